@@ -1,0 +1,63 @@
+PYTHON ?= python3
+BIN := .venv/bin
+UV := $(BIN)/uv
+INSTALL := $(UV) pip install --quiet --python $(BIN)/python --compile-bytecode
+TOOLS_ON_PATH := PATH="$(CURDIR)/.tools/bin:$$PATH"
+
+.PHONY: corpus install test test-all test-faults lint format fuzz perf docs lock
+
+corpus: .venv/.installed ## Build a small corpus in ./classmill-data
+	$(BIN)/classmill build --radon --list examples/corpus.txt
+
+install: .venv/.installed
+
+test: .venv/.installed-dev ## The quick tests. Those that need a missing service are skipped
+	$(TOOLS_ON_PATH) $(BIN)/python -m pytest -n 2 --dist loadfile $(if $(CI),,-m "not slow")
+
+test-all: .venv/.installed-dev ## Those, and the slow ones that CI adds
+	$(TOOLS_ON_PATH) $(BIN)/python -m pytest -n 2 --dist loadfile
+
+test-faults: .venv/.installed-dev ## Every fault, with 20 kills where CI makes 3
+	$(TOOLS_ON_PATH) CLASSMILL_TEST_KILLS=20 $(BIN)/python -m pytest tests/flows/test_faults.py
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/.installed-dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+fuzz: .venv/.installed-dev ## Ten minutes of atheris
+	$(INSTALL) atheris
+	$(BIN)/python -m perf.fuzz -max_total_time=600
+
+perf: .venv/.installed-dev ## The measurements in docs/performance.md; about an hour
+	$(BIN)/python -m perf.startup
+	$(BIN)/python -m perf.exactness
+	$(BIN)/python -m perf.extraction
+	$(BIN)/python -m perf.scale
+
+docs: .venv/.installed-dev ## Rewrite the parts of the docs that derive from the code
+	$(BIN)/python -m infra.generate_docs
+
+lock: $(UV) ## Pin the dependencies again
+	$(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--extra dev pyproject.toml --output-file requirements.txt
+
+$(UV):
+	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 15) else \
+		"classmill needs Python 3.11 to 3.14. Name one, as in: make PYTHON=python3.12")'
+	@# Debian's own Python cannot put pip into a new environment, but may have pip itself.
+	$(PYTHON) -m venv .venv || $(PYTHON) -m venv --without-pip .venv
+	$(BIN)/python -m pip install --quiet uv || $(PYTHON) -m pip --python $(BIN)/python install uv
+
+.venv/.installed: pyproject.toml requirements.txt | $(UV)
+	$(INSTALL) --constraint requirements.txt --editable .
+	@touch $@
+
+.venv/.installed-dev: pyproject.toml requirements.txt | $(UV)
+	$(INSTALL) --constraint requirements.txt --editable ".[dev]"
+	@touch $@ .venv/.installed

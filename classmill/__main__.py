@@ -1,0 +1,3 @@
+from classmill.cli.main import main
+
+main()

@@ -1,0 +1,79 @@
+"""The Python interface. Each function imports what it needs, so `import classmill` stays quick."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from datetime import date
+from typing import TYPE_CHECKING, Any
+
+from classmill.errors import ClassmillError, UsageError
+
+if TYPE_CHECKING:
+    import duckdb
+    import polars as pl
+
+    from classmill.corpus.summary import BuildSummary
+
+PathLike = str | os.PathLike[str]
+_TABLES = ("classes", "all_classes", "methods", "skipped_files", "repositories")
+
+
+def extract_classes(source: str | bytes, path: str = "module.py") -> list[dict[str, Any]]:
+    """Every class of one source text, in order, with the columns that need no repository.
+
+    `path` gives the module's name, and says whether it is a test, vendored or generated file.
+    Raises `ClassmillError` if the text is not Python.
+    """
+    from classmill.extract.file import extract_text
+    from classmill.extract.measure import measure
+    from classmill.extract.syntax.decode import decode, normalise
+
+    text = decode(source) if isinstance(source, bytes) else normalise(source)
+    return measure("package", [extract_text(path, text)]).classes
+
+
+def build(
+    sources: PathLike | Iterable[PathLike],
+    store: PathLike | None = None,
+    *,
+    updated_after: str | date | None = None,
+    radon: bool | None = None,
+    workers: int | None = None,
+) -> BuildSummary:
+    """Do what `classmill build` does, and return what it prints with `--json`.
+
+    A source that fails is listed in the summary's `failures`. Raises `ClassmillError` if all fail.
+    """
+    from classmill.dates import parse_cutoff
+    from classmill.settings import load_settings
+    from classmill.sources.lists import Entry
+
+    given = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
+    if not given:
+        raise UsageError("build needs at least one source.")
+    settings = load_settings(store=store, radon=radon, workers=workers)
+    entries = [Entry(os.fspath(source), {}) for source in given]
+    from classmill.flows import run
+
+    summary = run.build(entries, settings, parse_cutoff(updated_after))
+    if summary.nothing_succeeded:
+        failures = "; ".join(f"{one['source']}: {one['error']}" for one in summary.failures)
+        raise ClassmillError(f"No source could be built. {failures}")
+    return summary
+
+
+def connect(store: PathLike | None = None) -> duckdb.DuckDBPyConnection:
+    """An in-memory DuckDB connection with the store's tables, as they are at this moment."""
+    from classmill.settings import load_settings
+    from classmill.store import query
+    from classmill.store.store import Store
+
+    return query.connect(Store.open(load_settings(store=store)))
+
+
+def scan(store: PathLike | None = None, table: str = "classes") -> pl.LazyFrame:
+    """One of the store's tables as a lazy Polars frame."""
+    if table not in _TABLES:
+        raise UsageError(f"There is no table {table!r}. The tables are {', '.join(_TABLES)}.")
+    return connect(store).table(table).pl(lazy=True)

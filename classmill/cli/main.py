@@ -1,0 +1,65 @@
+"""The `classmill` program: its commands, and how it ends."""
+
+import io
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from classmill.cli import building, inspecting, querying, tidying
+from classmill.cli.output import note
+from classmill.errors import ClassmillError, UsageError
+from classmill.version import __version__
+
+EXIT_FAILED, EXIT_USAGE, EXIT_INTERRUPTED = 1, 2, 130
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,  # Rich's help takes longer to import than a query takes to run
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for _command in (
+    building.build,
+    building.refresh,
+    querying.sql,
+    inspecting.status,
+    inspecting.show,
+    tidying.remove,
+    tidying.gc,
+):
+    app.command()(_command)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"classmill {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Mine Python classes into a corpus, keep it fresh, and query it with SQL."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="classmill")
+    except ClassmillError as error:
+        note(f"Error: {error}")
+        sys.exit(EXIT_USAGE if isinstance(error, UsageError) else EXIT_FAILED)
+    except KeyboardInterrupt:
+        sys.exit(EXIT_INTERRUPTED)
+    except BrokenPipeError:
+        # The reader, such as `head`, has enough. Python would fail again as it flushes on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,75 @@
+"""Results go to standard output; progress and errors go to standard error."""
+
+import json
+import re
+import shlex
+import sys
+from typing import Any
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def harmless(text: str) -> str:
+    """Mined code and remote messages may hold escape sequences, which a terminal would obey."""
+    return _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", text)
+
+
+def say(text: str = "") -> None:
+    print(harmless(text))
+
+
+def note(text: str) -> None:
+    print(harmless(text), file=sys.stderr, flush=True)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, default=lambda moment: moment.isoformat()), flush=True)
+
+
+def count_of(count: int, singular: str, plural: str = "") -> str:
+    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
+
+
+def listed(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+
+
+def size_text(size: int) -> str:
+    return f"{size / 2**20:,.1f} MiB" if size >= 2**20 else f"{size / 2**10:,.0f} KiB"
+
+
+def print_rows(rows: list[tuple[str, str]]) -> None:
+    """Labelled lines. Those with nothing to say are left out."""
+    width = max(len(label) for label, _ in rows)
+    for label, text in rows:
+        if text:
+            say(f"{label:<{width}}  {text}")
+
+
+def content_rows(contents: dict[str, Any]) -> list[tuple[str, str]]:
+    classes = contents["classes"]
+    tiers = ", ".join(
+        f"{count:,} {tier} ({count / max(classes, 1):.0%})"
+        for tier, count in contents["tiers"].items()
+    )
+    return [
+        ("Classes", f"{classes:,} from {count_of(contents['python_files'], 'file')}"),
+        ("Tiers", tiers if classes else ""),
+        (
+            "Excluded",
+            listed(contents["excluded"]) and listed(contents["excluded"]) + " (in all_classes)",
+        ),
+        ("Skipped files", listed(contents["skipped_files"]) or "none"),
+    ]
+
+
+def command_line(store_flag: str | None, *arguments: str) -> str:
+    """A command to try next, spelled so that it works in the shell that ran this one."""
+    from shutil import which
+
+    program = sys.argv[0]
+    if program.endswith("__main__.py"):
+        words = [sys.executable, "-m", "classmill"]
+    else:
+        words = ["classmill" if which("classmill") == program else program]
+    return shlex.join([*words, *arguments, *(["--store", store_flag] if store_flag else [])])

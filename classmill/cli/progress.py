@@ -1,0 +1,59 @@
+"""A progress bar on a terminal, and a line for each repository in a log."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    SpinnerColumn,
+    TextColumn,
+    TimeElapsedColumn,
+)
+
+from classmill.cli.output import count_of, harmless, note
+from classmill.corpus.jobs import Outcome
+
+
+class RepositoryProgress:
+    def __init__(self, bar: Progress) -> None:
+        self.bar = bar
+        self.task = bar.add_task("Starting", total=None)
+        self.total = self.done = 0
+
+    def start(self, total: int) -> None:
+        self.total = total
+        self.bar.update(self.task, total=total, description="Repositories")
+        if self.bar.disable:
+            note(f"Working on {count_of(total, 'source')}")
+
+    def advance(self, outcome: Outcome) -> None:
+        self.done += 1
+        self.bar.advance(self.task)
+        if outcome.action in ("unchanged", "not_updated") and self.done % 100:
+            return
+        line = f"[{self.done}/{self.total}] {outcome.name}: {outcome.action.replace('_', ' ')}"
+        if outcome.files_extracted:
+            line += f", {count_of(outcome.files_extracted, 'file')}"
+        if self.bar.disable:
+            note(line)
+        else:
+            self.bar.console.print(harmless(line), markup=False, highlight=False, emoji=False)
+
+
+@contextmanager
+def repository_progress() -> Iterator[RepositoryProgress]:
+    columns = SpinnerColumn(), TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn()
+    with Progress(
+        *columns,
+        TimeElapsedColumn(),
+        console=Console(stderr=True),
+        disable=not sys.stderr.isatty(),
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=4,
+    ) as bar:
+        yield RepositoryProgress(bar)

@@ -1,0 +1,87 @@
+"""What is to be done for one repository, and how it ended."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from classmill.extract import EXTRACTOR_VERSION
+from classmill.settings import Settings
+from classmill.sources.spec import Source
+from classmill.store.manifest import Repository, Shard
+
+Action = Literal["added", "changed", "unchanged", "not_updated", "failed"]
+
+
+def extractor_key(settings: Settings, had_timeouts: bool) -> str:
+    """All that decides a shard's rows, apart from the files themselves."""
+    key = f"version={EXTRACTOR_VERSION} max_file_mib={settings.max_file_mib:g}"
+    return f"{key} file_timeout={settings.file_timeout:g}" if had_timeouts else key
+
+
+@dataclass(frozen=True)
+class Outcome:
+    name: str
+    action: Action
+    # What to record. None leaves the store as it is.
+    repository: Repository | None = None
+    error: str | None = None
+    files_extracted: int = 0
+    classes_added: int = 0
+    classes_changed: int = 0
+    classes_removed: int = 0
+
+
+@dataclass(frozen=True)
+class Job:
+    source: Source
+    stored: Repository | None
+    settings: Settings
+    cutoff: datetime | None
+    is_damaged: bool = False
+    # A refresh must not bring back a repository that was removed while it ran.
+    only_if_stored: bool = False
+
+    @property
+    def shard(self) -> Shard | None:
+        return self.stored["shard"] if self.stored else None
+
+    @property
+    def reusable_shard(self) -> Shard | None:
+        """The stored shard, if it is what extracting its revision again would give."""
+        shard = self.shard
+        if shard is None or self.stored is None or self.is_damaged:
+            return None
+        is_current = shard["extractor"] == extractor_key(
+            self.settings, "timeout" in shard["skipped"]
+        )
+        return shard if is_current and self.stored["name"] == self.source.name else None
+
+    @property
+    def wants_radon(self) -> bool:
+        """Once a repository has radon's measures, it keeps them."""
+        return self.settings.radon or bool(self.shard and self.shard["has_radon"])
+
+    def record(self, shard: Shard | None) -> Repository:
+        source = self.source
+        return {
+            "name": source.name,
+            "kind": source.kind,
+            "url": source.url,
+            "ref": source.ref,
+            "identity": source.identity,
+            "error": None,
+            "metadata": source.metadata or (self.stored["metadata"] if self.stored else {}),
+            "shard": shard,
+        }
+
+    def failed(self, error: str) -> Outcome:
+        """Stored classes stay, and so do the address and ref that they came from."""
+        repository = self.stored.copy() if self.stored and self.shard else self.record(None)
+        repository["error"] = error
+        return Outcome(self.source.name, "failed", repository, error)
+
+    def not_updated(self) -> Outcome:
+        repository = self.stored.copy() if self.stored and self.shard else None
+        if repository is not None:
+            repository["error"] = None
+        return Outcome(self.source.name, "not_updated", repository)

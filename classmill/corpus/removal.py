@@ -1,0 +1,33 @@
+"""Take repositories out of a store."""
+
+from classmill.corpus.plan import find_stored
+from classmill.corpus.summary import contents
+from classmill.settings import Settings
+from classmill.store.leases import Lease
+from classmill.store.manifest import Manifest
+from classmill.store.packing import compact
+from classmill.store.store import Store
+
+
+def remove_repositories(
+    store: Store, sources: list[str], settings: Settings
+) -> tuple[list[str], int]:
+    """Their names, and how many classes went. If one is not in the store, none is removed."""
+    stored = store.manifest()
+    keys = {find_stored(stored, source, settings) for source in sources}
+    removed = [stored["repositories"][key] for key in sorted(keys)]
+
+    def forget(manifest: Manifest) -> None:
+        for key in keys:
+            manifest["repositories"].pop(key, None)
+        # A scheduled search would otherwise bring them straight back.
+        found = {one["metadata"].get("github_id") for one in removed} - {None}
+        if found:
+            manifest["removed_github_ids"] = sorted(
+                {*manifest.get("removed_github_ids", ()), *found}
+            )
+
+    with Lease(store, None):
+        store.commit(forget)
+        compact(store)
+    return [repository["name"] for repository in removed], contents(removed)["all_classes"]

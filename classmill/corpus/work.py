@@ -1,0 +1,92 @@
+"""One repository's way through the four stages: fetch, parse, measure and store."""
+
+import threading
+from contextlib import suppress
+
+from classmill.cancellation import Cancellation
+from classmill.corpus.fetching import Fetched, fetch
+from classmill.corpus.jobs import Job, Outcome
+from classmill.corpus.parsing import Parsed, parse
+from classmill.corpus.shards import Draft, draft_shard, write_shard
+from classmill.errors import SourceError
+from classmill.extract.pool import ParserPool
+from classmill.sources.snapshot import Snapshot
+from classmill.store.store import Store
+
+
+class Work:
+    """Holds the bulky results between stages, so that the orchestrator never sees or keeps them.
+
+    Each stage returns a line for the log. `outcome` is set once no stage is left to run.
+    """
+
+    def __init__(
+        self, job: Job, store: Store, pool: ParserPool, cancellation: Cancellation
+    ) -> None:
+        self.job = job
+        self.name = job.source.name
+        self.outcome: Outcome | None = None
+        self._store = store
+        self._pool = pool
+        self._cancellation = cancellation
+        self._lock = threading.RLock()
+        self._early_error: SourceError | None = None
+        self._fetched: Fetched | None = None
+        self._parsed: Parsed | None = None
+        self._draft: Draft | None = None
+
+    def start_early(self) -> None:
+        """Fetch and parse before being asked to. Those stages then find their work done."""
+        with self._lock, suppress(Exception):  # the stage meets the same fault, and reports it
+            try:
+                self.fetch()
+            except SourceError as error:
+                self._early_error = error
+            if self._fetched is not None:
+                self.parse()
+
+    def fetch(self) -> str:
+        with self._lock:
+            error, self._early_error = self._early_error, None
+            if error is not None:
+                raise error
+            if self._fetched is None and self.outcome is None:
+                result = fetch(self.job, self._cancellation)
+                if isinstance(result, Outcome):
+                    self.outcome = result
+                else:
+                    self._fetched = result
+        if self._fetched is None:
+            return "nothing to do"
+        return f"at {self._fetched.revision.id or 'no commit'}"
+
+    def parse(self) -> str:
+        with self._lock:
+            assert self._fetched is not None
+            if self._parsed is None:
+                self._parsed = parse(self._fetched, self._pool, self.job.settings.file_timeout)
+                for snapshot in (self._fetched.head, self._fetched.at_cutoff):
+                    if isinstance(snapshot, Snapshot):
+                        snapshot.files.clear()
+        return f"{len(self._parsed.head)} files"
+
+    def measure(self) -> str:
+        assert self._fetched is not None
+        assert self._parsed is not None
+        self._draft = draft_shard(self.job, self._fetched, self._parsed, self._store, self._pool)
+        self._parsed = None
+        return f"{len(self._draft.frames.get('classes', ()))} classes"
+
+    def store(self) -> str:
+        assert self._draft is not None
+        self._cancellation.check()
+        outcome = self.outcome = write_shard(self.job, self._draft, self._store)
+        shard = self._draft.shard
+        return (
+            f"{shard['revision']} {outcome.action}: {shard['python_files']} files read, "
+            f"{sum(shard['skipped'].values())} skipped; {outcome.classes_added} classes added, "
+            f"{outcome.classes_changed} changed, {outcome.classes_removed} removed"
+        )
+
+    def release(self) -> None:
+        self._fetched = self._parsed = self._draft = None

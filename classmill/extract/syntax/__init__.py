@@ -1,0 +1,1 @@
+"""Decoding and parsing that give one answer on every supported interpreter."""

@@ -1,0 +1,138 @@
+"""Settings: flags win over `CLASSMILL_*` variables, which win over `classmill.toml`."""
+
+import math
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from classmill.errors import UsageError
+
+SETTINGS_FILE = "classmill.toml"
+_TRUTH = {"1": True, "true": True, "yes": True, "on": True}
+_TRUTH |= {"0": False, "false": False, "no": False, "off": False}
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _setting(default: Any, meaning: str, *fallbacks: str, least: float = 0) -> Any:
+    """`fallbacks` are other tools' variables, read when nothing of ours is set."""
+    metadata = {"meaning": meaning, "fallbacks": fallbacks, "least": least}
+    return field(default=default, metadata=metadata)
+
+
+@dataclass(frozen=True, repr=False)
+class Settings:
+    store: str = _setting("./classmill-data", "A folder, or `s3://bucket/prefix`")
+    workers: int = _setting(0, "Parser processes; 0 means one for each core")
+    radon: bool = _setting(False, "Add radon's measures")
+    dask: str = _setting("", "Address of the Dask scheduler to build on")
+    max_file_mib: float = _setting(16.0, "A larger Python file is skipped", least=0.001)
+    file_timeout: float = _setting(60.0, "Seconds that one file may take to parse", least=0.01)
+    max_source_mib: float = _setting(
+        1024.0, "Most that an archive may unpack to, or a source hold in Python files", least=0.001
+    )
+    fetch_timeout: float = _setting(900.0, "Seconds that one download may take", least=0.1)
+    retries: int = _setting(2, "Further tries after a network or storage fault")
+    index_url: str = _setting("", "Package index for `pypi:` sources", "PIP_INDEX_URL")
+    github_url: str = _setting("https://github.com", "Where `owner/name` is fetched from")
+    github_api_url: str = _setting("https://api.github.com", "Where `discover` searches")
+    github_token: str = _setting("", "Token for `discover`", "GITHUB_TOKEN", "GH_TOKEN")
+    min_releases: int = _setting(1, "`discover`: fewest releases")
+    min_contributors: int = _setting(2, "`discover`: fewest contributors")
+    min_pull_requests: int = _setting(5, "`discover`: fewest pull requests, open or closed")
+    min_issues: int = _setting(5, "`discover`: fewest issues, open or closed")
+    min_comment_ratio: float = _setting(0.02, "`discover`: lowest ratio of comments to code")
+    s3_endpoint: str = _setting(
+        "", "URL of the object store; Amazon S3 if unset", "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"
+    )
+    s3_region: str = _setting("us-east-1", "Its region", "AWS_REGION", "AWS_DEFAULT_REGION")
+    s3_access_key: str = _setting("", "Its access key", "AWS_ACCESS_KEY_ID")
+    s3_secret_key: str = _setting("", "Its secret key", "AWS_SECRET_ACCESS_KEY")
+    s3_session_token: str = _setting("", "For temporary keys", "AWS_SESSION_TOKEN")
+    cache: str = _setting(
+        "~/.cache/classmill", "Folder for local copies of an object store's files"
+    )
+
+    @property
+    def worker_count(self) -> int:
+        return self.workers or _usable_cores()
+
+    def as_environment(self) -> dict[str, str]:
+        """The variables that give these settings to another process."""
+        return {_variable(one.name): str(getattr(self, one.name)) for one in fields(self)}
+
+
+def load_settings(**flags: Any) -> Settings:
+    """Flags whose value is None were not given."""
+    declared = {one.name: one for one in fields(Settings)}
+    values = {}
+    for name, value, origin in _candidates(flags):
+        if name not in declared:
+            raise UsageError(f"{origin}: no such setting. The settings are {', '.join(declared)}.")
+        one = declared[name]
+        values[name] = _convert(value, type(one.default), one.metadata["least"], origin)
+    if not values.get("store", True):
+        raise UsageError("The store's path is empty. Give a folder or s3://bucket/prefix.")
+    return Settings(**values)
+
+
+def _variable(name: str) -> str:
+    return f"CLASSMILL_{name.upper()}"
+
+
+def _candidates(flags: dict[str, Any]) -> Iterator[tuple[str, Any, str]]:
+    """Each value that is set and where it came from, weakest first."""
+    for one in fields(Settings):
+        for variable in reversed(one.metadata["fallbacks"]):
+            if os.environ.get(variable):
+                yield one.name, os.environ[variable], variable
+    for name, value in _read_file().items():
+        yield name.replace("-", "_"), value, f"{name} in {SETTINGS_FILE}"
+    for one in fields(Settings):
+        if os.environ.get(variable := _variable(one.name)):
+            yield one.name, os.environ[variable], variable
+    for name, value in flags.items():
+        if value is not None:
+            given = os.fspath(value) if isinstance(value, os.PathLike) else value
+            yield name, given, f"--{name.replace('_', '-')}"
+
+
+def _read_file() -> dict[str, Any]:
+    path = Path(SETTINGS_FILE)
+    if not path.is_file():
+        return {}
+    import tomllib
+
+    from classmill.textfiles import read_text
+
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{SETTINGS_FILE} is not valid TOML: {error}") from None
+
+
+def _convert(value: Any, kind: type, least: float, origin: str) -> Any:
+    text = str(value).strip()
+    if kind is str and isinstance(value, str):
+        return value
+    if kind is bool and text.lower() in _TRUTH:
+        return _TRUTH[text.lower()]
+    if kind in (int, float):
+        try:
+            if least <= (number := kind(text)) < math.inf:
+                return number
+        except ValueError:
+            pass
+    wanted = {
+        str: "text in quotes",
+        bool: "true or false",
+        int: f"a whole number, {least} or more",
+        float: f"a number, {least} or more",
+    }
+    raise UsageError(f"{origin}: expected {wanted[kind]}, but got {value!r}.")

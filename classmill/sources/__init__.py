@@ -1,0 +1,1 @@
+"""Where code comes from: git remotes, local repositories, folders and a package index."""

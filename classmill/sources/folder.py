@@ -1,0 +1,73 @@
+"""A plain folder as a source."""
+
+import hashlib
+import os
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+
+from classmill.errors import SourceError
+from classmill.settings import Settings
+from classmill.sources.snapshot import NoSnapshot, Revision, Snapshot, is_python
+
+
+class Folder:
+    def __init__(self, path: Path, settings: Settings) -> None:
+        self.path = path
+        self.settings = settings
+
+    def is_at(self, revision: str | None) -> bool:
+        return self.head().id == revision
+
+    def head(self) -> Revision:
+        return self._snapshot.revision
+
+    def read(self, revision: Revision) -> Snapshot:  # noqa: ARG002
+        return self._snapshot
+
+    def as_of(self, moment: datetime) -> NoSnapshot:  # noqa: ARG002
+        return NoSnapshot.UNKNOWN
+
+    def close(self) -> None:
+        self.__dict__.pop("_snapshot", None)
+
+    @cached_property
+    def _snapshot(self) -> Snapshot:
+        if not os.path.lexists(self.path):
+            hint = f"For a package, write pypi:{self.path.name}; for GitHub, owner/name."
+            raise SourceError(f"there is no folder {self.path}. {hint}")
+        snapshot = Snapshot(Revision(None), self.settings)
+        pending = [""]
+        while pending:
+            folder = pending.pop()
+            try:
+                with os.scandir(self.path / folder) as entries:
+                    for entry in entries:
+                        if entry.is_dir(follow_symlinks=False):
+                            pending += [] if entry.name == ".git" else [f"{folder}{entry.name}/"]
+                        elif is_python(entry.name):
+                            _read_entry(entry, folder + entry.name, snapshot)
+            except OSError as error:
+                if not folder:
+                    raise SourceError(f"cannot read {self.path}: {error.strerror}.") from None
+                snapshot.skip(folder, "unreadable", str(error.strerror))
+        digest = hashlib.sha256()
+        for path, data in sorted(snapshot.files.items()):
+            digest.update(f"{path}\0{len(data)}\0".encode())
+            digest.update(data)
+        digest.update(ascii(sorted(one[:3] for one in snapshot.skipped.values())).encode())
+        snapshot.revision = Revision(digest.hexdigest()[:40])
+        return snapshot
+
+
+def _read_entry(entry: os.DirEntry[str], path: str, snapshot: Snapshot) -> None:
+    try:
+        if entry.is_symlink():
+            snapshot.skip_link(path)
+        elif not entry.is_file():
+            snapshot.skip(path, "not_a_file", "a pipe, socket or device")
+        elif snapshot.admit(path, entry.stat().st_size):
+            with open(entry.path, "rb") as file:
+                snapshot.add(path, file.read())
+    except OSError as error:
+        snapshot.skip(path, "unreadable", str(error.strerror))

@@ -1,0 +1,205 @@
+"""Git repositories as sources. Files are read from the object database: nothing is checked out."""
+
+import os
+import re
+import shutil
+import tempfile
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+
+from classmill.cancellation import Cancellation
+from classmill.dates import from_epoch, to_epoch
+from classmill.errors import SourceError, TransientSourceError
+from classmill.settings import Settings
+from classmill.sources.git_command import GitCommand
+from classmill.sources.snapshot import NoSnapshot, Revision, Snapshot
+from classmill.sources.spec import Source
+
+# The epoch seconds alone give the date, so a nonsensical time zone does no harm.
+_COMMITTER_DATE = re.compile(rb"^committer .*> +(-?\d+)", re.M)
+_PYTHON_ENTRY = re.compile(rb"(?:^|(?<=\0))(\d+) \w+ (\w+) +([-\w]+)\t([^\0]*\.py)\0")
+_COMMIT_ID = re.compile(r"[0-9a-f]{7,64}")
+_FULL_ID_LENGTHS = (40, 64)
+
+
+class _Repository:
+    def __init__(self, git: GitCommand, settings: Settings) -> None:
+        self.git = git
+        self.settings = settings
+
+    def _commit(self, name: str) -> tuple[Revision, bool] | None:
+        """The commit that a name stands for, and whether it has a parent."""
+        answer = self.git("cat-file", "--batch", stdin=os.fsencode(name) + b"^{commit}\n")
+        status, _, content = answer.partition(b"\n")
+        if b" commit " not in status:
+            return None
+        headers, sha = content.partition(b"\n\n")[0], status.split()[0].decode()
+        seconds = _COMMITTER_DATE.search(headers)
+        revision = Revision(sha, sha, from_epoch(int(seconds[1])) if seconds else None)
+        return revision, b"\nparent " in headers
+
+    def read(self, revision: Revision) -> Snapshot:
+        snapshot = Snapshot(revision, self.settings)
+        if revision.id is None:
+            return snapshot
+        wanted = []
+        listing = self.git("ls-tree", "-r", "-l", "-z", "--full-tree", revision.id)
+        for mode, blob, size, raw_path in _PYTHON_ENTRY.findall(listing):
+            path = raw_path.decode("utf-8", "surrogateescape")
+            if mode == b"120000":
+                snapshot.skip_link(path)
+            elif mode == b"160000":
+                snapshot.skip(path, "submodule", "submodules are never followed")
+            elif not size.isdigit():
+                raise SourceError(f"git: the content of {path!r} is missing from the repository.")
+            elif snapshot.admit(path, int(size)):
+                wanted.append((path, blob, int(size)))
+        if wanted:
+            requests = b"".join(blob + b"\n" for _, blob, _ in wanted)
+            contents, offset = self.git("cat-file", "--batch", "--buffer", stdin=requests), 0
+            for path, blob, size in wanted:
+                header = b"%s blob %d\n" % (blob, size)
+                if not contents.startswith(header, offset):
+                    raise SourceError(f"git: the content of {path!r} cannot be read.")
+                start = offset + len(header)
+                snapshot.add(path, contents[start : start + size])
+                offset = start + size + 1
+        return snapshot
+
+    def _search_history(self, head: Revision, moment: datetime) -> Revision | NoSnapshot:
+        """Only first parents count: a branch's old commits were not the head until it merged."""
+        commits = self.git("rev-list", "--first-parent", "--timestamp", str(head.id), "--").split()
+        for seconds, sha in zip(commits[::2], commits[1::2], strict=True):
+            if int(seconds) <= to_epoch(moment):
+                return Revision(sha.decode(), sha.decode(), from_epoch(int(seconds)))
+        oldest = self._commit(commits[-1].decode())
+        return NoSnapshot.HISTORY_IS_YOUNGER if oldest and not oldest[1] else NoSnapshot.UNKNOWN
+
+
+def _no_such_ref(ref: str) -> SourceError:
+    return SourceError(f"git: it has no branch, tag or commit {ref!r}.")
+
+
+class LocalRepository(_Repository):
+    def __init__(
+        self, directory: Path, ref: str | None, settings: Settings, cancellation: Cancellation
+    ) -> None:
+        super().__init__(
+            GitCommand(directory, None, settings.fetch_timeout, cancellation), settings
+        )
+        self.ref = ref
+
+    @cached_property
+    def _head(self) -> Revision:
+        if found := self._commit(self.ref or "HEAD"):
+            return found[0]
+        if self.ref:
+            raise _no_such_ref(self.ref)
+        # This fails, where `cat-file` did not, if HEAD names a commit that is lost.
+        self.git("for-each-ref", "--count=1", "refs/heads")
+        return Revision(None)
+
+    def is_at(self, revision: str | None) -> bool:
+        return self._head.id == revision
+
+    def head(self) -> Revision:
+        return self._head
+
+    def as_of(self, moment: datetime) -> Revision | NoSnapshot:
+        return self._search_history(self._head, moment)
+
+    def close(self) -> None:
+        """Nothing was copied."""
+
+
+class RemoteRepository(_Repository):
+    """Fetches shallowly into a temporary bare repository."""
+
+    def __init__(self, source: Source, settings: Settings, cancellation: Cancellation) -> None:
+        self.source = source
+        directory = Path(tempfile.mkdtemp(prefix="classmill-git-"))
+        super().__init__(
+            GitCommand(directory, source, settings.fetch_timeout, cancellation), settings
+        )
+
+    @cached_property
+    def _advertised(self) -> tuple[str, str] | None:
+        """The remote's name for what was asked for, and its commit."""
+        ref = self.source.ref or "HEAD"
+        listing = self.git("ls-remote", "--", self.source.url, ref, ref + "^{}")
+        pairs = [line.split("\t") for line in os.fsdecode(listing).split("\n") if line]
+        commits = {name: sha for sha, name in pairs}
+        for name in (ref, f"refs/{ref}", f"refs/tags/{ref}", f"refs/heads/{ref}"):
+            if name in commits:
+                return name, commits.get(name + "^{}", commits[name])
+        if self.source.ref and not _COMMIT_ID.fullmatch(ref):
+            raise _no_such_ref(ref)
+        return None
+
+    def is_at(self, revision: str | None) -> bool:
+        if self._advertised:
+            return self._advertised[1] == revision
+        ref = self.source.ref
+        return revision is None if ref is None else (revision or "").startswith(ref)
+
+    def _fetch(self, *options: str, wanted: str) -> None:
+        # Keeping the pack saves writing a file per object.
+        settings = ("-c", "fetch.unpackLimit=1", "-c", "gc.auto=0", "-c", "maintenance.auto=false")
+        self.git(
+            *settings, "fetch", "--quiet", "--no-tags", *options, "--", self.source.url, wanted
+        )
+
+    @cached_property
+    def _head(self) -> Revision:
+        name, sha = self._advertised or (self.source.ref, self.source.ref)
+        if name is None or sha is None:
+            return Revision(None)
+        hashing = ["--object-format=sha256"] if len(sha) == max(_FULL_ID_LENGTHS) else []
+        self.git("init", "--bare", "--quiet", "--template=", *hashing)
+        found = None
+        if len(sha) in _FULL_ID_LENGTHS:
+            try:
+                self._fetch("--depth=1", wanted=f"{name}:refs/wanted")
+                found = self._commit("refs/wanted")
+            except SourceError as error:
+                # Some servers cannot fetch shallowly, or by commit.
+                if not re.search("shallow|unadvertised|not our ref", str(error)):
+                    raise
+        if found is None:
+            everything = "refs/*:refs/fetched/*"
+            self._fetch(wanted=f"{name}:refs/wanted" if self._advertised else everything)
+            found = self._commit("refs/wanted" if self._advertised else sha)
+        if found is None:
+            raise _no_such_ref(name)
+        return found[0]
+
+    def head(self) -> Revision:
+        return self._head
+
+    def as_of(self, moment: datetime) -> Revision | NoSnapshot:
+        head, commits_seen = self._head, b""
+        wanted = self._advertised[0] if self._advertised else str(head.id)
+        found = self._search_history(head, moment)
+        if found is NoSnapshot.UNKNOWN and moment < (head.committed_at or moment):
+            self._deepen(f"--shallow-since=@{to_epoch(moment)} +0000", wanted, may_fail=True)
+        # That stops short of the commit we want, and further still at a merge of an old branch.
+        step = 1
+        while found is NoSnapshot.UNKNOWN:
+            self._deepen(f"--deepen={step}", wanted)
+            found = self._search_history(head, moment)
+            count = self.git("rev-list", "--first-parent", "--count", str(head.id), "--")
+            if count == commits_seen:
+                break  # the remote is itself shallow
+            commits_seen, step = count, step * 8
+        return found
+
+    def _deepen(self, option: str, wanted: str, may_fail: bool = False) -> None:
+        try:
+            self._fetch(option, wanted=wanted)
+        except TransientSourceError:
+            if not may_fail:
+                raise
+
+    def close(self) -> None:
+        shutil.rmtree(self.git.directory, ignore_errors=True)

@@ -1,0 +1,150 @@
+"""A package on an index as a source. It is downloaded and read, never built or installed."""
+
+import hashlib
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from functools import cached_property
+from typing import IO
+
+import requests
+import urllib3
+from packaging.version import InvalidVersion, Version
+from pypi_simple import (
+    DistributionPackage,
+    NoSuchProjectError,
+    PyPISimple,
+    UnsupportedContentTypeError,
+    UnsupportedRepoVersionError,
+)
+
+from classmill.cancellation import Cancellation
+from classmill.dates import in_utc
+from classmill.errors import SourceError, TransientSourceError
+from classmill.settings import Settings
+from classmill.sources.archives import read_archive
+from classmill.sources.snapshot import MIB, NoSnapshot, Revision, Snapshot, too_large
+from classmill.sources.spec import Source, redact
+
+_SILENCE_SECONDS = 120
+_WORTH_RETRYING = (408, 429, 500, 502, 503, 504)
+
+
+def _version(text: str | None) -> Version | None:
+    try:
+        return Version(text or "")
+    except InvalidVersion:
+        return None
+
+
+class Package:
+    def __init__(self, source: Source, settings: Settings, cancellation: Cancellation) -> None:
+        self.project = source.name.removeprefix("pypi:")
+        self.pinned = source.ref
+        self.settings = settings
+        self.cancellation = cancellation
+        self.timeout = min(_SILENCE_SECONDS, settings.fetch_timeout)
+        self.index = PyPISimple(settings.index_url) if settings.index_url else PyPISimple()
+
+    @cached_property
+    def _releases(self) -> dict[Version, list[DistributionPackage]]:
+        """The files of each release, the one to read first."""
+        with _index_errors(self.project):
+            page = self.index.get_project_page(self.project, timeout=self.timeout)
+        releases: dict[Version, list[DistributionPackage]] = {}
+        for file in sorted(page.packages, key=_preference):
+            if file.package_type in ("sdist", "wheel") and (version := _version(file.version)):
+                releases.setdefault(version, []).append(file)
+        return releases
+
+    @cached_property
+    def _head(self) -> Version:
+        releases = self._releases
+        if not releases:
+            raise SourceError(f"the index has no sdist or wheel of {self.project}.")
+        newest = max(releases, key=lambda v: (not releases[v][0].is_yanked, not v.is_prerelease, v))
+        wanted = _version(self.pinned) if self.pinned else newest
+        for version in releases:
+            if version == wanted:
+                return version  # as the index spells it: 1.0 may be 1.0.0
+        raise SourceError(
+            f"the index has no version {self.pinned} of {self.project}. The newest is {newest}."
+        )
+
+    def _uploaded_at(self, version: Version) -> datetime | None:
+        """A release has been public since its first file was."""
+        times = [in_utc(file.upload_time) for file in self._releases[version] if file.upload_time]
+        return min(times, default=None)
+
+    def _revision(self, version: Version) -> Revision:
+        uploaded = self._releases[version][0].upload_time
+        return Revision(str(version), None, in_utc(uploaded) if uploaded else None)
+
+    def is_at(self, revision: str | None) -> bool:
+        head = _version(self.pinned) if self.pinned else self._head
+        return head is not None and head == _version(revision)
+
+    def head(self) -> Revision:
+        return self._revision(self._head)
+
+    def as_of(self, moment: datetime) -> Revision | NoSnapshot:
+        """The highest version by then. The latest upload may be a fix to a much older line."""
+        times = {version: self._uploaded_at(version) for version in self._releases}
+        earlier = [version for version, time in times.items() if time and time <= moment]
+        if earlier:
+            version = max(earlier, key=lambda version: (version <= self._head, version))
+            return Revision(str(version), None, times[version])
+        return NoSnapshot.UNKNOWN if None in times.values() else NoSnapshot.HISTORY_IS_YOUNGER
+
+    def read(self, revision: Revision) -> Snapshot:
+        package = self._releases[Version(str(revision.id))][0]
+        with _index_errors(self.project), tempfile.TemporaryFile() as file:
+            self._download(package, file)
+            return read_archive(file, revision, self.settings, package.package_type == "wheel")
+
+    def _download(self, package: DistributionPackage, file: IO[bytes]) -> None:
+        limit = self.settings.max_source_mib * MIB
+        deadline = time.monotonic() + self.settings.fetch_timeout
+        digest = hashlib.sha256()
+        # Some servers label a .tar.gz as gzip-encoded, and decoding it would break the checksum.
+        headers = {"Accept-Encoding": "identity"}
+        with self.index.s.get(
+            package.url, stream=True, timeout=self.timeout, headers=headers
+        ) as reply:
+            reply.raise_for_status()
+            for chunk in reply.raw.stream(2**16, decode_content=False):
+                self.cancellation.check()
+                file.write(chunk)
+                digest.update(chunk)
+                if max(file.tell(), package.size or 0) > limit:
+                    raise too_large(self.settings, f"{package.filename} is")
+                if time.monotonic() > deadline:
+                    raise SourceError(f"{package.filename} took longer than fetch_timeout.")
+        if package.digests.get("sha256", digest.hexdigest()).lower() != digest.hexdigest():
+            raise TransientSourceError(f"{package.filename} does not match the index's checksum.")
+
+    def close(self) -> None:
+        self.index.s.close()
+
+
+def _preference(file: DistributionPackage) -> tuple[bool, bool, bool, str]:
+    is_portable = file.filename.endswith("-none-any.whl")
+    return file.is_yanked, file.package_type != "sdist", not is_portable, file.filename
+
+
+@contextmanager
+def _index_errors(project: str) -> Iterator[None]:
+    try:
+        yield
+    except NoSuchProjectError:
+        raise SourceError(f"the index has no project {project} (404 Not Found).") from None
+    except requests.HTTPError as error:
+        is_transient = error.response is not None and error.response.status_code in _WORTH_RETRYING
+        kind = TransientSourceError if is_transient else SourceError
+        raise kind(redact(f"the index answered {error}")) from None
+    except (UnsupportedContentTypeError, UnsupportedRepoVersionError, ValueError) as error:
+        raise SourceError(redact(f"the index's answer cannot be read: {error}")) from None
+    except (OSError, urllib3.exceptions.HTTPError) as error:
+        raise TransientSourceError(redact(f"the download failed: {error}")) from None

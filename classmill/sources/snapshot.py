@@ -1,0 +1,84 @@
+"""A source's Python files at one revision, and the interface that each kind of source offers."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import Enum
+from typing import Protocol
+
+from classmill.errors import SourceError
+from classmill.extract.records import SkippedFile
+from classmill.settings import Settings
+from classmill.sources.spec import printable_path
+
+MIB = 2**20
+
+
+@dataclass(frozen=True)
+class Revision:
+    id: str | None  # None for a repository without commits
+    commit_sha: str | None = None
+    committed_at: datetime | None = None
+
+
+@dataclass(repr=False)
+class Snapshot:
+    revision: Revision
+    settings: Settings
+    files: dict[str, bytes] = field(default_factory=dict)
+    skipped: dict[str, SkippedFile] = field(default_factory=dict)
+    size: int = 0
+
+    def admit(self, path: str, size: int) -> bool:
+        """Whether to read a Python file of that size. One that is too large is noted as skipped."""
+        if size > self.settings.max_file_mib * MIB:
+            limit = f"{self.settings.max_file_mib:g} MiB"
+            self.skip(path, "too_large", f"{size:,} bytes, over the limit of {limit}")
+            return False
+        self.size += size
+        if self.size > self.settings.max_source_mib * MIB:
+            raise too_large(self.settings, "its Python files add up to")
+        return True
+
+    def add(self, path: str, data: bytes) -> None:
+        path = printable_path(path)
+        self.skipped.pop(path, None)
+        self.files[path] = data
+
+    def skip(self, path: str, reason: str, detail: str) -> None:
+        path = printable_path(path)
+        self.files.pop(path, None)
+        is_file = reason not in ("symlink", "submodule", "not_a_file")
+        self.skipped[path] = SkippedFile(path, reason, detail, None if is_file else [])
+
+    def skip_link(self, path: str) -> None:
+        self.skip(path, "symlink", "links are never followed")
+
+
+class NoSnapshot(Enum):
+    HISTORY_IS_YOUNGER = "the source's history starts after that date"
+    UNKNOWN = "the history that can be seen does not reach that date"
+
+
+class Origin(Protocol):
+    """An opened source. Only `read` and `as_of` move much data."""
+
+    def is_at(self, revision: str | None) -> bool:
+        """Whether that is still the head, found out as cheaply as the source allows."""
+
+    def head(self) -> Revision: ...
+
+    def read(self, revision: Revision) -> Snapshot: ...
+
+    def as_of(self, moment: datetime) -> Revision | NoSnapshot:
+        """The head as it stood at that moment."""
+
+    def close(self) -> None: ...
+
+
+def is_python(path: str) -> bool:
+    return path.endswith(".py")
+
+
+def too_large(settings: Settings, what: str) -> SourceError:
+    limit = f"{settings.max_source_mib:g} MiB"
+    return SourceError(f"refused: {what} more than {limit}. Raise max_source_mib to take it.")

@@ -1,0 +1,82 @@
+"""Open a store as an in-memory DuckDB database over its Parquet files."""
+
+import json
+import re
+import weakref
+from pathlib import Path
+
+import duckdb
+
+from classmill.errors import StoreError
+from classmill.store.leases import Lease
+from classmill.store.manifest import Manifest, all_files, files_to_query, repository_row
+from classmill.store.schema import REPOSITORIES, SHARD_TABLES, Table
+from classmill.store.store import Store
+
+_VIEWS = Path(__file__).parents[1] / "sql" / "views.sql"
+
+
+def connect(store: Store) -> duckdb.DuckDBPyConnection:
+    """The connection shows the store as it is now, for as long as it is kept."""
+    manifest, lease = _leased_manifest(store)
+    # A query must not make DuckDB download and load native code.
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+    if lease is not None:
+        weakref.finalize(connection, lease.release)
+    files = files_to_query(manifest)
+    paths = iter(store.backend.local_paths([file for own in files.values() for file in own]))
+    statements = ["CREATE SCHEMA stored", _repositories(manifest)]
+    for table, own in files.items():
+        statements.append(_parquet_view(SHARD_TABLES[table], [next(paths) for _ in own]))
+    try:
+        connection.execute(";\n".join([*statements, _VIEWS.read_text()]))
+    except duckdb.Error as error:
+        advice = "Run `classmill refresh` to rebuild a damaged file."
+        raise StoreError(f"Cannot open {store.location}: {error}. {advice}") from None
+    return connection
+
+
+def _leased_manifest(store: Store) -> tuple[Manifest, Lease | None]:
+    manifest = store.manifest()
+    while True:
+        keys = [file["key"] for files in files_to_query(manifest).values() for file in files]
+        if not keys:
+            return manifest, None
+        try:
+            lease = Lease(store, keys)
+        except StoreError:
+            return manifest, None  # a store that we may only read
+        # `gc` is sure to have seen the lease only if the files were still current after it.
+        leased, manifest = manifest, store.manifest()
+        if manifest is leased or _keys_stay(keys, manifest):
+            return leased, lease
+        lease.release()
+
+
+def _keys_stay(keys: list[str], manifest: Manifest) -> bool:
+    return {file["key"] for file in all_files(manifest)}.issuperset(keys)
+
+
+def literal(text: str) -> str:
+    """Binding a parameter would import pandas, which takes longer than most queries."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _repositories(manifest: Manifest) -> str:
+    rows = [
+        {name: value for name, value in repository_row(repository).items() if value is not None}
+        for _, repository in sorted(manifest["repositories"].items())
+    ]
+    shape = json.dumps([{column.name: column.type for column in REPOSITORIES.columns}])
+    parsed = f"from_json({literal(json.dumps(rows))}, {literal(shape)})"
+    return f"CREATE TABLE stored.repositories AS SELECT r.* FROM (SELECT unnest({parsed}) AS r)"
+
+
+def _parquet_view(table: Table, paths: list[Path]) -> str:
+    if paths:
+        # DuckDB reads a path as a pattern, and `a=b` in one as a column.
+        listed = ", ".join(literal(re.sub(r"[*?\[]", r"[\g<0>]", str(path))) for path in paths)
+        rows = f"* FROM read_parquet([{listed}], hive_partitioning = false)"
+    else:
+        rows = ", ".join(f'NULL::{c.type} AS "{c.name}"' for c in table.columns) + " WHERE false"
+    return f"CREATE VIEW stored.{table.name} AS SELECT {rows}"

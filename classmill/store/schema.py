@@ -1,0 +1,202 @@
+"""Every column, declared once. The Parquet schema, the SQL tables and the docs derive from here."""
+
+from typing import NamedTuple
+
+TEXT, INT, BIGINT, FLOAT, BOOL = "VARCHAR", "INTEGER", "BIGINT", "DOUBLE", "BOOLEAN"
+TIME, TEXTS = "TIMESTAMP", "VARCHAR[]"
+
+
+class Column(NamedTuple):
+    name: str
+    type: str
+    meaning: str
+    nullable: bool = False
+    values: tuple[str, ...] = ()
+
+
+class Table(NamedTuple):
+    name: str
+    row: str
+    columns: tuple[Column, ...]
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+
+def _optional(name: str, kind: str, meaning: str, *values: str) -> Column:
+    return Column(name, kind, meaning, True, values)
+
+
+def _one_of(name: str, meaning: str, *values: str) -> Column:
+    return Column(name, TEXT, meaning, False, values)
+
+
+# In the order of OpenClassGen's files.
+METRICS = (
+    Column("AvgCountLine", INT, "Mean lines of its functions"),
+    Column("AvgCountLineBlank", INT, "Mean blank lines of its functions"),
+    Column("AvgCountLineCode", INT, "Mean code lines of its functions"),
+    Column("AvgCountLineComment", INT, "Mean comment lines of its functions"),
+    Column("AvgCyclomatic", INT, "Mean complexity of its functions"),
+    Column("CommentToCodeRatio", FLOAT, "Comment lines over code lines, to two decimals"),
+    Column("CountClassBase", INT, "Bases as written, and a `metaclass=` argument"),
+    Column("CountClassCoupled", INT, "Project, builtin and stdlib classes that its methods name"),
+    Column("CountClassCoupledModified", INT, "Project classes that its methods name"),
+    Column("CountClassDerived", INT, "Classes in the repository that have it as a direct base"),
+    Column("CountDeclInstanceMethod", INT, "Methods that are neither static nor class methods"),
+    Column("CountDeclInstanceVariable", INT, "Attributes that are first bound through `self`"),
+    Column("CountDeclMethod", INT, "Methods"),
+    Column("CountDeclMethodAll", INT, "Methods, with those of all resolved ancestors"),
+    Column("CountLine", INT, "Lines from `class` to its last statement"),
+    Column("CountLineBlank", INT, "Lines with nothing but white space"),
+    Column("CountLineCode", INT, "Lines with anything but a comment or docstring"),
+    Column("CountLineCodeDecl", INT, "Lines that define, decorate, import or bind a new name"),
+    Column("CountLineCodeExe", INT, "Lines of executable statements"),
+    Column("CountLineComment", INT, "Docstring lines, and lines that hold a `#`"),
+    Column("CountStmt", INT, "Statements at any depth, the class included"),
+    Column("CountStmtDecl", INT, "Statements that define, import or bind a new name"),
+    Column("CountStmtExe", INT, "Statements but definitions, imports, `global` and `nonlocal`"),
+    Column("MaxCyclomatic", INT, "Greatest complexity of its functions"),
+    Column("MaxInheritanceTree", INT, "Longest chain of bases above it"),
+    Column("MaxNesting", INT, "Greatest depth of control blocks"),
+    Column("SumCyclomatic", INT, "Total complexity of its functions"),
+)
+
+RADON = (
+    _optional("radon_complexity", INT, "McCabe complexity that `radon cc` prints for the class"),
+    _optional("radon_total_complexity", INT, "The same before it is averaged over the methods"),
+    _optional("radon_max_complexity", INT, "Greatest McCabe complexity of its methods"),
+    _optional("radon_maintainability_index", FLOAT, "From 0 to 100, as `radon mi` gives it"),
+    _optional("radon_halstead_distinct_operators", INT, "Halstead's h1"),
+    _optional("radon_halstead_distinct_operands", INT, "Halstead's h2"),
+    _optional("radon_halstead_total_operators", INT, "Halstead's N1"),
+    _optional("radon_halstead_total_operands", INT, "Halstead's N2"),
+    _optional("radon_halstead_vocabulary", INT, "h1 + h2"),
+    _optional("radon_halstead_length", INT, "N1 + N2"),
+    _optional("radon_halstead_calculated_length", FLOAT, "h1 log2 h1 + h2 log2 h2"),
+    _optional("radon_halstead_volume", FLOAT, "Length times log2 of the vocabulary"),
+    _optional("radon_halstead_difficulty", FLOAT, "h1 / 2 times N2 / h2"),
+    _optional("radon_halstead_effort", FLOAT, "Difficulty times volume"),
+    _optional("radon_halstead_time", FLOAT, "Effort / 18, in seconds"),
+    _optional("radon_halstead_bugs", FLOAT, "Volume / 3000"),
+)
+
+_REPOSITORY_NAME = Column("repository_name", TEXT, "The source's name")
+_COMMIT = _optional("commit_sha", TEXT, "The commit that was read; null without git")
+_FILE_PATH = Column("file_path", TEXT, "Path in the repository; a non-UTF-8 byte reads `\\xff`")
+
+CLASSES = Table(
+    "classes",
+    "a `class` statement, at any depth",
+    (
+        Column("class_id", TEXT, "Hash of repository, path, qualified name and its occurrence"),
+        _optional("parent_class_id", TEXT, "The nearest class around it"),
+        Column("is_top_level", BOOL, "False inside a class or a function"),
+        _REPOSITORY_NAME,
+        _FILE_PATH,
+        Column("start_line", INT, "Line of the `class` keyword"),
+        Column("end_line", INT, "Last line of its last statement"),
+        _COMMIT,
+        Column("class_name", TEXT, "Module path, then the definitions around it, then its name"),
+        Column("name", TEXT, "The bare name"),
+        Column("human_written_code", TEXT, "The source as written, moved to column 0"),
+        Column("class_skeleton", TEXT, "The same, less comments, with methods cut to docstrings"),
+        Column("total_program_units", INT, "Classes and methods in the skeleton"),
+        Column("total_doc_str", INT, "Those of them that have a docstring"),
+        _one_of("doc_tier", "Whether all, some or no units have one", "full", "partial", "none"),
+        *METRICS,
+        Column("stdlib_classes_coupled", INT, "The standard library's part of `CountClassCoupled`"),
+        Column("fan_in", INT, "Other classes of the repository that name it"),
+        Column("fan_out", INT, "Classes of the repository, outside it, that it names anywhere"),
+        Column("call_depth", INT, "Calls in the longest chain between its methods"),
+        _optional("context", TEXT, "What it needs from its file, to go above it"),
+        _optional("context_after", TEXT, "What it needs from its file, to go below it"),
+        _one_of(
+            "dependency_level",
+            "What context and class together need in order to run",
+            *("builtins", "stdlib", "third_party", "project", "unresolved"),
+        ),
+        Column("fingerprint", TEXT, "Hash of its code, less its name, layout and comments"),
+        _optional("first_seen_at", TIME, "Earliest inspected commit date at which it existed"),
+        _optional("written_after", TIME, "Latest date at which it is known not to have existed"),
+        *RADON,
+        _optional(
+            "excluded_reason",
+            TEXT,
+            "Why `classes` leaves it out",
+            *("test", "vendored", "generated", "low_comment_ratio"),
+        ),
+    ),
+)
+
+METHODS = Table(
+    "methods",
+    "a method of any class",
+    (
+        Column("class_id", TEXT, "Its class"),
+        _REPOSITORY_NAME,
+        Column("name", TEXT, "A property's getter and setter share one"),
+        _one_of("kind", "By its decorators", "instance", "class", "static", "property"),
+        Column("signature", TEXT, "From `def` or `async def` up to the colon, less comments"),
+        Column("start_line", INT, "Line of `def`"),
+        Column("end_line", INT, "Last line of its last statement"),
+        Column("has_docstring", BOOL, "Whether its body starts with a string"),
+        Column("complexity", INT, "Understand's cyclomatic complexity"),
+        Column("fields_read", TEXTS, "Attributes that it reads through `self` or `cls`"),
+        Column("fields_written", TEXTS, "Attributes that it assigns or deletes through them"),
+        Column("methods_called", TEXTS, "Sibling methods and properties that it calls or passes"),
+    ),
+)
+
+SKIPPED_FILES = Table(
+    "skipped_files",
+    "a Python file that was not read",
+    (
+        _REPOSITORY_NAME,
+        _FILE_PATH,
+        _one_of(
+            "reason",
+            "Why",
+            *("syntax_error", "python2", "null_byte", "undecodable", "lfs_pointer", "too_large"),
+            *("too_deep", "timeout", "crashed", "symlink", "submodule", "not_a_file", "unreadable"),
+        ),
+        Column("detail", TEXT, "The line and the message, or the limit"),
+    ),
+)
+
+REPOSITORIES = Table(
+    "repositories",
+    "a source",
+    (
+        _REPOSITORY_NAME,
+        _one_of("kind", "The kind of source", "git", "local_git", "folder", "pypi"),
+        Column("url", TEXT, "Where it is fetched from, without credentials"),
+        _optional("ref", TEXT, "The ref or version that was asked for"),
+        _optional("revision", TEXT, "The commit, the version, or a hash of a folder's files"),
+        _COMMIT,
+        _optional("committed_at", TIME, "The committer's date, or a package's upload time"),
+        _one_of("status", "How the last attempt ended", "ok", "empty", "failed"),
+        _optional("error", TEXT, "Why it failed. Classes stored earlier stay"),
+        _optional("python_files", INT, "Files that were read"),
+        _optional("comment_ratio", FLOAT, "Comment lines over code lines in its production files"),
+        _optional("min_comment_ratio", FLOAT, "The least that `discover` asked of that ratio"),
+        _optional("excluded_reason", TEXT, "Why `classes` leaves it out", "low_comment_ratio"),
+        _optional("history_is_younger", BOOL, "Whether its history starts after a cutoff used"),
+        _optional("github_id", BIGINT, "GitHub's id. This and all below come from `discover`"),
+        _optional("license", TEXT, "SPDX identifier, as GitHub reports it"),
+        _optional("domain", TEXT, "The ClassEval-Pro domain whose keywords found it"),
+        _optional("stars", INT, "Stars"),
+        _optional("forks", INT, "Forks"),
+        _optional("contributors", INT, "Anonymous ones too; null where GitHub would not count"),
+        _optional("releases", INT, "Releases"),
+        _optional("pull_requests", INT, "Open or closed"),
+        _optional("issues", INT, "Open or closed"),
+        _optional("topics", TEXTS, "Topics"),
+        _optional("created_at", TIME, "When it was created on GitHub"),
+        _optional("pushed_at", TIME, "Its last push when it was discovered"),
+    ),
+)
+
+# The tables that shards hold. `repositories` comes from the manifest.
+SHARD_TABLES = {table.name: table for table in (CLASSES, METHODS, SKIPPED_FILES)}

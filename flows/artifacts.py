@@ -1,0 +1,77 @@
+"""How a build or refresh begins and ends in Prefect: its log, its artifact and its state."""
+
+import re
+from typing import Any
+
+from prefect import get_run_logger
+from prefect.artifacts import create_markdown_artifact
+from prefect.context import FlowRunContext
+from prefect.states import Completed, Failed, State
+
+from classmill.corpus.jobs import Outcome
+from classmill.corpus.summary import BuildSummary
+from classmill.flows.run import INCOMPLETE, Run
+
+_MAX_LISTED = 500
+
+
+def begin(run: Run) -> None:
+    context = FlowRunContext.get()
+    run.flow_run_id = context.flow_run.id if context and context.flow_run else None
+    logger = get_run_logger()
+    logger.info("%d sources for %s", len(run.plan.jobs), run.store.location)
+    for outcome in run.plan.refused:
+        logger.error("%s: %s", outcome.name, outcome.error)
+    for key in run.plan.damaged:
+        logger.warning("%s is missing or damaged, and will be rebuilt", key)
+
+
+def conclude(run: Run, kind: str) -> State[Any]:
+    summary = run.summary()
+    create_markdown_artifact(
+        _markdown(summary, run.recorder.outcomes),
+        key=f"classmill-{kind}-summary",
+        description="What was added, changed, removed and failed",
+    )
+    message = (
+        f"{summary.added} added, {summary.changed} changed, {summary.unchanged} unchanged, "
+        f"{summary.failed} failed"
+    )
+    return (
+        Failed(name=INCOMPLETE, message=message) if summary.failed else Completed(message=message)
+    )
+
+
+def _as_text(text: str) -> str:
+    """In a code span, names and error messages cannot become links, images or HTML."""
+    return "`" + re.sub(r"[`|\s]+", " ", text).strip() + "`"
+
+
+def _markdown(summary: BuildSummary, outcomes: list[Outcome]) -> str:
+    lines = [
+        f"{summary.classes:,} classes from {summary.repositories:,} repositories "
+        f"in {_as_text(summary.store)}.",
+        "",
+        "| | Added | Changed | Removed | Failed | Unchanged | No commit after the cutoff |",
+        "|---|--:|--:|--:|--:|--:|--:|",
+        f"| Repositories | {summary.added} | {summary.changed} | | {summary.failed} "
+        f"| {summary.unchanged} | {summary.not_updated} |",
+        f"| Classes | {summary.classes_added} | {summary.classes_changed} "
+        f"| {summary.classes_removed} | | | |",
+    ]
+    listed = [one for one in outcomes if one.action in ("failed", "added", "changed")]
+    listed.sort(key=lambda one: (one.action != "failed", one.name))
+    if listed:
+        lines += [
+            "",
+            "| Repository | Outcome | Classes added | Changed | Removed | Error |",
+            "|---|---|--:|--:|--:|---|",
+        ]
+    lines += [
+        f"| {_as_text(one.name)} | {one.action} | {one.classes_added} | {one.classes_changed} "
+        f"| {one.classes_removed} | {_as_text(one.error) if one.error else ''} |"
+        for one in listed[:_MAX_LISTED]
+    ]
+    if len(listed) > _MAX_LISTED:
+        lines += ["", f"{len(listed) - _MAX_LISTED:,} more are in the table `repositories`."]
+    return "\n".join(lines)

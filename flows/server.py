@@ -1,0 +1,230 @@
+"""Find the Prefect server to use, or start one for as long as it is needed."""
+
+import logging
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from uuid import UUID
+
+import psutil
+
+from classmill.errors import ClassmillError
+from classmill.flows.server_state import ServerState
+from classmill.sources.spec import redact
+
+DEFAULT_PORT = 4200
+_START_SECONDS = 180
+_STALLED_SECONDS = 20
+_SERVER_SETTINGS = {
+    "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+    "PREFECT_SERVER_UI_API_URL": "/api",
+    # By default each task event is written alone, and the server falls far behind a build.
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "500",
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_READ_BATCH_SIZE": "500",
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
+    "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_BATCH_SIZE": "500",
+    "PREFECT_SERVER_DATABASE_TIMEOUT": "60",
+    "PREFECT_SERVER_DATABASE_CONNECTION_TIMEOUT": "60",
+}
+
+
+class Server:
+    def __init__(self, api_url: str, state: ServerState | None = None) -> None:
+        self.api_url = api_url.rstrip("/")
+        self.state = state  # set where classmill runs the server
+
+    @property
+    def ui_url(self) -> str:
+        return redact(self.api_url).removesuffix("/api")
+
+    @contextmanager
+    def connected(self) -> Iterator[None]:
+        """Wait until it answers, and point Prefect at it for the block."""
+        from prefect.settings import PREFECT_API_URL, temporary_settings
+
+        with temporary_settings({PREFECT_API_URL: self.api_url}):
+            self._wait_until_ready()
+            with _console_log_silenced():
+                try:
+                    yield
+                finally:
+                    _flush_clients()
+
+    def _wait_until_ready(self) -> None:
+        from prefect.client.orchestration import get_client
+
+        deadline = time.monotonic() + _START_SECONDS
+        while self.state is not None and not _is_listening(self.api_url):
+            with self.state.lock:
+                is_running = self.state.server() is not None
+            if not is_running or time.monotonic() > deadline:
+                last_lines = self.state.log.read_text(errors="replace").strip().split("\n")[-1]
+                raise ClassmillError(
+                    f"The Prefect server did not start ({last_lines}). See {self.state.log}."
+                )
+            time.sleep(0.05)
+        with get_client(sync_client=True) as client:
+            if (error := client.api_healthcheck()) is not None:
+                raise ClassmillError(
+                    f"The Prefect server at {redact(self.api_url)} does not answer: "
+                    f"{redact(str(error))}. Start it, or unset PREFECT_API_URL to have one started."
+                )
+
+    def wait_until_recorded(self, flow_run_id: UUID, task_runs: int) -> None:
+        """Task runs are recorded in the background, and stopping the server would lose them."""
+        from prefect.client.orchestration import get_client
+
+        _flush_clients()
+        if self.state is None:
+            return
+        finished = {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]}}
+        query = {"task_runs": {"flow_run_id": {"any_": [str(flow_run_id)]}, "state": finished}}
+        recorded, changed_at = -1, time.monotonic()
+        with get_client(sync_client=True) as client:
+            while recorded < task_runs and time.monotonic() - changed_at < _STALLED_SECONDS:
+                time.sleep(0 if recorded < 0 else 0.1)
+                count = client.request("POST", "/task_runs/count", json=query).json()
+                if count > recorded:
+                    recorded, changed_at = count, time.monotonic()
+
+
+@contextmanager
+def prefect_server(port: int | None = None) -> Iterator[Server]:
+    """Returns at once, so that the caller can work while a new server starts."""
+    from prefect.settings import get_current_settings
+
+    settings = get_current_settings()
+    if settings.api.url:
+        yield Server(settings.api.url)
+        return
+    with ExitStack() as stack:
+        try:
+            server = stack.enter_context(_shared_server(Path(settings.home), port))
+        except OSError as error:
+            raise ClassmillError(
+                f"Cannot run Prefect in {settings.home}: {error.strerror}. "
+                "Make room there, or set PREFECT_HOME to another folder."
+            ) from None
+        yield server
+
+
+@contextmanager
+def _shared_server(home: Path, wanted_port: int | None) -> Iterator[Server]:
+    state, process = ServerState(home), None
+    with state.lock:
+        running = state.server()
+        own_port = None if running or wanted_port else _port_of_users_own_server(home)
+        ticket = state.join()
+        if running is not None:
+            port = running["port"]
+        elif own_port is None:
+            port = _free_port(wanted_port)
+            process = _start(state, home, port)
+    try:
+        if own_port is not None:
+            yield Server(f"http://127.0.0.1:{own_port}/api")
+        else:
+            yield Server(f"http://127.0.0.1:{port}/api", state)
+    finally:
+        with suppress(OSError, psutil.Error), state.lock:
+            ticket.unlink(missing_ok=True)
+            if (running := state.server()) and not state.has_users():
+                # Under the lock, so that a new server does not share the database with this one.
+                state.withdraw()
+                _stop(psutil.Process(running["pid"]))
+        if process is not None:
+            process.poll()
+
+
+def _stop(process: psutil.Process) -> None:
+    process.terminate()
+    deadline = time.monotonic() + _STALLED_SECONDS
+    while process.status() != psutil.STATUS_ZOMBIE:
+        if time.monotonic() > deadline:
+            process.kill()
+        time.sleep(0.02)
+
+
+def _start(state: ServerState, home: Path, port: int) -> subprocess.Popen[bytes]:
+    environment = {
+        **_SERVER_SETTINGS,
+        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(state.folder / "ui"),
+        **os.environ,
+        "PREFECT_HOME": str(home),
+    }
+    with state.log.open("wb") as log:
+        # In a session of its own, it survives the Ctrl-C whose outcome it has yet to record.
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "classmill.flows.server_process", str(home), str(port)],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            env=environment,
+            start_new_session=True,
+        )
+    state.announce(process.pid, port)
+    return process
+
+
+def _free_port(wanted: int | None) -> int:
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind(("127.0.0.1", wanted or 0))
+        except OSError as error:
+            raise ClassmillError(f"Cannot use port {wanted}: {error.strerror}.") from None
+        return int(probe.getsockname()[1])
+
+
+def _is_listening(api_url: str) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", int(api_url.split(":")[2].split("/")[0]))) == 0
+
+
+def _port_of_users_own_server(home: Path) -> int | None:
+    """A `prefect server start` of this user, on this history. Another user's is never touched."""
+    user = psutil.Process().username()
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            command = " ".join(process.cmdline())
+            is_server = "prefect server start" in command or "prefect.server.api" in command
+            if not is_server or process.username() != user:
+                continue
+            environment = process.environ()
+            its_home = Path(environment.get("PREFECT_HOME") or "~/.prefect").expanduser()
+            if "PREFECT__SERVER_EPHEMERAL" in environment or not its_home.samefile(home):
+                continue
+            for socket_ in process.net_connections("tcp4"):
+                if socket_.status == psutil.CONN_LISTEN and socket_.laddr.ip in (
+                    "127.0.0.1",
+                    "0.0.0.0",
+                ):
+                    return int(socket_.laddr.port)
+    return None
+
+
+@contextmanager
+def _console_log_silenced() -> Iterator[None]:
+    """Prefect's log goes to its server. On the console it would bury ours in tracebacks."""
+    logger = logging.getLogger("prefect")
+    handler, propagated = logging.NullHandler(), logger.propagate
+    logger.addHandler(handler)
+    logger.propagate = "PREFECT_LOGGING_LEVEL" in os.environ
+    try:
+        yield
+    finally:
+        logger.propagate = propagated
+        logger.removeHandler(handler)
+
+
+def _flush_clients() -> None:
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    for worker in (EventsWorker, APILogWorker):
+        worker.drain_all(timeout=_STALLED_SECONDS, at_exit=False)

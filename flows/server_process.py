@@ -1,0 +1,54 @@
+"""The Prefect server that classmill starts: `python -m ... PREFECT_HOME PORT`."""
+
+import gc
+import os
+import sys
+import threading
+import time
+from pathlib import Path
+
+from classmill.flows.server_state import ServerState
+
+_SHUTDOWN_SECONDS = 20
+
+
+def main(home: str, port: str) -> None:
+    gc.disable()  # collecting during the imports is a fifth of the start, and frees nothing
+    import uvicorn
+    from prefect.server.api.server import create_app
+
+    config = uvicorn.Config(
+        create_app(final=True),
+        host="127.0.0.1",
+        port=int(port),
+        log_level="warning",
+        timeout_keep_alive=60,
+        timeout_graceful_shutdown=2,
+        ws_per_message_deflate=False,
+    )
+    server = uvicorn.Server(config)
+    gc.freeze()
+    gc.set_threshold(20_000)
+    gc.enable()
+
+    def stop_when_unused() -> None:
+        try:
+            state = ServerState(Path(home))
+            while True:
+                time.sleep(0.1)
+                with state.lock:
+                    if not state.has_users():
+                        state.withdraw()
+                        break
+        finally:
+            server.should_exit = True
+            time.sleep(_SHUTDOWN_SECONDS)
+            os._exit(1)
+
+    threading.Thread(target=stop_when_unused, daemon=True).start()
+    server.run()
+    os._exit(0)  # all is written, and taking the interpreter down would cost another second
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,62 @@
+"""Files through which one user's classmill processes share a Prefect server.
+
+The server lives while any of them does, so it neither stops under a second build nor outlives
+one that was killed.
+"""
+
+import json
+import os
+import platform
+from pathlib import Path
+from typing import Any
+
+import psutil
+from filelock import FileLock
+
+
+def process_identity(pid: int) -> dict[str, Any]:
+    return {"pid": pid, "started": psutil.Process(pid).create_time()}
+
+
+def _living(path: Path) -> dict[str, Any] | None:
+    """The file's record, if its process runs. An id alone may have been given to another."""
+    try:
+        record: dict[str, Any] = json.loads(path.read_bytes())
+        process = psutil.Process(record["pid"])
+        is_same = abs(process.create_time() - record["started"]) < 2
+        is_ours = process.username() == psutil.Process().username()
+        return record if is_same and is_ours and process.status() != psutil.STATUS_ZOMBIE else None
+    except (OSError, ValueError, KeyError, psutil.Error):
+        return None
+
+
+class ServerState:
+    """Hold `lock` around every other call."""
+
+    def __init__(self, prefect_home: Path) -> None:
+        self.folder = prefect_home / "classmill" / platform.node()  # a home may be on a network
+        self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        self.lock = FileLock(self.folder / "lock")
+        self.log = self.folder / "server.log"
+        self._record = self.folder / "server.json"
+
+    def server(self) -> dict[str, Any] | None:
+        return _living(self._record)
+
+    def announce(self, pid: int, port: int) -> None:
+        self._record.write_text(json.dumps({**process_identity(pid), "port": port}))
+
+    def withdraw(self) -> None:
+        self._record.unlink(missing_ok=True)
+
+    def join(self) -> Path:
+        ticket = self.folder / f"user-{os.urandom(8).hex()}.json"
+        ticket.write_text(json.dumps(process_identity(os.getpid())))
+        return ticket
+
+    def has_users(self) -> bool:
+        for ticket in self.folder.glob("user-*.json"):
+            if _living(ticket):
+                return True
+            ticket.unlink(missing_ok=True)
+        return False

@@ -1,0 +1,30 @@
+-- The public tables. Those in the schema `stored` are the files as they are, and may change.
+
+CREATE VIEW repositories AS
+SELECT * FROM stored.repositories;
+
+CREATE VIEW all_classes AS
+SELECT
+    c.* EXCLUDE (excluded_reason),
+    r.url,
+    r.revision,
+    r.committed_at,
+    r.domain,
+    r.stars,
+    coalesce(c.excluded_reason, r.excluded_reason) AS excluded_reason
+FROM stored.classes AS c
+LEFT JOIN stored.repositories AS r USING (repository_name);
+
+CREATE VIEW classes AS
+SELECT * EXCLUDE (excluded_reason) FROM all_classes WHERE excluded_reason IS NULL;
+
+CREATE VIEW methods AS
+SELECT * FROM stored.methods;
+
+CREATE VIEW skipped_files AS
+SELECT * FROM stored.skipped_files;
+
+CREATE VIEW doc_tiers AS
+SELECT * FROM (
+    VALUES ('full', 1, 20), ('partial', 2, 44), ('none', 3, 36)
+) AS tiers (doc_tier, rank, openclassgen_percent);
