@@ -2,14 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := $(BIN)/uv
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python --compile-bytecode
-TOOLS_ON_PATH := PATH="$(CURDIR)/.tools/bin:$$PATH"
+TOOLS_ON_PATH := PATH="$$PATH:$(CURDIR)/.tools/services/bin:$(CURDIR)/.tools/python/bin"
 
-.PHONY: corpus install test test-all test-faults lint format fuzz perf docs lock
+.PHONY: corpus install tools test test-all test-faults lint format fuzz perf docs lock
 
 corpus: .venv/.installed ## Build a small corpus in ./classmill-data
 	$(BIN)/classmill build --radon --list examples/corpus.txt
 
 install: .venv/.installed
+
+tools: .tools/.installed ## MinIO, PostgreSQL, docker-compose and Python 3.14 for the tests
 
 test: .venv/.installed-dev ## The quick tests. Those that need a missing service are skipped
 	$(TOOLS_ON_PATH) $(BIN)/python -m pytest -n 2 --dist loadfile $(if $(CI),,-m "not slow")
@@ -46,6 +48,12 @@ docs: .venv/.installed-dev ## Rewrite the parts of the docs that derive from the
 lock: $(UV) ## Pin the dependencies again
 	$(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		--extra dev pyproject.toml --output-file requirements.txt
+
+.tools/.installed:
+	micromamba create --yes --quiet --prefix ./.tools/services --channel conda-forge \
+		minio-server postgresql docker-compose
+	micromamba create --yes --quiet --prefix ./.tools/python --channel conda-forge python=3.14
+	@touch $@
 
 $(UV):
 	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 15) else \

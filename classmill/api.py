@@ -76,4 +76,5 @@ def scan(store: PathLike | None = None, table: str = "classes") -> pl.LazyFrame:
     """One of the store's tables as a lazy Polars frame."""
     if table not in _TABLES:
         raise UsageError(f"There is no table {table!r}. The tables are {', '.join(_TABLES)}.")
-    return connect(store).table(table).pl(lazy=True)
+    frame: pl.LazyFrame = connect(store).table(table).pl(lazy=True)
+    return frame

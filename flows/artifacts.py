@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-from prefect import get_run_logger
+from prefect import State, get_run_logger
 from prefect.artifacts import create_markdown_artifact
 from prefect.context import FlowRunContext
-from prefect.states import Completed, Failed, State
+from prefect.states import Completed, Failed
 
 from classmill.corpus.jobs import Outcome
 from classmill.corpus.summary import BuildSummary

@@ -33,7 +33,7 @@ def _worker_problem(api_url: str, version: str) -> str | None:
 class ClusterFanOut:
     def __init__(self, address: str, api_url: str, lease_key: str) -> None:
         try:
-            from prefect_dask import DaskTaskRunner
+            from prefect_dask.task_runners import DaskTaskRunner
         except ImportError:
             raise UsageError(
                 'A cluster needs the dask extra. In classmill\'s folder: pip install ".[dask]"'
@@ -46,7 +46,7 @@ class ClusterFanOut:
         self.runner: Any = DaskTaskRunner(address=address, client_kwargs=options)
         try:
             self._stack.enter_context(self.runner)
-            self.client = self.runner.client
+            self.client: Any = self.runner.client
         except (OSError, ValueError) as error:
             self.close()
             raise ClassmillError(f"Cannot reach the Dask scheduler at {address}: {error}") from None
@@ -90,9 +90,10 @@ class ClusterFanOut:
                 continue
             job = running.pop(future)
             try:
-                yield job, *future.result().result()
+                outcome, task_runs = future.result().result()
             except KilledWorker:
-                yield job, job.failed("each Dask worker that tried it died"), 0
+                outcome, task_runs = job.failed("each Dask worker that tried it died"), 0
+            yield job, outcome, task_runs
 
     def close(self) -> None:
         self._stack.close()

@@ -12,7 +12,7 @@ from classmill.corpus.jobs import Job, Outcome
 from classmill.corpus.plan import Plan, plan_build, plan_refresh
 from classmill.corpus.summary import BuildSummary, summarise
 from classmill.errors import StoreError
-from classmill.flows.server import Server, prefect_server
+from classmill.flows.server import Server, console_log_silenced, prefect_server
 from classmill.settings import Settings
 from classmill.sources.lists import Entry
 from classmill.store.leases import Lease
@@ -27,6 +27,8 @@ INCOMPLETE = "Incomplete"
 
 class Progress(Protocol):
     def start(self, total: int) -> None: ...
+
+    def tell(self, text: str) -> None: ...
 
     def advance(self, outcome: Outcome) -> None: ...
 
@@ -136,6 +138,7 @@ def open_run(
     if settings.dask:
         from classmill.flows.cluster import ClusterFanOut
 
+        stack.enter_context(console_log_silenced())
         fan_out = ClusterFanOut(settings.dask, server.api_url, lease.key)
     else:
         from classmill.flows.fanout import LocalFanOut
@@ -174,24 +177,40 @@ def refresh(
     settings: Settings,
     cutoff: datetime | None = None,
     progress: Progress | None = None,
-    discovered: Sequence[Entry] = (),
+    discover: bool = False,
 ) -> BuildSummary:
     store = Store.open(settings)
     store.manifest()
     with ExitStack() as stack:
         server = stack.enter_context(prefect_server())
-        run = open_run(
-            stack,
-            store,
-            settings,
-            server,
-            cutoff,
-            lambda given: plan_refresh(store, given, cutoff, discovered),
-            progress,
-        )
+        run = open_refresh(stack, store, settings, server, cutoff, discover, progress)
         from classmill.flows.refresh import refresh_flow
 
         return _execute(refresh_flow, run, server)
+
+
+def open_refresh(
+    stack: ExitStack,
+    store: Store,
+    settings: Settings,
+    server: Server,
+    cutoff: datetime | None,
+    discover: bool,
+    progress: Progress | None = None,
+) -> Run:
+    found: list[Entry] = []
+    faults: list[Outcome] = []
+    if discover:
+        from classmill.flows.discover import rerun_search
+
+        found, faults = rerun_search(store, settings, progress.tell if progress else None)
+
+    def make_plan(given: Settings) -> Plan:
+        plan = plan_refresh(store, given, cutoff, found)
+        plan.refused += faults
+        return plan
+
+    return open_run(stack, store, settings, server, cutoff, make_plan, progress)
 
 
 def _execute(flow: Any, run: Run, server: Server) -> BuildSummary:

@@ -17,7 +17,7 @@ from classmill.errors import ClassmillError
 from classmill.flows.server_state import ServerState
 from classmill.sources.spec import redact
 
-DEFAULT_PORT = 4200
+_USUAL_PORT = 4200
 _START_SECONDS = 180
 _STALLED_SECONDS = 20
 _SERVER_SETTINGS = {
@@ -48,27 +48,35 @@ class Server:
         from prefect.settings import PREFECT_API_URL, temporary_settings
 
         with temporary_settings({PREFECT_API_URL: self.api_url}):
-            self._wait_until_ready()
-            with _console_log_silenced():
+            self.wait_until_ready()
+            with console_log_silenced():
                 try:
                     yield
                 finally:
                     _flush_clients()
 
-    def _wait_until_ready(self) -> None:
+    def is_running(self) -> bool:
+        """For a server that classmill runs."""
+        assert self.state is not None
+        with self.state.lock:
+            return self.state.server() is not None
+
+    def wait_until_ready(self) -> None:
         from prefect.client.orchestration import get_client
+        from prefect.settings import PREFECT_API_URL, temporary_settings
 
         deadline = time.monotonic() + _START_SECONDS
         while self.state is not None and not _is_listening(self.api_url):
-            with self.state.lock:
-                is_running = self.state.server() is not None
-            if not is_running or time.monotonic() > deadline:
+            if not self.is_running() or time.monotonic() > deadline:
                 last_lines = self.state.log.read_text(errors="replace").strip().split("\n")[-1]
                 raise ClassmillError(
                     f"The Prefect server did not start ({last_lines}). See {self.state.log}."
                 )
             time.sleep(0.05)
-        with get_client(sync_client=True) as client:
+        with (
+            temporary_settings({PREFECT_API_URL: self.api_url}),
+            get_client(sync_client=True) as client,
+        ):
             if (error := client.api_healthcheck()) is not None:
                 raise ClassmillError(
                     f"The Prefect server at {redact(self.api_url)} does not answer: "
@@ -94,7 +102,7 @@ class Server:
 
 
 @contextmanager
-def prefect_server(port: int | None = None) -> Iterator[Server]:
+def prefect_server(port: int | None = None, prefer_usual_port: bool = False) -> Iterator[Server]:
     """Returns at once, so that the caller can work while a new server starts."""
     from prefect.settings import get_current_settings
 
@@ -104,7 +112,9 @@ def prefect_server(port: int | None = None) -> Iterator[Server]:
         return
     with ExitStack() as stack:
         try:
-            server = stack.enter_context(_shared_server(Path(settings.home), port))
+            server = stack.enter_context(
+                _shared_server(Path(settings.home), port, prefer_usual_port)
+            )
         except OSError as error:
             raise ClassmillError(
                 f"Cannot run Prefect in {settings.home}: {error.strerror}. "
@@ -114,7 +124,9 @@ def prefect_server(port: int | None = None) -> Iterator[Server]:
 
 
 @contextmanager
-def _shared_server(home: Path, wanted_port: int | None) -> Iterator[Server]:
+def _shared_server(
+    home: Path, wanted_port: int | None, prefer_usual_port: bool
+) -> Iterator[Server]:
     state, process = ServerState(home), None
     with state.lock:
         running = state.server()
@@ -124,6 +136,9 @@ def _shared_server(home: Path, wanted_port: int | None) -> Iterator[Server]:
             port = running["port"]
         elif own_port is None:
             port = _free_port(wanted_port)
+            if prefer_usual_port and wanted_port is None:
+                with suppress(ClassmillError):
+                    port = _free_port(_USUAL_PORT)
             process = _start(state, home, port)
     try:
         if own_port is not None:
@@ -209,17 +224,15 @@ def _port_of_users_own_server(home: Path) -> int | None:
 
 
 @contextmanager
-def _console_log_silenced() -> Iterator[None]:
+def console_log_silenced() -> Iterator[None]:
     """Prefect's log goes to its server. On the console it would bury ours in tracebacks."""
-    logger = logging.getLogger("prefect")
-    handler, propagated = logging.NullHandler(), logger.propagate
-    logger.addHandler(handler)
-    logger.propagate = "PREFECT_LOGGING_LEVEL" in os.environ
-    try:
+    with ExitStack() as stack:
+        for logger in map(logging.getLogger, ("prefect", "EventsWorker", "APILogWorker")):
+            logger.addHandler(handler := logging.NullHandler())
+            stack.callback(logger.removeHandler, handler)
+            stack.callback(setattr, logger, "propagate", logger.propagate)
+            logger.propagate = "PREFECT_LOGGING_LEVEL" in os.environ
         yield
-    finally:
-        logger.propagate = propagated
-        logger.removeHandler(handler)
 
 
 def _flush_clients() -> None:

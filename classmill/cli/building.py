@@ -12,6 +12,7 @@ from typer import Argument, Exit, Option
 from classmill.cli import output
 from classmill.cli.options import (
     DaskOption,
+    DiscoverOption,
     JsonOption,
     RadonOption,
     StoreOption,
@@ -25,7 +26,6 @@ from classmill.settings import load_settings
 if TYPE_CHECKING:
     from classmill.corpus.summary import BuildSummary
 
-EXIT_INCOMPLETE = 3
 _NEXT_QUERY = "SELECT repository_name, doc_tier, count(*) FROM classes GROUP BY ALL ORDER BY ALL"
 
 
@@ -76,6 +76,7 @@ def build(
 
 def refresh(
     updated_after: UpdatedAfterOption = None,
+    discover: DiscoverOption = False,
     radon: RadonOption = False,
     workers: WorkersOption = None,
     dask: DaskOption = None,
@@ -91,7 +92,7 @@ def refresh(
 
     collect_garbage_rarely()
     with repository_progress() as progress:
-        summary = run.refresh(settings, cutoff, progress)
+        summary = run.refresh(settings, cutoff, progress, discover)
     _finish(summary, store, as_json)
 
 
@@ -110,7 +111,7 @@ def _finish(summary: BuildSummary, store_flag: str | None, as_json: bool) -> Non
     else:
         _print_summary(summary, store_flag)
     if summary.failed:
-        raise Exit(1 if summary.nothing_succeeded else EXIT_INCOMPLETE)
+        raise Exit(output.EXIT_FAILED if summary.nothing_succeeded else output.EXIT_INCOMPLETE)
 
 
 def _print_summary(summary: BuildSummary, store_flag: str | None) -> None:

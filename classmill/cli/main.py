@@ -7,12 +7,10 @@ from typing import Annotated
 
 import typer
 
-from classmill.cli import building, inspecting, querying, tidying
-from classmill.cli.output import note
+from classmill.cli import building, discovering, inspecting, querying, serving, tidying
+from classmill.cli.output import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_USAGE, note
 from classmill.errors import ClassmillError, UsageError
 from classmill.version import __version__
-
-EXIT_FAILED, EXIT_USAGE, EXIT_INTERRUPTED = 1, 2, 130
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -23,7 +21,10 @@ app = typer.Typer(
 )
 for _command in (
     building.build,
+    discovering.discover,
     building.refresh,
+    serving.schedule,
+    serving.ui,
     querying.sql,
     inspecting.status,
     inspecting.show,

@@ -27,6 +27,9 @@ WorkersOption = Annotated[
 RadonOption = Annotated[
     bool, Option("--radon", help="Add Halstead, maintainability and McCabe measures. Slower.")
 ]
+DiscoverOption = Annotated[
+    bool, Option("--discover", help="Rerun the store's saved search too, and add what is new.")
+]
 DaskOption = Annotated[
     str | None,
     Option("--dask", metavar="ADDRESS", help="Work on the Dask cluster with this scheduler."),

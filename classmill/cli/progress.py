@@ -1,10 +1,11 @@
 """A progress bar on a terminal, and a line for each repository in a log."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
+from rich.markup import escape
 from rich.progress import (
     BarColumn,
     MofNCompleteColumn,
@@ -29,6 +30,12 @@ class RepositoryProgress:
         self.bar.update(self.task, total=total, description="Repositories")
         if self.bar.disable:
             note(f"Working on {count_of(total, 'source')}")
+
+    def tell(self, text: str) -> None:
+        if self.bar.disable:
+            note(text)
+        else:
+            self.bar.update(self.task, description=escape(harmless(text)))
 
     def advance(self, outcome: Outcome) -> None:
         self.done += 1
@@ -57,3 +64,14 @@ def repository_progress() -> Iterator[RepositoryProgress]:
         refresh_per_second=4,
     ) as bar:
         yield RepositoryProgress(bar)
+
+
+@contextmanager
+def status_line(title: str) -> Iterator[Callable[[str], None]]:
+    """For work whose size is not known. A terminal shows the latest line, and a log shows all."""
+    if not sys.stderr.isatty():
+        note(title)
+        yield note
+        return
+    with Console(stderr=True).status(title) as status:
+        yield lambda text: status.update(escape(harmless(f"{title}: {text}")))

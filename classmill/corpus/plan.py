@@ -46,6 +46,8 @@ def plan_build(
                 rival = source_of(stored[source.key])
             if rival is not None:
                 source = _as_same_source(source, rival)
+            if previous is not None:
+                _refuse_reused_name(source, previous)
         except SourceError as error:
             name = printable_path(redact(text))
             plan.refused.append(Outcome(name, "failed", error=printable_path(str(error))))
@@ -63,6 +65,16 @@ def _as_same_source(source: Source, rival: Source) -> Source:
             "Remove that source, or use another store."
         )
     return replace(source, name=rival.name, metadata=source.metadata or rival.metadata)
+
+
+def _refuse_reused_name(source: Source, stored: Repository) -> None:
+    """Once a GitHub repository is renamed or deleted, another may take its name."""
+    ours, theirs = source.metadata.get("github_id"), stored["metadata"].get("github_id")
+    if ours and theirs and ours != theirs:
+        raise SourceError(
+            f"refused: the stored {stored['name']} is GitHub's repository {theirs}, and this one "
+            f"is {ours}. Remove the stored one to take this."
+        )
 
 
 def plan_refresh(

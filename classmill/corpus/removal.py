@@ -21,7 +21,7 @@ def remove_repositories(
         for key in keys:
             manifest["repositories"].pop(key, None)
         # A scheduled search would otherwise bring them straight back.
-        found = {one["metadata"].get("github_id") for one in removed} - {None}
+        found = set(filter(None, [one["metadata"].get("github_id") for one in removed]))
         if found:
             manifest["removed_github_ids"] = sorted(
                 {*manifest.get("removed_github_ids", ()), *found}

@@ -140,7 +140,7 @@ class ParserPool:
         if worker.is_ready:
             reply = worker.ask(pickle.dumps((function, calls), pickle.HIGHEST_PROTOCOL), timeout)
         elif not self._closed.is_set():
-            raise ClassmillError(f"a parser process did not start ({reply}).")
+            raise ClassmillError(f"a parser process did not start ({reply!r}).")
         if reply is None or self._closed.is_set():
             raise CancelledError
         return reply

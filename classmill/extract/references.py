@@ -111,7 +111,7 @@ def declared_exports(module: Namespace) -> list[str] | None:
             if isinstance(node, ast.List | ast.Tuple):
                 pending += node.elts
             elif isinstance(node, ast.BinOp) and type(node.op) is ast.Add:
-                pending += (node.left, node.right)
+                pending += [node.left, node.right]
             elif isinstance(node, ast.Constant) and isinstance(node.value, str):
                 names.append(node.value)
             elif node is None or dotted_name(node) != ("__all__",):

@@ -70,7 +70,7 @@ class Scope:
 
     def forget(self, names: set[str]) -> None:
         for read in (self.names, self.hinted, self.later, self.optional):
-            read -= names
+            read.difference_update(names)
         self.paths = {path for path in self.paths if path[0] not in names}
 
 

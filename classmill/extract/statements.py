@@ -353,10 +353,10 @@ def mark(lines: bytearray, first: int, last: int) -> None:
 
 def elif_of(node: ast.If, source: SourceText) -> ast.If | None:
     """The `elif` that follows. In the tree it looks just like an `else` that holds one `if`."""
-    if len(node.orelse) == 1 and type(following := node.orelse[0]) is ast.If:
-        if source.lines[following.lineno].startswith("elif", following.col_offset):
-            return following
-    return None
+    if len(node.orelse) != 1 or type(following := node.orelse[0]) is not ast.If:
+        return None
+    is_elif = source.lines[following.lineno].startswith("elif", following.col_offset)
+    return following if is_elif else None
 
 
 def _caught_names(handler: ast.ExceptHandler) -> list[str]:

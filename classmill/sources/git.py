@@ -143,6 +143,12 @@ class RemoteRepository(_Repository):
         ref = self.source.ref
         return revision is None if ref is None else (revision or "").startswith(ref)
 
+    def _start_empty(self, sha: str) -> None:
+        shutil.rmtree(self.git.directory)
+        self.git.directory.mkdir(mode=0o700)
+        hashing = ["--object-format=sha256"] if len(sha) == max(_FULL_ID_LENGTHS) else []
+        self.git("init", "--bare", "--quiet", "--template=", *hashing)
+
     def _fetch(self, *options: str, wanted: str) -> None:
         # Keeping the pack saves writing a file per object.
         settings = ("-c", "fetch.unpackLimit=1", "-c", "gc.auto=0", "-c", "maintenance.auto=false")
@@ -155,8 +161,7 @@ class RemoteRepository(_Repository):
         name, sha = self._advertised or (self.source.ref, self.source.ref)
         if name is None or sha is None:
             return Revision(None)
-        hashing = ["--object-format=sha256"] if len(sha) == max(_FULL_ID_LENGTHS) else []
-        self.git("init", "--bare", "--quiet", "--template=", *hashing)
+        self._start_empty(sha)
         found = None
         if len(sha) in _FULL_ID_LENGTHS:
             try:
@@ -178,28 +183,30 @@ class RemoteRepository(_Repository):
         return self._head
 
     def as_of(self, moment: datetime) -> Revision | NoSnapshot:
-        head, commits_seen = self._head, b""
+        head = self._head
         wanted = self._advertised[0] if self._advertised else str(head.id)
-        found = self._search_history(head, moment)
+        try:
+            return self._deepen_until(head, moment, wanted)
+        except TransientSourceError:
+            # Git can fail to deepen across a merge ("error in object: unshallow").
+            self._start_empty(str(head.id))
+            self._fetch("--update-shallow", wanted=f"{wanted}:refs/wanted")
+            return self._search_history(head, moment)
+
+    def _deepen_until(self, head: Revision, moment: datetime, wanted: str) -> Revision | NoSnapshot:
+        found, commits_seen = self._search_history(head, moment), b""
         if found is NoSnapshot.UNKNOWN and moment < (head.committed_at or moment):
-            self._deepen(f"--shallow-since=@{to_epoch(moment)} +0000", wanted, may_fail=True)
+            self._fetch(f"--shallow-since=@{to_epoch(moment)} +0000", wanted=wanted)
         # That stops short of the commit we want, and further still at a merge of an old branch.
         step = 1
         while found is NoSnapshot.UNKNOWN:
-            self._deepen(f"--deepen={step}", wanted)
+            self._fetch(f"--deepen={step}", wanted=wanted)
             found = self._search_history(head, moment)
             count = self.git("rev-list", "--first-parent", "--count", str(head.id), "--")
             if count == commits_seen:
                 break  # the remote is itself shallow
             commits_seen, step = count, step * 8
         return found
-
-    def _deepen(self, option: str, wanted: str, may_fail: bool = False) -> None:
-        try:
-            self._fetch(option, wanted=wanted)
-        except TransientSourceError:
-            if not may_fail:
-                raise
 
     def close(self) -> None:
         shutil.rmtree(self.git.directory, ignore_errors=True)

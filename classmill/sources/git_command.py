@@ -58,7 +58,7 @@ class GitCommand:
         command = [Git.GIT_PYTHON_GIT_EXECUTABLE or "git", f"--git-dir={self.directory}"]
         try:
             # A session of its own has no terminal, so ssh cannot ask for a password either.
-            handle = Git().execute(  # type: ignore[call-overload]
+            handle = Git().execute(
                 [*command, *arguments],
                 istream=subprocess.PIPE,
                 as_process=True,
@@ -67,6 +67,7 @@ class GitCommand:
             )
         except GitCommandNotFound:
             raise SourceError("git is not installed, or not on PATH.") from None
+        assert handle.proc is not None
         process: subprocess.Popen[bytes] = handle.proc
         with process, self.cancellation.stopping(lambda: _kill(process)):
             try:

@@ -144,7 +144,7 @@ class BucketBackend:
 
     def damaged(self, files: Sequence[StoredFile]) -> list[StoredFile]:
         """The server keeps checksums of its own, so only files with a new ETag are read."""
-        stamps = {}
+        stamps: dict[str, str] = {}
         for folder in {file["key"].partition("/")[0] for file in files}:
             stamps |= {key: listed.stamp for key, listed in self.listing(folder).items()}
         suspects = [file for file in files if stamps.get(file["key"]) != file["stamp"]]

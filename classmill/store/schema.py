@@ -200,3 +200,4 @@ REPOSITORIES = Table(
 
 # The tables that shards hold. `repositories` comes from the manifest.
 SHARD_TABLES = {table.name: table for table in (CLASSES, METHODS, SKIPPED_FILES)}
+TABLES = (REPOSITORIES, *SHARD_TABLES.values())

@@ -290,7 +290,7 @@ def _merge_text(values: list[Any]) -> list[ast.expr]:
         if not isinstance(value, str):
             merged.append(value)
         elif merged and type(merged[-1]) is ast.Constant:
-            merged[-1].value += value
+            merged[-1].value = f"{merged[-1].value!s}{value}"
         elif value:
             merged.append(ast.Constant(value=value))
     return merged

@@ -46,6 +46,8 @@ def _parse_after_second_opinion(text: str) -> ast.Module:
 
     errors = ast_serialize.parse("source.py", text, python_version=(3, 14))[1]
     if blockers := [error for error in errors if error.get("blocker", True)]:
+        if any("too deeply nested" in error["message"] for error in blockers):
+            raise too_deep()
         first = min(blockers, key=lambda error: (error["line"], error["column"]))
         line = text.split("\n")[first["line"] - 1 :][:1]
         is_python_2 = line and _PYTHON_2.search(line[0][:1000])

@@ -1,0 +1,1 @@
+"""Search GitHub for engineered Python projects."""

@@ -1,0 +1,103 @@
+"""Decide whether a repository is an engineered project, and say why not."""
+
+from typing import Any, TypedDict
+from urllib.parse import parse_qs, quote, urlsplit
+
+from classmill.discovery.client import Client, GitHubError, GitHubTimeoutError, body_of
+from classmill.discovery.pieces import Candidate
+from classmill.discovery.search import Search
+
+_COUNTS = """
+query($ids: [ID!]!) {
+  nodes(ids: $ids) {
+    ... on Repository {
+      databaseId
+      nameWithOwner
+      releases { totalCount }
+      pullRequests { totalCount }
+      issues { totalCount }
+    }
+  }
+}
+"""
+_COUNTED = {"releases": "releases", "pull_requests": "pullRequests", "issues": "issues"}
+_REMOVED = (404, 451)
+
+
+class Verdict(TypedDict):
+    name: str
+    metadata: dict[str, Any]
+    reason: str | None  # None if it is kept
+    detail: str
+
+
+def vet(client: Client, candidates: list[Candidate], search: Search) -> list[Verdict]:
+    """The cheapest tests come first, so few repositories need a request of their own."""
+    licensed = [
+        one for one in candidates if one["metadata"]["license"] not in (None, "NOASSERTION")
+    ]
+    counts = _counts(client, [one["node_id"] for one in licensed]) if licensed else {}
+    verdicts = []
+    for one in candidates:
+        verdict = Verdict(name=one["name"], metadata=one["metadata"].copy(), reason=None, detail="")
+        if rejection := _rejection(client, verdict, counts.get(one["node_id"]), search):
+            verdict["reason"], verdict["detail"] = rejection
+        verdicts.append(verdict)
+    return verdicts
+
+
+def _rejection(
+    client: Client, verdict: Verdict, counts: dict[str, Any] | None, search: Search
+) -> tuple[str, str] | None:
+    """Adds what it learns to the verdict."""
+    metadata = verdict["metadata"]
+    if metadata["license"] is None:
+        return "no_license", "GitHub found no licence"
+    if metadata["license"] == "NOASSERTION":
+        return "unknown_license", "GitHub does not recognise its licence"
+    if counts is None:
+        return "gone", "it was deleted, blocked or made private after the search"
+    verdict["name"] = counts["nameWithOwner"]  # the search index lags behind a rename
+    metadata.update({name: counts[field]["totalCount"] for name, field in _COUNTED.items()})
+    for name in _COUNTED:
+        if rejection := _too_few(name, metadata[name], search):
+            return rejection
+    path = f"/repos/{quote(verdict['name'])}/contributors"
+    reply = client.get(path, per_page=1, anon="true", tolerate=(403, *_REMOVED))
+    if reply.status_code == 403 and "too large" in reply.text:
+        return None  # a history that GitHub will not count has contributors enough
+    if not reply.is_success:
+        return "gone", f"GitHub answered {reply.status_code} when asked for its contributors"
+    if "last" in reply.links:
+        metadata["contributors"] = int(
+            parse_qs(urlsplit(reply.links["last"]["url"]).query)["page"][0]
+        )
+    else:
+        metadata["contributors"] = len(body_of(reply)) if reply.content else 0
+    return _too_few("contributors", metadata["contributors"], search)
+
+
+def _too_few(name: str, count: int, search: Search) -> tuple[str, str] | None:
+    least = getattr(search, f"min_{name}")
+    return (f"too_few_{name}", f"it has {count}; the least is {least}") if count < least else None
+
+
+def _counts(client: Client, node_ids: list[str]) -> dict[str, dict[str, Any] | None]:
+    """None for a repository that is gone. A count that failed is never taken for zero."""
+    try:
+        reply = client.graphql(_COUNTS, ids=node_ids)
+        errors = [
+            e for e in reply.get("errors") or () if e.get("type") not in ("NOT_FOUND", "FORBIDDEN")
+        ]
+        nodes = (reply.get("data") or {}).get("nodes")
+        if errors or nodes is None:
+            cause = errors[0].get("message") if errors else "it sent no data"
+            raise GitHubTimeoutError(f"GitHub could not count releases and issues: {cause}")
+    except GitHubTimeoutError:
+        if len(node_ids) == 1:
+            raise
+        half = len(node_ids) // 2
+        return _counts(client, node_ids[:half]) | _counts(client, node_ids[half:])
+    if len(nodes) != len(node_ids):
+        raise GitHubError("GitHub answered for other repositories than it was asked about.")
+    return dict(zip(node_ids, nodes, strict=True))

@@ -1,0 +1,109 @@
+"""Serve the refresh as a Prefect deployment."""
+
+import asyncio
+import hashlib
+import os
+import re
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+import httpx
+from prefect import State, flow
+from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
+from prefect.runner import Runner
+from prefect.schedules import Cron, Schedule
+from prefect.states import Failed
+from prefect.types.entrypoint import EntrypointType
+
+from classmill.cron import wrong_cron
+from classmill.dates import parse_cutoff
+from classmill.errors import ClassmillError
+from classmill.flows.refresh import refresh_steps
+from classmill.flows.run import open_refresh
+from classmill.flows.server import console_log_silenced, prefect_server
+from classmill.settings import Settings, load_settings
+from classmill.store.store import Store
+
+_POLL_SECONDS = 5
+
+
+@flow(name="classmill-scheduled-refresh", persist_result=False)
+def scheduled_refresh(
+    store: str, updated_after: str | None = None, discover: bool = False
+) -> State[Any]:
+    """Bring the stored repositories up to date."""
+    try:
+        with ExitStack() as stack:
+            stack.enter_context(console_log_silenced())
+            settings, cutoff = load_settings(store=store), parse_cutoff(updated_after)
+            server = stack.enter_context(prefect_server())
+            run = open_refresh(stack, Store.open(settings), settings, server, cutoff, discover)
+            return refresh_steps(run)
+    except ClassmillError as error:
+        return Failed(message=str(error))
+
+
+def deployment_name(location: str) -> str:
+    """One for each store, so that serving a store twice still gives one run at a time."""
+    label = re.sub(r"[^a-z0-9]+", "-", location.rpartition("/")[2].lower()).strip("-")[:40]
+    return f"{label or 'store'}-{hashlib.sha256(os.fsencode(location)).hexdigest()[:8]}"
+
+
+def serve(
+    store: Store,
+    settings: Settings,
+    cron: str,
+    cutoff: datetime | None,
+    discover: bool,
+    announce: Callable[[str, str], None],
+) -> None:
+    try:
+        timetable = Cron(cron, timezone="UTC")
+    except ValueError:
+        raise wrong_cron(cron, "Prefect cannot read it") from None
+    # Each run inherits its settings this way. As parameters, keys would be stored on the server.
+    os.environ.update(replace(settings, store=store.location).as_environment())
+    parameters = {
+        "store": store.location,
+        "updated_after": cutoff.isoformat() if cutoff else None,
+        "discover": discover,
+    }
+    name = deployment_name(store.location)
+    with prefect_server(prefer_usual_port=True) as server, server.connected():
+        try:
+            asyncio.run(
+                _serve(
+                    name,
+                    timetable,
+                    parameters,
+                    lambda: announce(f"{scheduled_refresh.name}/{name}", server.ui_url),
+                )
+            )
+        except* (httpx.HTTPError, OSError, RuntimeError) as errors:
+            raise ClassmillError(
+                f"Lost the Prefect server at {server.ui_url} ({errors.exceptions[0]}). "
+                "Start the schedule again once it answers."
+            ) from None
+
+
+async def _serve(
+    name: str, timetable: Schedule, parameters: dict[str, Any], on_ready: Callable[[], None]
+) -> None:
+    # The server lets one run go at a time and cancels any that falls due meanwhile. The runner
+    # needs a second slot to offer it that run; otherwise missed runs would queue without end.
+    runner = Runner(name=name, query_seconds=_POLL_SECONDS, prefetch_seconds=0, limit=2)
+    await runner.aadd_flow(
+        scheduled_refresh,
+        name=name,
+        schedule=timetable,
+        parameters=parameters,
+        entrypoint_type=EntrypointType.MODULE_PATH,
+        concurrency_limit=ConcurrencyLimitConfig(
+            limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW
+        ),
+    )
+    on_ready()
+    await runner.start()

@@ -1,0 +1,109 @@
+import os
+import shutil
+import tempfile
+
+import httpx
+import pytest
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.commands import Cli  # noqa: E402
+from tests.support.git_server import GitServer  # noqa: E402
+from tests.support.github import TOKEN, GitHub  # noqa: E402
+from tests.support.machine import free_port  # noqa: E402
+from tests.support.object_storage import MinioServer  # noqa: E402
+from tests.support.package_index import PackageIndex  # noqa: E402
+
+
+def pytest_configure(config):
+    """Before Prefect is imported. The workers of pytest-xdist inherit it, and share one server."""
+    if not hasattr(config, "workerinput"):
+        for name in [name for name in os.environ if name.startswith("PREFECT_")]:
+            del os.environ[name]
+        home = os.environ["PREFECT_HOME"] = tempfile.mkdtemp(prefix="classmill-tests-")
+        config.add_cleanup(lambda: shutil.rmtree(home, ignore_errors=True))
+
+
+@pytest.fixture(autouse=True)
+def _alone(tmp_path, monkeypatch):
+    """No test sees the user's settings, and none can reach a real service by default."""
+    for name in list(os.environ):
+        if name.startswith(("CLASSMILL_", "AWS_", "GITHUB_", "GH_")):
+            monkeypatch.delenv(name)
+    nowhere = f"http://127.0.0.1:{free_port()}"
+    for name in ("INDEX_URL", "GITHUB_URL", "GITHUB_API_URL", "S3_ENDPOINT"):
+        monkeypatch.setenv(f"CLASSMILL_{name}", nowhere)
+    monkeypatch.setenv("CLASSMILL_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("CLASSMILL_RETRIES", "0")
+    monkeypatch.setenv("CLASSMILL_WORKERS", "1")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def _server():
+    from classmill.flows.server import prefect_server
+
+    with prefect_server() as server:
+        server.wait_until_ready()
+        yield server
+
+
+@pytest.fixture
+def prefect(_server):
+    """A client of the real server, which flows in this process use as a configured one."""
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    with (
+        temporary_settings({PREFECT_API_URL: _server.api_url}),
+        httpx.Client(base_url=_server.api_url, timeout=60) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def own_prefect_home(tmp_path, monkeypatch):
+    """For commands in other processes that are to start a server of their own."""
+    monkeypatch.setenv("PREFECT_HOME", str(tmp_path / "prefect"))
+    return tmp_path / "prefect"
+
+
+@pytest.fixture
+def cli(capfd, prefect):
+    return Cli(capfd)
+
+
+@pytest.fixture
+def git_server(tmp_path):
+    with GitServer(tmp_path / "served") as server:
+        yield server
+
+
+@pytest.fixture
+def index(monkeypatch):
+    with PackageIndex() as server:
+        monkeypatch.setenv("CLASSMILL_INDEX_URL", f"{server.url}/simple/")
+        yield server
+
+
+@pytest.fixture
+def github(monkeypatch):
+    with GitHub() as server:
+        monkeypatch.setenv("CLASSMILL_GITHUB_API_URL", server.url)
+        monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
+        yield server
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    server = MinioServer(tmp_path_factory.mktemp("minio") / "objects").start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture(params=["folder", "minio"])
+def any_store(request, tmp_path, monkeypatch):
+    """Makes the default store a folder, and then a bucket."""
+    if request.param == "minio":
+        return request.getfixturevalue("minio").new_store(monkeypatch)
+    return str(tmp_path / "classmill-data")

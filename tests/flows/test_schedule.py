@@ -1,0 +1,121 @@
+import json
+import signal
+import subprocess
+from contextlib import contextmanager
+
+import httpx
+import pytest
+
+from tests.support.commands import column, run_process
+from tests.support.machine import CLASSMILL, free_port, is_listening, program, running, wait_for
+from tests.support.repositories import make_repositories, one_class
+
+NAMES = "SELECT name FROM classes"
+
+
+@contextmanager
+def serving(*arguments):
+    command = [*CLASSMILL, *arguments, "--json"]
+    with running(command, stdout=subprocess.PIPE) as process:
+        yield process, json.loads(process.stdout.readline())
+
+
+@contextmanager
+def browser_page():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program("chromium"))
+        page = browser.new_page(viewport={"width": 1400, "height": 1200})
+        page.set_default_timeout(60_000)
+        page.route(lambda url: not url.startswith("http://127.0.0.1"), lambda route: route.abort())
+        yield page
+        browser.close()
+
+
+def runs_in(api, state):
+    wanted = {
+        "flow_runs": {"state": {"type": {"any_": [state]}}, "deployment_id": {"is_null_": False}}
+    }
+    return httpx.post(f"{api}/flow_runs/filter", json=wanted, timeout=60).json()
+
+
+@pytest.mark.slow
+def test_a_scheduled_run_takes_a_new_commit_and_the_ui_shows_it(
+    own_prefect_home, git_server, github, monkeypatch
+):
+    program("chromium")
+    monkeypatch.setenv("CLASSMILL_GITHUB_URL", git_server.url)
+    old, found = git_server.repository("owner/old"), git_server.repository("owner/found")
+    old.commit({"a.py": one_class("First")})
+    found.commit({"a.py": one_class("Found")}, "2022-01-01")
+    run_process("discover")
+    run_process("build", "owner/old")
+    old.commit({"b.py": one_class("Second")}, "2022-01-01")
+    github.add("owner/found")
+
+    flags = "--cron", "* * * * *", "--updated-after", "2021-01-01", "--discover"
+    with serving("schedule", *flags) as (schedule, served):
+        [run, *_] = wait_for(lambda: runs_in(served["ui"] + "/api", "COMPLETED"), 240, 1)
+        assert column(NAMES) == ["First", "Found", "Second"]
+        assert column(NAMES + " WHERE written_after = '2021-01-01'") == ["Found", "Second"]
+        count = {"task_runs": {"flow_run_id": {"any_": [run["id"]]}}}
+        api = served["ui"] + "/api"
+        wait_for(lambda: httpx.post(f"{api}/task_runs/count", json=count).json() == 9, 60, 0.5)
+        schedule.send_signal(signal.SIGTERM)
+        assert schedule.wait(60) == 0
+
+    port = free_port()
+    with serving("ui", "--no-browser", "--port", port) as (ui, shown), browser_page() as page:
+        assert shown == {"ui": f"http://127.0.0.1:{port}"}
+        page.goto(f"{shown['ui']}/runs")
+        page.get_by_role("link", name=run["name"]).first.click()
+        page.get_by_text("owner/old: ").first.wait_for()
+        page.get_by_role("tablist").get_by_text("Task Runs").click()
+        for stage in ("fetch", "parse", "measure", "store"):
+            page.get_by_role("link", name=f"{stage} owner/old").wait_for()
+        page.get_by_role("tablist").get_by_text("Artifacts").click()
+        page.get_by_text("classmill-refresh-summary").first.click()
+        row = page.get_by_role("row").filter(has_text="owner/old")
+        assert row.inner_text().split()[:5] == ["owner/old", "changed", "1", "0", "0"]
+        ui.send_signal(signal.SIGINT)
+        assert ui.wait(60) == 130
+    assert not is_listening(port)
+
+
+@pytest.mark.slow
+def test_runs_never_overlap(cli, prefect, git_server, monkeypatch):
+    repository = git_server.repository("a/b")
+    repository.commit({"a.py": one_class("A")})
+    cli("build", repository.url)
+    git_server.is_open.clear()
+    api = str(prefect.base_url).rstrip("/")
+    monkeypatch.setenv("PREFECT_API_URL", api)
+
+    with serving("schedule", "--cron", "@yearly") as (_, served):
+        deployment = prefect.get(f"/deployments/name/{served['deployment']}").json()
+
+        def trigger():
+            path = f"/deployments/{deployment['id']}/create_flow_run"
+            run_id = prefect.post(path, json={"state": {"type": "SCHEDULED"}}).json()["id"]
+            return lambda: prefect.get(f"/flow_runs/{run_id}").json()["state_type"]
+
+        first = trigger()
+        wait_for(lambda: first() == "RUNNING", pause=0.5)
+        second = trigger()
+        wait_for(lambda: second() == "CANCELLED", pause=0.5)
+        git_server.is_open.set()
+        wait_for(lambda: first() == "COMPLETED", pause=0.5)
+
+
+@pytest.mark.parametrize(
+    "cron", ["", "daily", "* * * *", "61 * * * *", "0 0 31 2 *", "* * * * * *"]
+)
+def test_a_wrong_cron_expression_is_named(cli, cron):
+    assert f"--cron: {cron!r}" in cli("schedule", "--cron", cron, status=2).err
+
+
+def test_discover_needs_a_saved_search(cli, tmp_path):
+    cli("build", *make_repositories(tmp_path, 1))
+    for command in (["schedule", "--cron", "@daily"], ["refresh"]):
+        assert "Run `classmill discover`" in cli(*command, "--discover", status=2).err

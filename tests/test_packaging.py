@@ -1,0 +1,48 @@
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.commands import run_process
+from tests.support.machine import ROOT
+from tests.support.repositories import Repository, one_class, write_files
+
+PACKAGED = ("classmill", "flows", "tasks", "sql", "pyproject.toml", "README.md", "LICENSE")
+
+pytestmark = pytest.mark.slow
+
+
+def uv(*arguments):
+    subprocess.run([Path(sys.executable).with_name("uv"), "--quiet", *arguments], check=True)
+
+
+def wheel(tmp_path):
+    uv("build", "--out-dir", tmp_path / "dist", ROOT)  # by way of the sdist
+    [path] = (tmp_path / "dist").glob("*.whl")
+    tops = {name.partition("/")[0] for name in zipfile.ZipFile(path).namelist()}
+    assert {top for top in tops if not top.endswith(".dist-info")} == {"classmill"}
+    return path
+
+
+def git_url(tmp_path):
+    repository = Repository(tmp_path / "clone")
+    for name in PACKAGED:
+        if (ROOT / name).is_dir():
+            shutil.copytree(ROOT / name, repository.path / name, symlinks=True)
+        else:
+            shutil.copy(ROOT / name, repository.path)
+    repository.commit({})
+    return f"git+{repository.path.as_uri()}"
+
+
+@pytest.mark.parametrize("make", [wheel, git_url])
+def test_an_installed_copy_builds_and_queries(prefect, tmp_path, make):
+    uv("venv", "--python", sys.executable, "env")
+    uv("pip", "install", "--python", "env", "-c", ROOT / "requirements.txt", make(tmp_path))
+    command = [tmp_path / "env/bin/classmill"]
+    run_process("build", write_files(tmp_path / "code", {"m.py": one_class("A")}), command=command)
+    found = run_process("sql", "SELECT name FROM classes", "--format=csv", command=command)
+    assert found.out == "name\nA\n"
