@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from classmill.corpus.summary import BuildSummary
 
 PathLike = str | os.PathLike[str]
-_TABLES = ("classes", "all_classes", "methods", "skipped_files", "repositories")
 
 
 def extract_classes(source: str | bytes, path: str = "module.py") -> list[dict[str, Any]]:
@@ -63,18 +62,24 @@ def build(
     return summary
 
 
-def connect(store: PathLike | None = None) -> duckdb.DuckDBPyConnection:
-    """An in-memory DuckDB connection with the store's tables, as they are at this moment."""
+def connect(
+    store: PathLike | None = None, *, release: str | None = None
+) -> duckdb.DuckDBPyConnection:
+    """An in-memory DuckDB connection with the store's tables as they are now, or a release's."""
     from classmill.settings import load_settings
     from classmill.store import query
     from classmill.store.store import Store
 
-    return query.connect(Store.open(load_settings(store=store)))
+    return query.connect(Store.open(load_settings(store=store)), release)
 
 
-def scan(store: PathLike | None = None, table: str = "classes") -> pl.LazyFrame:
+def scan(
+    store: PathLike | None = None, table: str = "classes", *, release: str | None = None
+) -> pl.LazyFrame:
     """One of the store's tables as a lazy Polars frame."""
-    if table not in _TABLES:
-        raise UsageError(f"There is no table {table!r}. The tables are {', '.join(_TABLES)}.")
-    frame: pl.LazyFrame = connect(store).table(table).pl(lazy=True)
+    connection = connect(store, release=release)
+    tables = [name for (name,) in connection.sql("SHOW TABLES").fetchall()]
+    if table not in tables:
+        raise UsageError(f"There is no table {table!r}. The tables are {', '.join(tables)}.")
+    frame: pl.LazyFrame = connection.table(table).pl(lazy=True)
     return frame

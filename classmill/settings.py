@@ -12,6 +12,12 @@ from classmill.errors import UsageError
 SETTINGS_FILE = "classmill.toml"
 _TRUTH = {"1": True, "true": True, "yes": True, "on": True}
 _TRUTH |= {"0": False, "false": False, "no": False, "off": False}
+_PERMISSIVE = (
+    "0BSD Apache-2.0 BSD-1-Clause BSD-2-Clause BSD-2-Clause-Patent BSD-2-Clause-Views BSD-3-Clause "
+    "BSD-3-Clause-Clear BSD-3-Clause-LBNL BSD-3-Clause-Open-MPI BSL-1.0 CC0-1.0 FSFAP HPND ISC MIT "
+    "MIT-0 MIT-CMU NCSA PostgreSQL PSF-2.0 Python-2.0 Python-2.0.1 Unlicense UPL-1.0 X11 Zlib "
+    "ZPL-2.1"
+)
 
 
 def _usable_cores() -> int:
@@ -48,6 +54,8 @@ class Settings:
     min_pull_requests: int = _setting(5, "`discover`: fewest pull requests, open or closed")
     min_issues: int = _setting(5, "`discover`: fewest issues, open or closed")
     min_comment_ratio: float = _setting(0.02, "`discover`: lowest ratio of comments to code")
+    licenses: str = _setting(_PERMISSIVE, "`release`: the SPDX licences that it takes")
+    opt_out: str = _setting("", "`release`: a file of repositories and owners to leave out")
     s3_endpoint: str = _setting(
         "", "URL of the object store; Amazon S3 if unset", "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"
     )
@@ -56,7 +64,7 @@ class Settings:
     s3_secret_key: str = _setting("", "Its secret key", "AWS_SECRET_ACCESS_KEY")
     s3_session_token: str = _setting("", "For temporary keys", "AWS_SESSION_TOKEN")
     cache: str = _setting(
-        "~/.cache/classmill", "Folder for local copies of an object store's files"
+        "~/.cache/classmill", "Folder for copies of S3 files, and the standard library's classes"
     )
 
     @property
@@ -121,6 +129,8 @@ def _convert(value: Any, kind: type, least: float, origin: str) -> Any:
     text = str(value).strip()
     if kind is str and isinstance(value, str):
         return value
+    if kind is str and isinstance(value, list) and origin.startswith("licenses"):
+        return " ".join(map(str, value))
     if kind is bool and text.lower() in _TRUTH:
         return _TRUTH[text.lower()]
     if kind in (int, float):

@@ -1,6 +1,5 @@
 """How a build or refresh begins and ends in Prefect: its log, its artifact and its state."""
 
-import re
 from typing import Any
 
 from prefect import State, get_run_logger
@@ -11,6 +10,7 @@ from prefect.states import Completed, Failed
 from classmill.corpus.jobs import Outcome
 from classmill.corpus.summary import BuildSummary
 from classmill.flows.run import INCOMPLETE, Run
+from classmill.markdown import as_code
 
 _MAX_LISTED = 500
 
@@ -42,15 +42,10 @@ def conclude(run: Run, kind: str) -> State[Any]:
     )
 
 
-def _as_text(text: str) -> str:
-    """In a code span, names and error messages cannot become links, images or HTML."""
-    return "`" + re.sub(r"[`|\s]+", " ", text).strip() + "`"
-
-
 def _markdown(summary: BuildSummary, outcomes: list[Outcome]) -> str:
     lines = [
         f"{summary.classes:,} classes from {summary.repositories:,} repositories "
-        f"in {_as_text(summary.store)}.",
+        f"in {as_code(summary.store)}.",
         "",
         "| | Added | Changed | Removed | Failed | Unchanged | No commit after the cutoff |",
         "|---|--:|--:|--:|--:|--:|--:|",
@@ -68,8 +63,8 @@ def _markdown(summary: BuildSummary, outcomes: list[Outcome]) -> str:
             "|---|---|--:|--:|--:|---|",
         ]
     lines += [
-        f"| {_as_text(one.name)} | {one.action} | {one.classes_added} | {one.classes_changed} "
-        f"| {one.classes_removed} | {_as_text(one.error) if one.error else ''} |"
+        f"| {as_code(one.name)} | {one.action} | {one.classes_added} | {one.classes_changed} "
+        f"| {one.classes_removed} | {as_code(one.error) if one.error else ''} |"
         for one in listed[:_MAX_LISTED]
     ]
     if len(listed) > _MAX_LISTED:

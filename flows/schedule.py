@@ -7,11 +7,10 @@ import re
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
-from datetime import datetime
 from typing import Any
 
 import httpx
-from prefect import State, flow
+from prefect import State, flow, get_run_logger
 from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
 from prefect.runner import Runner
 from prefect.schedules import Cron, Schedule
@@ -25,6 +24,7 @@ from classmill.flows.refresh import refresh_steps
 from classmill.flows.run import open_refresh
 from classmill.flows.server import console_log_silenced, prefect_server
 from classmill.settings import Settings, load_settings
+from classmill.store.releases import scheduled_name
 from classmill.store.store import Store
 
 _POLL_SECONDS = 5
@@ -32,18 +32,34 @@ _POLL_SECONDS = 5
 
 @flow(name="classmill-scheduled-refresh", persist_result=False)
 def scheduled_refresh(
-    store: str, updated_after: str | None = None, discover: bool = False
+    store: str,
+    updated_after: str | None = None,
+    discover: bool = False,
+    release: str | None = None,
+    release_options: dict[str, Any] | None = None,
 ) -> State[Any]:
-    """Bring the stored repositories up to date."""
+    """Bring the stored repositories up to date, and then cut a release if one is named."""
     try:
-        with ExitStack() as stack:
-            stack.enter_context(console_log_silenced())
+        with console_log_silenced():
             settings, cutoff = load_settings(store=store), parse_cutoff(updated_after)
-            server = stack.enter_context(prefect_server())
-            run = open_refresh(stack, Store.open(settings), settings, server, cutoff, discover)
-            return refresh_steps(run)
+            with ExitStack() as stack:
+                server = stack.enter_context(prefect_server())
+                run = open_refresh(stack, Store.open(settings), settings, server, cutoff, discover)
+                state = refresh_steps(run)
+            # A source that failed has kept its classes, so it is no reason to hold a release back.
+            if release and not _cut_release(release, settings, release_options or {}):
+                return Failed(name="GateFailed", message=f"{state.message}; the gate failed")
+            return state
     except ClassmillError as error:
         return Failed(message=str(error))
+
+
+def _cut_release(prefix: str, settings: Settings, options: dict[str, Any]) -> bool:
+    from classmill.flows.release import release
+    from classmill.release.request import make_request
+
+    request = make_request(scheduled_name(prefix), settings, **options)
+    return bool(release(settings, request, get_run_logger().debug)["passed"])
 
 
 def deployment_name(location: str) -> str:
@@ -56,8 +72,7 @@ def serve(
     store: Store,
     settings: Settings,
     cron: str,
-    cutoff: datetime | None,
-    discover: bool,
+    parameters: dict[str, Any],
     announce: Callable[[str, str], None],
 ) -> None:
     try:
@@ -66,11 +81,7 @@ def serve(
         raise wrong_cron(cron, "Prefect cannot read it") from None
     # Each run inherits its settings this way. As parameters, keys would be stored on the server.
     os.environ.update(replace(settings, store=store.location).as_environment())
-    parameters = {
-        "store": store.location,
-        "updated_after": cutoff.isoformat() if cutoff else None,
-        "discover": discover,
-    }
+    parameters = {"store": store.location, **parameters}
     name = deployment_name(store.location)
     with prefect_server(prefer_usual_port=True) as server, server.connected():
         try:

@@ -152,6 +152,8 @@ def _shared_server(
                 # Under the lock, so that a new server does not share the database with this one.
                 state.withdraw()
                 _stop(psutil.Process(running["pid"]))
+                if process is not None:
+                    process.wait()
         if process is not None:
             process.poll()
 

@@ -15,7 +15,7 @@ from classmill import extract_classes
 from perf.measuring import Cost, Report, build
 from perf.real_code import fresh_folder, packages, read_files, write_files
 
-_MIN_LINES = 2_000_000
+_MIN_LINES = 1_200_000
 _RUNS = 3
 
 
@@ -40,7 +40,7 @@ def _class_with(methods: int) -> str:
 
 def main() -> None:
     folders, files, lines = [], {}, 0
-    for folder in packages():
+    for folder in reversed(packages()):
         if lines < _MIN_LINES:
             folders.append(folder)
             own = read_files(folder)
@@ -64,7 +64,7 @@ def main() -> None:
         sooner = (one.wall - tiny.wall) / (two.wall - tiny.wall)
         report.at_least(f"One worker / two workers, {label}", sooner, 1.7)
 
-    part = read_files(folders[0])
+    part = read_files(max(folders, key=lambda folder: len(read_files(folder))))
     copies = [write_files(fresh_folder(f"copies/{number}"), part) for number in range(10)]
     small, large = _best_build(copies[:1], 2), build(fresh_folder("store"), *copies, "--workers", 2)
     report.at_most("Ten times the input", (large.cpu - tiny.cpu) / (small.cpu - tiny.cpu), 11)

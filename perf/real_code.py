@@ -1,4 +1,4 @@
-"""The Python files of the packages in packages.txt, downloaded once into `perf/.work`."""
+"""The packages in packages.txt: their code and licences, downloaded once into `perf/.work`."""
 
 import shutil
 from collections.abc import Mapping
@@ -39,7 +39,8 @@ def packages() -> list[Path]:
         folder = WORK / "packages" / f"{source.name.removeprefix('pypi:')}-{source.ref}"
         if not folder.exists():
             with closing(open_origin(source, load_settings(), Cancellation())) as origin:
-                files = origin.read(origin.head()).files
+                snapshot = origin.read(origin.head())
+            files = snapshot.files | snapshot.license_files
             folder.parent.mkdir(parents=True, exist_ok=True)
             write_files(fresh_folder("download"), files).rename(folder)
         folders.append(folder)

@@ -5,7 +5,7 @@ SELECT * FROM stored.repositories;
 
 CREATE VIEW all_classes AS
 SELECT
-    c.* EXCLUDE (excluded_reason),
+    c.* EXCLUDE (excluded_reason) REPLACE (coalesce(c.license, r.license) AS license),
     r.url,
     r.revision,
     r.committed_at,
@@ -23,8 +23,3 @@ SELECT * FROM stored.methods;
 
 CREATE VIEW skipped_files AS
 SELECT * FROM stored.skipped_files;
-
-CREATE VIEW doc_tiers AS
-SELECT * FROM (
-    VALUES ('full', 1, 20), ('partial', 2, 44), ('none', 3, 36)
-) AS tiers (doc_tier, rank, openclassgen_percent);

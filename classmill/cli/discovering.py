@@ -9,7 +9,7 @@ from typer import Exit, Option
 from classmill.cli import output
 from classmill.cli.options import JsonOption, StoreOption
 from classmill.discovery.domains import DOMAINS
-from classmill.errors import ClassmillError, UsageError
+from classmill.errors import UsageError
 from classmill.settings import load_settings
 
 _After = Annotated[str | None, Option(metavar="DATE", help="On or after this UTC date.")]
@@ -54,6 +54,7 @@ def discover(
     from classmill.discovery.finding import Finder
     from classmill.discovery.search import make_search
     from classmill.sources.lists import write_list
+    from classmill.store.files import replacing
     from classmill.store.store import Store
 
     settings = load_settings(
@@ -80,8 +81,9 @@ def discover(
     with status_line("Searching GitHub") as tell:
         finder = Finder(search, Store.open(settings, create=True), settings, tell)
         findings = finder.find()
-    _write(out, write_list(findings.kept))
-    _write(rejected_path, findings.rejected_csv())
+    for path, text in (out, write_list(findings.kept)), (rejected_path, findings.rejected_csv()):
+        with replacing(path) as file:
+            file.write(text.encode())
     finder.finish()
 
     for gap in findings.gaps:
@@ -109,12 +111,3 @@ def discover(
             output.say(f"\nTry: {output.command_line(store, 'build', '--list', str(out))}")
     if findings.gaps:
         raise Exit(output.EXIT_INCOMPLETE)
-
-
-def _write(path: Path, text: str) -> None:
-    from classmill.store.files import write_atomically
-
-    try:
-        write_atomically(path.resolve(), text.encode())
-    except OSError as error:
-        raise ClassmillError(f"Cannot write {path}: {error.strerror}.") from None

@@ -27,6 +27,7 @@ def status(store: StoreOption = None, as_json: JsonOption = False) -> None:
                 ("Store", f"{found['store']} ({size}, format {version})"),
                 ("Repositories", output.listed(found["statuses"]) or "none"),
                 *output.content_rows(found),
+                ("Releases", ", ".join(found["releases"])),
             ]
         )
         for failure in found["failures"][:_FAILURES_SHOWN]:

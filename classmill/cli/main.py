@@ -7,7 +7,16 @@ from typing import Annotated
 
 import typer
 
-from classmill.cli import building, discovering, inspecting, querying, serving, tidying
+from classmill.cli import (
+    building,
+    discovering,
+    inspecting,
+    querying,
+    releasing,
+    serving,
+    sharing,
+    tidying,
+)
 from classmill.cli.output import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_USAGE, note
 from classmill.errors import ClassmillError, UsageError
 from classmill.version import __version__
@@ -30,8 +39,14 @@ for _command in (
     inspecting.show,
     tidying.remove,
     tidying.gc,
+    releasing.release,
+    releasing.diff,
+    releasing.verify,
+    sharing.export,
+    sharing.import_,
+    sharing.publish,
 ):
-    app.command()(_command)
+    app.command(_command.__name__.rstrip("_"))(_command)
 
 
 def _print_version(is_asked: bool) -> None:
@@ -47,7 +62,7 @@ def _options(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Mine Python classes into a corpus, keep it fresh, and query it with SQL."""
+    """Mine Python classes into a corpus, keep it fresh, query it with SQL, and release it."""
 
 
 def main() -> None:

@@ -1,8 +1,9 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 StoreOption = Annotated[
     str | None,
@@ -29,6 +30,30 @@ RadonOption = Annotated[
 ]
 DiscoverOption = Annotated[
     bool, Option("--discover", help="Rerun the store's saved search too, and add what is new.")
+]
+ReleaseArgument = Annotated[str, Argument(metavar="NAME", help="A release of the store.")]
+WhereOption = Annotated[
+    str | None, Option("--where", metavar="SQL", help="Release only these rows of `classes`.")
+]
+WrittenAfterOption = Annotated[
+    str | None,
+    Option("--written-after", metavar="DATE", help="Release only code known to be this new."),
+]
+AllowLicenseOption = Annotated[
+    list[str] | None,
+    Option("--allow-license", metavar="ID", help="Take this SPDX licence too. Repeatable."),
+]
+OptOutOption = Annotated[
+    Path | None,
+    Option("--opt-out", metavar="FILE", help="Leave out the repositories and owners listed."),
+]
+ExcludeBenchmarkOption = Annotated[
+    list[Path] | None,
+    Option(
+        "--exclude-benchmark",
+        metavar="FILE",
+        help="Leave out what matches this ClassEval or ClassEval-Pro file. Repeatable.",
+    ),
 ]
 DaskOption = Annotated[
     str | None,

@@ -1,6 +1,8 @@
 """A progress bar on a terminal, and a line for each repository in a log."""
 
+import re
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -17,6 +19,8 @@ from rich.progress import (
 
 from classmill.cli.output import count_of, harmless, note
 from classmill.corpus.jobs import Outcome
+
+_LOG_SECONDS = 5
 
 
 class RepositoryProgress:
@@ -66,12 +70,26 @@ def repository_progress() -> Iterator[RepositoryProgress]:
         yield RepositoryProgress(bar)
 
 
+def _at_intervals(write: Callable[[str], None]) -> Callable[[str], None]:
+    """A line that differs from the last only in its numbers waits a few seconds for its turn."""
+    last_shape, last_time = "", 0.0
+
+    def tell(text: str) -> None:
+        nonlocal last_shape, last_time
+        shape = re.sub(r"[\d,]", "", text)
+        if shape != last_shape or time.monotonic() - last_time > _LOG_SECONDS:
+            last_shape, last_time = shape, time.monotonic()
+            write(text)
+
+    return tell
+
+
 @contextmanager
 def status_line(title: str) -> Iterator[Callable[[str], None]]:
-    """For work whose size is not known. A terminal shows the latest line, and a log shows all."""
+    """For work whose size is not known. A terminal shows only the latest line."""
     if not sys.stderr.isatty():
         note(title)
-        yield note
+        yield _at_intervals(note)
         return
     with Console(stderr=True).status(title) as status:
         yield lambda text: status.update(escape(harmless(f"{title}: {text}")))

@@ -47,6 +47,7 @@ def sql(
             "--spreadsheet", help="CSV in which no text, such as @decorator, runs as a formula."
         ),
     ] = False,
+    release: Annotated[str | None, Option(metavar="NAME", help="Query this release.")] = None,
     store: StoreOption = None,
 ) -> None:
     """Query the store with SQL."""
@@ -64,7 +65,7 @@ def sql(
     if form == Format.PARQUET and out is None and sys.stdout.isatty():
         raise UsageError("Parquet is binary. Give --out FILE, or redirect the output.")
     query = read_text(file) if file else query
-    connection = connect(Store.open(load_settings(store=store)))
+    connection = connect(Store.open(load_settings(store=store)), release)
 
     def answer(text: str) -> None:
         import duckdb

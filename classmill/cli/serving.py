@@ -3,23 +3,29 @@
 import signal
 import sys
 import time
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from classmill.cli import output
 from classmill.cli.options import (
+    AllowLicenseOption,
     DaskOption,
     DiscoverOption,
+    ExcludeBenchmarkOption,
     JsonOption,
+    OptOutOption,
     RadonOption,
     StoreOption,
     UpdatedAfterOption,
+    WhereOption,
     WorkersOption,
+    WrittenAfterOption,
 )
 from classmill.dates import parse_cutoff
-from classmill.errors import ClassmillError
-from classmill.settings import load_settings
+from classmill.errors import ClassmillError, UsageError
+from classmill.settings import Settings, load_settings
+from classmill.store.store import Store
 
 
 def schedule(
@@ -28,6 +34,15 @@ def schedule(
     ],
     updated_after: UpdatedAfterOption = None,
     discover: DiscoverOption = False,
+    release: Annotated[
+        str | None,
+        Option(metavar="PREFIX", help="After each refresh, cut the release PREFIX-DATE-TIME."),
+    ] = None,
+    where: WhereOption = None,
+    written_after: WrittenAfterOption = None,
+    allow_licenses: AllowLicenseOption = None,
+    opt_out: OptOutOption = None,
+    exclude_benchmarks: ExcludeBenchmarkOption = None,
     radon: RadonOption = False,
     workers: WorkersOption = None,
     dask: DaskOption = None,
@@ -36,17 +51,34 @@ def schedule(
 ) -> None:
     """Refresh the store on a schedule, until stopped. Runs never overlap."""
     from classmill.cron import parse_cron
-    from classmill.store.store import Store
 
     expression, first_run = parse_cron(cron)
     cutoff = parse_cutoff(updated_after)
-    settings = load_settings(store=store, workers=workers, radon=radon or None, dask=dask)
+    settings = load_settings(
+        store=store, workers=workers, radon=radon or None, dask=dask, opt_out=opt_out
+    )
     opened = Store.open(settings)
     opened.manifest()
     if discover:
         from classmill.discovery.finding import saved_search
 
         saved_search(opened, settings)
+    options = {
+        "where": where,
+        "written_after": written_after,
+        "allow_licenses": allow_licenses or [],
+        "exclude_benchmarks": [str(path.resolve()) for path in exclude_benchmarks or ()],
+    }
+    if release is not None:
+        _check_release(opened, settings, release, options)
+    elif opt_out or any(options.values()):
+        raise UsageError("Flags that choose a release's classes need --release PREFIX.")
+    parameters = {
+        "updated_after": cutoff.isoformat() if cutoff else None,
+        "discover": discover,
+        "release": release,
+        "release_options": options,
+    }
 
     from classmill.flows.schedule import serve
 
@@ -66,7 +98,18 @@ def schedule(
         sys.stdout.flush()
         output.note("Press Ctrl-C to stop.")
 
-    serve(opened, settings, expression, cutoff, discover, announce)
+    serve(opened, settings, expression, parameters, announce)
+
+
+def _check_release(store: Store, settings: Settings, prefix: str, options: dict[str, Any]) -> None:
+    """A mistake is named now, and not at three in the morning."""
+    from classmill.release.request import make_request
+    from classmill.release.screening import select_classes
+    from classmill.store.query import connect
+    from classmill.store.releases import check_name, scheduled_name
+
+    check_name(scheduled_name(prefix))
+    select_classes(connect(store), make_request(prefix, settings, **options))
 
 
 def ui(

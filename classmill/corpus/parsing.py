@@ -4,6 +4,13 @@ from dataclasses import dataclass
 
 from classmill.corpus.fetching import Fetched
 from classmill.extract.file import extract_file, file_fingerprints, skipped
+from classmill.extract.licenses import UNKNOWN
+from classmill.extract.licenses.folders import (
+    FolderLicenses,
+    files_to_read,
+    folder_covered,
+    read_license,
+)
 from classmill.extract.pool import ParserPool
 from classmill.extract.records import FileFacts, SkippedFile
 from classmill.extract.worker import Failure
@@ -15,6 +22,7 @@ class Parsed:
     head: list[FileFacts | SkippedFile]
     fingerprints_at_cutoff: set[str]
     skipped_at_cutoff: list[SkippedFile]
+    licenses: FolderLicenses | None = None
 
 
 def parse(fetched: Fetched, pool: ParserPool, timeout: float) -> Parsed:
@@ -28,9 +36,22 @@ def parse(fetched: Fetched, pool: ParserPool, timeout: float) -> Parsed:
             if isinstance(result, FileFacts) and fetched.at_cutoff is not None:
                 known[file[1]] = [facts.values["fingerprint"] for facts in result.classes]
         parsed.head += fetched.head.skipped.values()
+        parsed.licenses = _read_licenses(fetched.head, pool, timeout)
     if isinstance(fetched.at_cutoff, Snapshot):
         _parse_at_cutoff(fetched.at_cutoff, known, parsed, pool, timeout)
     return parsed
+
+
+def _read_licenses(head: Snapshot, pool: ParserPool, timeout: float) -> FolderLicenses:
+    found: dict[str, str] = {}
+    for paths in files_to_read(list(head.license_files), list(head.files)):
+        so_far = FolderLicenses(found)
+        calls = [
+            (p, head.license_files[p]) for p in paths if not so_far.is_known(folder_covered(p))
+        ]
+        for (path, _), result in zip(calls, pool.map(read_license, calls, timeout), strict=True):
+            found[path] = UNKNOWN if isinstance(result, Failure) else result
+    return FolderLicenses(found)
 
 
 def _parse_at_cutoff(

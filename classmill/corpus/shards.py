@@ -54,7 +54,7 @@ def draft_shard(
         draft = Draft(job.shard.copy(), frames, history, 0, stored_classes)
         draft.shard["id"] = new_id()
     else:
-        rows = measure(job.source.name, parsed.head)
+        rows = measure(job.source.name, parsed.head, parsed.licenses)
         frames = frames_of(job.source.name, fetched.revision.commit_sha, rows)
         draft = Draft(_new_shard(job, fetched, rows), frames, history, rows.files, stored_classes)
         if moment := fetched.revision.committed_at:
@@ -99,6 +99,7 @@ def _new_shard(job: Job, fetched: Fetched, rows: RepositoryRows) -> Shard:
         "history_is_younger": stored["history_is_younger"] if stored else None,
         "python_files": rows.files,
         "comment_ratio": rows.comment_ratio,
+        "license": rows.license,
         "tiers": dict(Counter(r["doc_tier"] for r in rows.classes if not r["excluded_reason"])),
         "excluded": {reason: count for reason, count in reasons.items() if reason},
         "skipped": dict(skipped),

@@ -14,6 +14,7 @@ from classmill.store.manifest import (
     has_too_few_comments,
     status_of,
 )
+from classmill.store.releases import release_names
 from classmill.store.store import Store
 
 
@@ -124,4 +125,5 @@ def store_status(store: Store) -> dict[str, Any]:
             {"source": r["name"], "error": r["error"]} for r in repositories if r["error"]
         ],
         "damaged_files": sorted(damaged),
+        "releases": release_names(store),
     }

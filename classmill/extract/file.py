@@ -10,6 +10,7 @@ from classmill.errors import UnreadableFileError
 from classmill.extract.classify import is_generated
 from classmill.extract.context import ContextBuilder
 from classmill.extract.fingerprint import fingerprint
+from classmill.extract.licenses.files import license_of_source
 from classmill.extract.locate import class_paths
 from classmill.extract.members import call_depth, method_rows
 from classmill.extract.metrics import LineKinds, file_metrics
@@ -83,7 +84,7 @@ class _FileExtractor:
 
     def facts(self, path: str) -> FileFacts:
         classes = self._classes() if self.paths else []
-        module = self.views.module
+        module, header = self.views.module, self._header()
         code_lines, comment_lines = self.source.count_code_and_comments()
         return FileFacts(
             path=path,
@@ -92,7 +93,8 @@ class _FileExtractor:
             symbols=self.references.symbols(),
             star_imports=[imported_module(u.node, u.alias) for u in module.stars if u.alias],
             exports=declared_exports(module),
-            is_generated=is_generated(path, self._header()),
+            is_generated=is_generated(path, header),
+            license=license_of_source(header, self.source.text) if classes else None,
             code_lines=code_lines,
             comment_lines=comment_lines,
         )

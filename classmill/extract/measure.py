@@ -9,6 +9,7 @@ from typing import Any
 from classmill.extract.classify import is_test_name, reason_by_path
 from classmill.extract.hierarchy import Hierarchy
 from classmill.extract.levels import ContextFinisher
+from classmill.extract.licenses.folders import FolderLicenses
 from classmill.extract.modules import ModuleIndex
 from classmill.extract.records import FileFacts, MethodRow, SkippedFile
 from classmill.extract.resolve import Found, Resolver
@@ -21,9 +22,15 @@ class RepositoryRows:
     skipped: list[SkippedFile]
     files: int
     comment_ratio: float | None
+    license: str | None
 
 
-def measure(repository_name: str, results: Iterable[FileFacts | SkippedFile]) -> RepositoryRows:
+def measure(
+    repository_name: str,
+    results: Iterable[FileFacts | SkippedFile],
+    licenses: FolderLicenses | None = None,
+) -> RepositoryRows:
+    licenses = licenses or FolderLicenses({})
     ordered = sorted(results, key=lambda result: result.path)
     files = [result for result in ordered if isinstance(result, FileFacts)]
     modules = ModuleIndex([result.path for result in ordered], repository_name)
@@ -44,6 +51,7 @@ def measure(repository_name: str, results: Iterable[FileFacts | SkippedFile]) ->
             comment_lines += file.comment_lines
         first, module = len(rows), modules.module_name(file.path)
         contexts = ContextFinisher(file, resolver)
+        file_license = file.license or licenses.nearest(file.path)
         occurrences: Counter[str] = Counter()
         for number, facts in enumerate(file.classes, first):
             parent = {} if facts.parent is None else rows[first + facts.parent]
@@ -57,11 +65,12 @@ def measure(repository_name: str, results: Iterable[FileFacts | SkippedFile]) ->
             occurrences[name] += 1
             rows.append(
                 {
-                    "class_id": _class_id(repository_name, file.path, name, occurrences[name]),
+                    "class_id": class_id(repository_name, file.path, name, occurrences[name]),
                     "parent_class_id": parent.get("class_id"),
                     "file_path": file.path,
                     "class_name": f"{module}.{name}",
                     "excluded_reason": reason,
+                    "license": file_license,
                     **facts.values,
                     **hierarchy.metrics(number, ancestors),
                     **contexts.finish(facts.context),
@@ -73,10 +82,11 @@ def measure(repository_name: str, results: Iterable[FileFacts | SkippedFile]) ->
         skipped=[result for result in ordered if isinstance(result, SkippedFile)],
         files=len(files),
         comment_ratio=round(comment_lines / code_lines, 4) if code_lines > 0 else None,
+        license=licenses.nearest(""),
     )
 
 
-def _class_id(repository_name: str, path: str, qualified_name: str, occurrence: int) -> str:
+def class_id(repository_name: str, path: str, qualified_name: str, occurrence: int) -> str:
     # GitHub ignores letter case, so `owner/name` gives one id however it was typed.
     is_github = repository_name.count("/") == 1 and not {".", ":"} & set(
         repository_name.partition("/")[0]

@@ -61,6 +61,7 @@ class FileFacts(NamedTuple):
     star_imports: list[str]
     exports: list[str] | None  # `__all__`, where it is written out
     is_generated: bool
+    license: str | None  # what its own header states
     code_lines: int
     comment_lines: int
 

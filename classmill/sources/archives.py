@@ -14,7 +14,7 @@ from typing import IO, Any, NamedTuple
 
 from classmill.errors import SourceError
 from classmill.settings import Settings
-from classmill.sources.snapshot import MIB, Revision, Snapshot, is_python, too_large
+from classmill.sources.snapshot import MIB, Revision, Snapshot, is_wanted, too_large
 
 MAX_MEMBERS = 500_000
 
@@ -51,7 +51,7 @@ def read_archive(
                 raise SourceError(f"refused: the archive has more than {MAX_MEMBERS:,} members.")
             if member.read is not None or member.is_link:
                 top_folders.add(path[: path.find("/") + 1])
-            if not is_python(path):
+            if not is_wanted(path):
                 continue
             if member.is_link:
                 found.skip_link(path)
@@ -61,7 +61,10 @@ def read_archive(
         raise SourceError(f"the archive is damaged: {error}") from None
     if is_wheel or len(top_folders) != 1 or "" in top_folders:
         return found
-    found.files = {path.partition("/")[2]: data for path, data in found.files.items()}
+    found.files, found.license_files = (
+        {path.partition("/")[2]: data for path, data in files.items()}
+        for files in (found.files, found.license_files)
+    )
     skipped = [one._replace(path=one.path.partition("/")[2]) for one in found.skipped.values()]
     found.skipped = {one.path: one for one in skipped}
     return found

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from classmill.errors import SourceError
 from classmill.settings import Settings
-from classmill.sources.snapshot import NoSnapshot, Revision, Snapshot, is_python
+from classmill.sources.snapshot import NoSnapshot, Revision, Snapshot, is_wanted
 
 
 class Folder:
@@ -45,14 +45,14 @@ class Folder:
                     for entry in entries:
                         if entry.is_dir(follow_symlinks=False):
                             pending += [] if entry.name == ".git" else [f"{folder}{entry.name}/"]
-                        elif is_python(entry.name):
+                        elif is_wanted(folder + entry.name):
                             _read_entry(entry, folder + entry.name, snapshot)
             except OSError as error:
                 if not folder:
                     raise SourceError(f"cannot read {self.path}: {error.strerror}.") from None
                 snapshot.skip(folder, "unreadable", str(error.strerror))
         digest = hashlib.sha256()
-        for path, data in sorted(snapshot.files.items()):
+        for path, data in sorted((snapshot.files | snapshot.license_files).items()):
             digest.update(f"{path}\0{len(data)}\0".encode())
             digest.update(data)
         digest.update(ascii(sorted(one[:3] for one in snapshot.skipped.values())).encode())

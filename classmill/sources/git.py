@@ -13,12 +13,12 @@ from classmill.dates import from_epoch, to_epoch
 from classmill.errors import SourceError, TransientSourceError
 from classmill.settings import Settings
 from classmill.sources.git_command import GitCommand
-from classmill.sources.snapshot import NoSnapshot, Revision, Snapshot
+from classmill.sources.snapshot import NoSnapshot, Revision, Snapshot, is_wanted
 from classmill.sources.spec import Source
 
 # The epoch seconds alone give the date, so a nonsensical time zone does no harm.
 _COMMITTER_DATE = re.compile(rb"^committer .*> +(-?\d+)", re.M)
-_PYTHON_ENTRY = re.compile(rb"(?:^|(?<=\0))(\d+) \w+ (\w+) +([-\w]+)\t([^\0]*\.py)\0")
+_ENTRY = re.compile(rb"(\d+) \w+ (\w+) +([-\w]+)\t([^\0]*)\0")
 _COMMIT_ID = re.compile(r"[0-9a-f]{7,64}")
 _FULL_ID_LENGTHS = (40, 64)
 
@@ -45,8 +45,10 @@ class _Repository:
             return snapshot
         wanted = []
         listing = self.git("ls-tree", "-r", "-l", "-z", "--full-tree", revision.id)
-        for mode, blob, size, raw_path in _PYTHON_ENTRY.findall(listing):
+        for mode, blob, size, raw_path in _ENTRY.findall(listing):
             path = raw_path.decode("utf-8", "surrogateescape")
+            if not is_wanted(path):
+                continue
             if mode == b"120000":
                 snapshot.skip_link(path)
             elif mode == b"160000":

@@ -50,12 +50,25 @@ class Entry(NamedTuple):
     metadata: dict[str, Any]
 
 
+def _lines(text: str) -> list[str]:
+    lines = (re.sub(r"(?:^|\s)#.*", "", line).strip(_INVISIBLE) for line in text.split("\n"))
+    return [re.sub(r"^([\"'])(.*)\1$", r"\2", line) for line in lines if line]
+
+
+def read_names(path: Path) -> list[str]:
+    """Every cell of every line. For a list on which one name too many does little harm."""
+    cells = (
+        cell for line in _lines(read_text(path)) for cell in re.split(f"[{_DELIMITERS}]", line)
+    )
+    names = (re.sub(r"^[-*] ", "", cell).strip(_INVISIBLE + "\"'") for cell in cells)
+    return list(dict.fromkeys(filter(None, names)))
+
+
 def read_list(path: Path, column: str | None = None) -> list[Entry]:
     text = read_text(path)
     entries = _read_table(path, text, column)
     if entries is None:
-        lines = (re.sub(r"(?:^|\s)#.*", "", line).strip(_INVISIBLE) for line in text.split("\n"))
-        entries = [Entry(re.sub(r"^([\"'])(.*)\1$", r"\2", line), {}) for line in lines if line]
+        entries = [Entry(line, {}) for line in _lines(text)]
     if not entries:
         raise UsageError(f"{path} lists no source. Put one on each line.")
     return [entry._replace(source=_beside(path, entry.source)) for entry in entries]

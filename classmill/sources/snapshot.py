@@ -6,11 +6,13 @@ from enum import Enum
 from typing import Protocol
 
 from classmill.errors import SourceError
+from classmill.extract.licenses.folders import may_state_license
 from classmill.extract.records import SkippedFile
 from classmill.settings import Settings
 from classmill.sources.spec import printable_path
 
 MIB = 2**20
+_MAX_LICENSE_BYTES = MIB
 
 
 @dataclass(frozen=True)
@@ -26,10 +28,14 @@ class Snapshot:
     settings: Settings
     files: dict[str, bytes] = field(default_factory=dict)
     skipped: dict[str, SkippedFile] = field(default_factory=dict)
+    license_files: dict[str, bytes] = field(default_factory=dict)
     size: int = 0
 
     def admit(self, path: str, size: int) -> bool:
-        """Whether to read a Python file of that size. One that is too large is noted as skipped."""
+        """Whether to read a file of that size. One that is too large is noted as skipped."""
+        if not is_python(path) and size > _MAX_LICENSE_BYTES:
+            self.skip(path, "too_large", "")
+            return False
         if size > self.settings.max_file_mib * MIB:
             limit = f"{self.settings.max_file_mib:g} MiB"
             self.skip(path, "too_large", f"{size:,} bytes, over the limit of {limit}")
@@ -42,10 +48,14 @@ class Snapshot:
     def add(self, path: str, data: bytes) -> None:
         path = printable_path(path)
         self.skipped.pop(path, None)
-        self.files[path] = data
+        (self.files if is_python(path) else self.license_files)[path] = data
 
     def skip(self, path: str, reason: str, detail: str) -> None:
         path = printable_path(path)
+        if not is_python(path) and may_state_license(path):
+            if reason != "symlink":  # those mostly lead to the licence of a folder above
+                self.license_files[path] = b""  # there is a licence, but not one that we know
+            return
         self.files.pop(path, None)
         is_file = reason not in ("symlink", "submodule", "not_a_file")
         self.skipped[path] = SkippedFile(path, reason, detail, None if is_file else [])
@@ -77,6 +87,10 @@ class Origin(Protocol):
 
 def is_python(path: str) -> bool:
     return path.endswith(".py")
+
+
+def is_wanted(path: str) -> bool:
+    return is_python(path) or may_state_license(path)
 
 
 def too_large(settings: Settings, what: str) -> SourceError:

@@ -20,6 +20,7 @@ class Listed(NamedTuple):
 
 class Backend(Protocol):
     location: str
+    staging_area: Path
 
     def exists(self) -> bool: ...
 
@@ -39,6 +40,15 @@ class Backend(Protocol):
         """
 
     def listing(self, folder: str) -> dict[str, Listed]: ...
+
+    def folders(self, folder: str) -> list[str]:
+        """The names of the folders directly inside it."""
+
+    def staging_folder(self) -> Path:
+        """A new local folder, from which `install` is cheap. `gc` deletes one that is left."""
+
+    def install(self, staged: Path, folder: str, last: str) -> None:
+        """Make the staged files the folder's, unless it has the file `last`, which comes last."""
 
     def delete(self, key: str) -> None: ...
 

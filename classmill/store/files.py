@@ -3,9 +3,11 @@
 import contextlib
 import hashlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
-from classmill.errors import DamagedFileError
+from classmill.errors import ClassmillError, DamagedFileError, UsageError
 from classmill.store.backend import StoredFile
 
 
@@ -14,17 +16,40 @@ def matches(data: bytes | None, file: StoredFile) -> bool:
 
 
 def damaged_error(location: str, file: StoredFile) -> DamagedFileError:
-    return DamagedFileError(
-        f"{location}/{file['key']} is missing or damaged. Run `classmill refresh` to rebuild it."
-    )
+    is_released = file["key"].startswith("releases/")
+    advice = "Restore it from a backup" if is_released else "Run `classmill refresh` to rebuild it"
+    return DamagedFileError(f"{location}/{file['key']} is missing or damaged. {advice}.")
 
 
 def write_atomically(path: Path, data: bytes) -> None:
+    with _opened_atomically(path) as file:
+        file.write(data)
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that the user asked for. It appears whole when the block ends, or not at all."""
+    if path.exists() and not path.is_file():
+        raise UsageError(f"Cannot write {path}: it exists, and is not a file.")
+    try:
+        with _opened_atomically(path.resolve()) as file:
+            yield file
+    except OSError as error:
+        raise ClassmillError(f"Cannot write {path}: {error.strerror or error}.") from None
+
+
+def sync_file(path: Path) -> None:
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
+
+
+@contextlib.contextmanager
+def _opened_atomically(path: Path) -> Iterator[BinaryIO]:
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f"{path.name}.{os.urandom(6).hex()}.tmp")
     try:
         with temporary.open("wb") as file:
-            file.write(data)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         os.replace(temporary, path)

@@ -9,13 +9,14 @@ from pathlib import Path
 
 from classmill.errors import StoreError
 from classmill.store.backend import Listed, StoredFile
-from classmill.store.files import damaged_error, matches, write_atomically
+from classmill.store.files import damaged_error, matches, sync_file, write_atomically
 
 
 class FolderBackend:
     def __init__(self, path: str) -> None:
         self.root = Path(os.path.abspath(os.path.expanduser(path)))
         self.location = str(self.root)
+        self.staging_area = self.root / "staging"
 
     @contextmanager
     def _doing(self, verb: str, key: str) -> Iterator[None]:
@@ -65,6 +66,28 @@ class FolderBackend:
                     listed = Listed(status.st_size, str(status.st_mtime_ns), now - status.st_mtime)
                     found[f"{folder}/{entry.name}"] = listed
         return found
+
+    def folders(self, folder: str) -> list[str]:
+        with self._doing("list", folder), suppress(FileNotFoundError):
+            return [path.name for path in (self.root / folder).iterdir() if path.is_dir()]
+        return []
+
+    def staging_folder(self) -> Path:
+        with self._doing("write", "staging"):
+            (folder := self.staging_area / os.urandom(10).hex()).mkdir(parents=True)
+        return folder
+
+    def install(self, staged: Path, folder: str, last: str) -> None:
+        target = self.root / folder
+        with self._doing("write", folder):
+            for path in filter(Path.is_file, staged.rglob("*")):
+                sync_file(path)
+            target.parent.mkdir(exist_ok=True)
+            try:
+                staged.rename(target)  # it refuses to replace a folder that holds anything
+            except OSError:
+                if not (target / last).exists():
+                    raise
 
     def delete(self, key: str) -> None:
         with self._doing("delete", key):

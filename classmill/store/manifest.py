@@ -25,6 +25,7 @@ class Shard(TypedDict):
     history_is_younger: bool | None
     python_files: int
     comment_ratio: float | None
+    license: str | None
     tiers: dict[str, int]  # of its production classes
     excluded: dict[str, int]
     skipped: dict[str, int]
@@ -140,4 +141,5 @@ def repository_row(repository: Repository) -> dict[str, Any]:
         "excluded_reason": "low_comment_ratio" if has_too_few_comments(repository) else None,
         **{name: shard.get(name) for name in from_shard},
         **repository["metadata"],
+        "license": shard.get("license") or repository["metadata"].get("license"),
     }

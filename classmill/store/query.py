@@ -10,26 +10,64 @@ import duckdb
 from classmill.errors import StoreError
 from classmill.store.leases import Lease
 from classmill.store.manifest import Manifest, all_files, files_to_query, repository_row
+from classmill.store.release_schema import IMPORTED_CLASSES, RELEASE_TABLES
+from classmill.store.releases import Release, load_release, stored_files
 from classmill.store.schema import REPOSITORIES, SHARD_TABLES, Table
 from classmill.store.store import Store
 
 _VIEWS = Path(__file__).parents[1] / "sql" / "views.sql"
+_TIERS = _VIEWS.with_name("tiers.sql")
 
 
-def connect(store: Store) -> duckdb.DuckDBPyConnection:
+def connect(store: Store, release: str | None = None) -> duckdb.DuckDBPyConnection:
     """The connection shows the store as it is now, for as long as it is kept."""
+    if release is not None:
+        return connect_to_release(store, load_release(store, release))
     manifest, lease = _leased_manifest(store)
-    # A query must not make DuckDB download and load native code.
-    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+    connection = _new_connection()
     if lease is not None:
         weakref.finalize(connection, lease.release)
+    return connect_to(store, manifest, connection)
+
+
+def _new_connection() -> duckdb.DuckDBPyConnection:
+    # A query must not make DuckDB download and load native code.
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+    connection.execute("SET enable_progress_bar = false")  # it would print among the results
+    return connection
+
+
+def connect_to_release(store: Store, release: Release) -> duckdb.DuckDBPyConnection:
+    tables = RELEASE_TABLES.copy()
+    if release["metrics_source"] == "published":
+        tables["classes"] = IMPORTED_CLASSES
+    statements = ["CREATE SCHEMA stored"]
+    for name, table in tables.items():
+        paths = store.backend.local_paths(stored_files(release, name))
+        statements.append(_parquet_view(table, paths))
+    if release["metrics_source"] == "published":
+        statements.append(
+            "CREATE OR REPLACE VIEW stored.repositories AS "
+            "SELECT DISTINCT repository_name, split FROM stored.classes"
+        )
+    statements += [f"CREATE VIEW {name} AS FROM stored.{name}" for name in tables]
+    connection = _new_connection()
+    connection.execute(";\n".join([*statements, _TIERS.read_text()]))
+    return connection
+
+
+def connect_to(
+    store: Store, manifest: Manifest, connection: duckdb.DuckDBPyConnection | None = None
+) -> duckdb.DuckDBPyConnection:
+    """The caller holds a lease on the manifest's files."""
+    connection = connection or _new_connection()
     files = files_to_query(manifest)
     paths = iter(store.backend.local_paths([file for own in files.values() for file in own]))
     statements = ["CREATE SCHEMA stored", _repositories(manifest)]
     for table, own in files.items():
         statements.append(_parquet_view(SHARD_TABLES[table], [next(paths) for _ in own]))
     try:
-        connection.execute(";\n".join([*statements, _VIEWS.read_text()]))
+        connection.execute(";\n".join([*statements, _VIEWS.read_text(), _TIERS.read_text()]))
     except duckdb.Error as error:
         advice = "Run `classmill refresh` to rebuild a damaged file."
         raise StoreError(f"Cannot open {store.location}: {error}. {advice}") from None

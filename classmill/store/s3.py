@@ -63,6 +63,7 @@ class BucketBackend:
             )
         name = hashlib.sha256(f"{self.endpoint} {self.location}".encode()).hexdigest()[:16]
         self.copies = Path(settings.cache).expanduser() / name
+        self.staging_area = self.copies / "staging"
 
     @contextmanager
     def _doing(self, verb: str, key: str) -> Iterator[None]:
@@ -137,6 +138,25 @@ class BucketBackend:
                 if one.last_modified
             }
 
+    def folders(self, folder: str) -> list[str]:
+        with self._doing("list", folder):
+            found = self.client.list_objects(self.bucket, f"{self.prefix}{folder}/")
+            return [str(one.object_name).split("/")[-2] for one in found if one.is_dir]
+
+    def staging_folder(self) -> Path:
+        with self._doing(f"use {self.staging_area} for", ""):
+            (folder := self.staging_area / os.urandom(10).hex()).mkdir(parents=True)
+        return folder
+
+    def install(self, staged: Path, folder: str, last: str) -> None:
+        # Those at the top come after the data that they name.
+        for path in sorted(staged.rglob("*"), key=lambda path: -len(path.parts)):
+            key = f"{folder}/{path.relative_to(staged).as_posix()}"
+            if path.is_file() and path != staged / last and self.read(f"{folder}/{last}") is None:
+                with self._doing("write", key):
+                    self.client.fput_object(self.bucket, self.prefix + key, str(path))
+        self.swap(f"{folder}/{last}", (staged / last).read_bytes(), None)
+
     def delete(self, key: str) -> None:
         with self._doing("delete", key):
             self.client.remove_object(self.bucket, self.prefix + key)
@@ -153,7 +173,7 @@ class BucketBackend:
     def local_paths(self, files: Sequence[StoredFile]) -> list[Path]:
         with ThreadPoolExecutor(_PARALLEL_DOWNLOADS) as threads:
             paths = list(threads.map(self._copy, files))
-        for path in set(self.copies.glob("*/*")) - set(paths):
+        for path in set(self.copies.rglob("*.*")) - set(paths):
             with suppress(OSError):
                 if path.stat().st_atime < time.time() - _UNUSED_COPY_SECONDS:
                     path.unlink()

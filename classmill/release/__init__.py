@@ -1,0 +1,1 @@
+"""Releases: screen a store's classes, check them, freeze them and hand them on."""

@@ -1,0 +1,96 @@
+"""One release's way through its four stages: screen, write, gate and seal."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from classmill.extract.pool import ParserPool
+from classmill.release.gate import Verdict, comparable_release, run_gate
+from classmill.release.gate_data import load_tables
+from classmill.release.gate_rules import profile_of
+from classmill.release.references import benchmark_classes, stdlib_classes
+from classmill.release.request import Request
+from classmill.release.screening import choose, screen
+from classmill.release.sealing import seal
+from classmill.release.writing import write_release
+from classmill.settings import Settings
+from classmill.store.releases import all_releases, location_of
+from classmill.store.store import Store
+
+
+class Cut:
+    """Making one checks all that the user gave, so that a mistake is named before any work."""
+
+    def __init__(
+        self,
+        store: Store,
+        settings: Settings,
+        request: Request,
+        folder: Path,
+        pool: ParserPool,
+        tell: Callable[[str], None],
+    ) -> None:
+        self.request = request
+        self.is_sealed = False
+        self._store, self._settings, self._folder = store, settings, folder
+        self._pool, self._tell = pool, tell
+        self._manifest = store.manifest()
+        self._earlier = all_releases(store)
+        self._chosen = choose(store, self._manifest, request)
+        self._benchmarks = benchmark_classes(request.benchmarks, pool)
+
+    def screen(self) -> str:
+        self._tell(f"screening {len(self._chosen):,} classes")
+        references = pl.concat([self._benchmarks, stdlib_classes(self._settings, self._pool)])
+        self._screened = screen(
+            self._store, self._manifest, self.request, self._chosen, references, self._tell
+        )
+        return f"{len(self._screened.kept)} of {self._screened.chosen} classes kept"
+
+    def write(self) -> str:
+        self.release = write_release(
+            self._folder,
+            self._store,
+            self._manifest,
+            self.request,
+            self._screened,
+            self._earlier,
+            self._tell,
+        )
+        return f"{len(self.release['files'])} files"
+
+    def gate(self) -> Verdict:
+        tables = load_tables(self._folder, self.release, self._pool, self._tell)
+        self.release["profile"] = profile_of(tables["classes"])
+        previous = comparable_release(self.release, self._earlier)
+        self._tell("running the gate")
+        self.verdict = run_gate(
+            tables, self.release, None if self.request.allow_drift else previous
+        )
+        return self.verdict
+
+    def seal(self) -> str:
+        assert not self.verdict.failures
+        seal(self._store, self._folder, self.release)
+        self.is_sealed = True
+        return location_of(self._store, self.request.name)
+
+    def summary(self) -> dict[str, Any]:
+        """What `release` prints with `--json`."""
+        refused = self._screened.dropped.filter(reason="license")["detail"].value_counts()
+        stored = [one["name"] for one in self._manifest["repositories"].values()]
+        used = {entry for name in stored for entry in self.request.opt_outs.matching(name)}
+        return {
+            "release": self.request.name,
+            "passed": self.is_sealed,
+            "path": location_of(self._store, self.request.name) if self.is_sealed else None,
+            **self.release["counts"],
+            "refused_licenses": dict(
+                refused.sort("count", "detail", descending=[True, False]).rows()
+            ),
+            "unmatched_opt_outs": [one for one in self.request.opt_outs.entries if one not in used],
+            "checks": self.verdict.checks,
+            "failures": [vars(failure) for failure in self.verdict.failures],
+        }

@@ -1,0 +1,95 @@
+"""The quality gate: run the rules in Great Expectations, and say what failed."""
+
+import logging
+import os
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from classmill.release.gate_rules import Check, Rules
+from classmill.store.releases import Release
+
+_EXAMPLES = 3
+_IDENTIFYING = ("class_id", "repository_name", "class_name")
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: str
+    table: str
+    check: str
+    found: str
+    examples: list[dict[str, Any]]  # they never hold code
+
+
+@dataclass(frozen=True)
+class Verdict:
+    checks: int
+    failures: list[Failure]
+
+
+def comparable_release(release: Release, earlier: list[Release]) -> Release | None:
+    """The latest that chose its classes in the same way. From any other, drift is intended."""
+    selection = ("where", "written_after", "licenses")
+    alike = [
+        other
+        for other in earlier
+        if all(other["settings"].get(key, ...) == release["settings"][key] for key in selection)
+    ]
+    return alike[-1] if alike else None
+
+
+def run_gate(
+    tables: dict[str, pl.DataFrame], release: Release, previous: Release | None
+) -> Verdict:
+    rules = Rules(tables.copy(), release)
+    checks = rules.checks(previous)
+    failures = []
+    for name, frame in rules.tables.items():
+        own = [check for check in checks if check.table == name]
+        results = _validate(frame, own)
+        failures += [_failure(own[n], result, frame) for n, result in results if not result.success]
+    return Verdict(len(checks), failures)
+
+
+def _validate(frame: pl.DataFrame, checks: list[Check]) -> list[tuple[int, Any]]:
+    os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
+    logging.getLogger("great_expectations").setLevel(logging.ERROR)
+    import great_expectations as gx
+    from great_expectations.data_context.types.base import ProgressBarsConfig
+
+    context = gx.get_context(mode="ephemeral")
+    context.variables.progress_bars = ProgressBarsConfig(globally=False)
+    asset = context.data_sources.add_pandas("release").add_dataframe_asset("table")
+    used = [
+        name for name in frame.columns if any(c.arguments.get("column") == name for c in checks)
+    ]
+    data = frame.select(used or frame.columns[:1]).to_pandas()
+    batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": data})
+    expectations = [
+        getattr(gx.expectations, check.expectation)(**check.arguments, meta={"number": number})
+        for number, check in enumerate(checks)
+    ]
+    results = batch.validate(
+        gx.ExpectationSuite("gate", expectations), result_format="SUMMARY"
+    ).results
+    numbered = {one.expectation_config.meta["number"]: one for one in results}  # type: ignore[union-attr]
+    return [(number, numbered[number]) for number in range(len(checks))]
+
+
+def _failure(check: Check, outcome: Any, frame: pl.DataFrame) -> Failure:
+    result = outcome.result
+    if "unexpected_count" in result:
+        found = f"{result['unexpected_count']:,} of {len(frame):,} rows break this"
+    elif "observed_value" in result:
+        found = f"there are {result['observed_value']:,} rows"
+    else:  # an expectation that crashes is returned as a failed result
+        crashes = map(str, [outcome.exception_info, *outcome.exception_info.values()])
+        said = re.findall(r"exception_message['\"]: ['\"](.*?)['\"], ", " ".join(crashes))
+        found = f"it could not be checked: {said[0] if said else 'no reason was given'}"
+    shown = [name for name in dict.fromkeys([*_IDENTIFYING, *check.shown]) if name in frame.columns]
+    rows = result.get("partial_unexpected_index_list") or []
+    examples = [frame.select(shown).row(row, named=True) for row in rows[:_EXAMPLES]]
+    return Failure(check.kind, check.table, check.claim, found, examples)

@@ -1,0 +1,32 @@
+"""Read a store's shards in a fixed order, a few at a time."""
+
+from collections.abc import Iterable, Iterator
+
+import polars as pl
+
+from classmill.store.frames import from_parquet
+from classmill.store.manifest import Manifest
+from classmill.store.store import Store
+
+_BATCH_BYTES = 48 * 2**20
+
+
+def shard_batches(
+    store: Store,
+    manifest: Manifest,
+    table: str,
+    names: Iterable[str] | None = None,
+    columns: list[str] | None = None,
+) -> Iterator[pl.DataFrame]:
+    """By repository name, and then as each file has them: by path and line."""
+    wanted = None if names is None else set(names)
+    frames, size = [], 0.0
+    for repository in sorted(manifest["repositories"].values(), key=lambda one: one["name"]):
+        shard = repository["shard"]
+        if shard and table in shard["files"] and (wanted is None or repository["name"] in wanted):
+            frames.append(from_parquet(store.get(shard["files"][table]), columns))
+            if (size := size + frames[-1].estimated_size()) >= _BATCH_BYTES:
+                yield pl.concat(frames)
+                frames, size = [], 0
+    if frames:
+        yield pl.concat(frames)

@@ -1,0 +1,164 @@
+"""Choose a release's classes, and give each one that must be left out its reason."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+
+import duckdb
+import polars as pl
+
+from classmill.errors import ClassmillError, UsageError
+from classmill.extract.licenses.expressions import is_allowed
+from classmill.release.copies import Copies, Group, Match, backdate, find_duplicates
+from classmill.release.reading import shard_batches
+from classmill.release.references import STDLIB
+from classmill.release.request import NO_LICENSE, Request
+from classmill.release.secrets import secret_kinds
+from classmill.release.tokens import MIN_TOKENS, with_tokens
+from classmill.store.frames import polars_schema
+from classmill.store.manifest import Manifest
+from classmill.store.query import connect_to
+from classmill.store.release_schema import DROPPED
+from classmill.store.store import Store
+
+_TEXTS = ["context", "human_written_code", "context_after"]
+_FACTS = ["class_id", "fingerprint", "first_seen_at", "written_after", "is_top_level"]
+_CHOSEN = "class_id, class_name, repository_name, file_path, start_line, license, doc_tier"
+
+Drop = tuple[str, str | None, float | None, str | None]  # reason, matched_id, similarity, detail
+
+
+@dataclass(repr=False)
+class Screened:
+    chosen: int
+    kept: pl.DataFrame  # the columns of `_CHOSEN`, and the two dates as corrected
+    dropped: pl.DataFrame
+
+
+def select_classes(connection: duckdb.DuckDBPyConnection, request: Request) -> pl.DataFrame:
+    classes = connection.table("classes")
+    try:
+        if request.written_after is not None:
+            classes = classes.filter(f"written_after >= '{request.written_after.isoformat()}'")
+        if request.where is not None:
+            classes = classes.filter(request.where)
+        return pl.DataFrame(classes.select(_CHOSEN).pl())
+    except duckdb.Error as error:
+        raise UsageError(f"--where: {error}") from None
+
+
+def choose(store: Store, manifest: Manifest, request: Request) -> pl.DataFrame:
+    chosen = select_classes(connect_to(store, manifest), request)
+    if chosen.is_empty():
+        dates = " Classes get dates from --updated-after." if request.written_after else ""
+        raise ClassmillError(
+            f"No class of {store.location} is chosen, so there is nothing to release.{dates}"
+        )
+    return chosen.sort("repository_name", "file_path", "start_line")
+
+
+def screen(
+    store: Store,
+    manifest: Manifest,
+    request: Request,
+    chosen: pl.DataFrame,
+    references: pl.DataFrame,
+    tell: Callable[[str], None],
+) -> Screened:
+    drops = _by_terms(chosen, request)
+    open_ids = set(chosen["class_id"]) - drops.keys()
+    # Every class of the store is read: one that is not chosen may still show that code is old.
+    parts, count = [], 0
+    for batch in shard_batches(store, manifest, "classes", columns=[*_FACTS, "name", *_TEXTS]):
+        drops |= _by_secrets(batch.filter(pl.Series([i in open_ids for i in batch["class_id"]])))
+        parts.append(with_tokens(batch).select(*_FACTS, "tokens", "copy_key"))
+        tell(f"read {(count := count + len(batch)):,} classes")
+    by_age = pl.concat(parts).sort(
+        "first_seen_at",
+        "written_after",
+        ~pl.col("is_top_level"),
+        "class_id",
+        nulls_last=[True, False, False, False],
+    )
+    del parts
+    known = with_tokens(references).select("class_id", "fingerprint", "tokens", "copy_key")
+    is_telling = ~pl.col("class_id").str.starts_with(STDLIB) | (
+        pl.col("tokens").list.len() >= MIN_TOKENS
+    )
+    rows = pl.concat([by_age, known.filter(is_telling)], how="diagonal")
+    tell("looking for copies")
+    dates = _by_copies(rows, len(by_age), open_ids, drops, request.written_after)
+
+    reasons = pl.DataFrame(
+        [(class_id, *drop) for class_id, drop in drops.items()],
+        schema={name: polars_schema(DROPPED)[name] for name in ("class_id", *DROPPED.names[-4:])},
+        orient="row",
+    )
+    dropped = chosen.join(reasons, on="class_id", maintain_order="left").select(DROPPED.names)
+    kept = chosen.join(dates, on="class_id", maintain_order="left")
+    return Screened(len(chosen), kept, dropped)
+
+
+def _by_terms(chosen: pl.DataFrame, request: Request) -> dict[str, Drop]:
+    allowed = {name.lower() for name in request.licenses}
+    refused = {
+        name for name in chosen["license"].unique() if not is_allowed(name or NO_LICENSE, allowed)
+    }
+    opted_out = {n for n in chosen["repository_name"].unique() if request.opt_outs.matching(n)}
+    drops: dict[str, Drop] = {}
+    for class_id, repository, name in chosen.select(
+        "class_id", "repository_name", "license"
+    ).rows():
+        if name in refused:
+            drops[class_id] = "license", None, None, name or NO_LICENSE
+        elif repository in opted_out:
+            drops[class_id] = "opt_out", None, None, None
+    return drops
+
+
+def _by_secrets(classes: pl.DataFrame) -> dict[str, Drop]:
+    """The context is released too, so a secret in it counts."""
+    modules = classes.select(pl.concat_str(_TEXTS, ignore_nulls=True)).to_series()
+    found = zip(classes["class_id"], secret_kinds(modules), strict=True)
+    return {class_id: ("secret", None, None, kind) for class_id, kind in found if kind}
+
+
+def _by_copies(
+    rows: pl.DataFrame,
+    stored: int,
+    open_ids: set[str],
+    drops: dict[str, Drop],
+    cutoff: datetime | None,
+) -> pl.DataFrame:
+    """Adds to `drops`, and returns the survivors' dates. References follow the `stored` rows."""
+    copies, ids = Copies(rows), rows["class_id"].to_list()
+    first_seen, written_after = rows["first_seen_at"].to_list(), rows["written_after"].to_list()
+
+    def still_open() -> list[int]:
+        return [row for row in range(stored) if ids[row] in open_ids and ids[row] not in drops]
+
+    def drop(row: int, match: Match, reason: str | None = None, detail: str | None = None) -> None:
+        drops[ids[row]] = reason or match.reason, ids[match.row], match.similarity or 1.0, detail
+
+    references = Group(copies, range(stored, len(rows)))
+    for row in still_open():
+        if match := next(references.relatives_of(row), None):
+            drop(row, match, "contaminated")
+    if cutoff is not None:
+        old = Group(
+            copies, (r for r in range(stored) if (written_after[r] or datetime.min) < cutoff)
+        )
+        for row in still_open():
+            if match := next(old.relatives_of(row), None):
+                drop(row, match, detail="its copy is not known to be new")
+    duplicates, survivors = find_duplicates(copies, still_open())
+    for row, match in duplicates.items():
+        drop(row, match)
+
+    kept = still_open()
+    backdate(survivors, first_seen, written_after, range(stored))
+    dates = {"class_id": ids, "first_seen_at": first_seen, "written_after": written_after}
+    return pl.DataFrame(
+        {name: [values[row] for row in kept] for name, values in dates.items()},
+        schema={name: rows.schema[name] for name in dates},
+    )

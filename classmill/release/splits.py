@@ -1,0 +1,53 @@
+"""Give each repository its split, and draw the sample."""
+
+import hashlib
+from collections import Counter
+
+import polars as pl
+
+from classmill.sources.spec import name_key
+from classmill.store.releases import SPLITS, Release
+
+_PERCENT = {"train": 90, "validation": 5, "test": 5}
+_TIERS = ("full", "partial", "none")
+
+
+def _lot(*parts: object) -> int:
+    return int.from_bytes(hashlib.sha256("\0".join(map(str, parts)).encode()).digest()[:8])
+
+
+def _by_name(name: str) -> str:
+    lot = _lot(name_key(name)) % 100
+    return next(split for split in SPLITS if (lot := lot - _PERCENT[split]) < 0)
+
+
+def assign_splits(
+    sizes: dict[str, int], github_ids: dict[str, int | None], earlier: list[Release]
+) -> dict[str, str]:
+    """A repository keeps the split that it first had, even under a new name."""
+    settled: dict[str | int | None, str] = {}
+    for release in reversed(earlier):
+        for source in release["sources"] if release["metrics_source"] == "classmill" else ():
+            if (split := source["split"]) is not None:
+                settled[name_key(source["repository_name"])] = settled[source["github_id"]] = split
+    settled.pop(None, None)
+    known = {name: settled.get(github_ids[name]) or settled.get(name_key(name)) for name in sizes}
+    splits = {name: known[name] or _by_name(name) for name in sizes}
+
+    # Chance would leave most small corpora without some split. A new repository may fill it.
+    free = sorted((name for name in sizes if not known[name]), key=lambda name: (sizes[name], name))
+    for split in SPLITS:
+        members = Counter(splits.values())
+        spare = [name for name in free if members[splits[name]] > 1 or split == "train"]
+        if not members[split] and spare:
+            name = spare[-1 if split == "train" else 0]
+            splits[name] = split
+            free.remove(name)
+    return splits
+
+
+def draw_sample(kept: pl.DataFrame, size: int, seed: int) -> set[str]:
+    """Equal numbers from each tier, so no more than the smallest tier has."""
+    tiers = [kept.filter(doc_tier=tier)["class_id"].to_list() for tier in _TIERS]
+    each = min(size // len(_TIERS), *map(len, tiers))
+    return {one for ids in tiers for one in sorted(ids, key=lambda one: _lot(seed, one))[:each]}
