@@ -10,6 +10,7 @@ pytest.register_assert_rewrite("tests.support")
 from tests.support.commands import Cli  # noqa: E402
 from tests.support.git_server import GitServer  # noqa: E402
 from tests.support.github import TOKEN, GitHub  # noqa: E402
+from tests.support.hub import Hub  # noqa: E402
 from tests.support.machine import free_port  # noqa: E402
 from tests.support.object_storage import MinioServer  # noqa: E402
 from tests.support.package_index import PackageIndex  # noqa: E402
@@ -25,15 +26,18 @@ def pytest_configure(config):
 
 
 @pytest.fixture(autouse=True)
-def _alone(tmp_path, monkeypatch):
+def _alone(tmp_path, tmp_path_factory, monkeypatch):
     """No test sees the user's settings, and none can reach a real service by default."""
     for name in list(os.environ):
-        if name.startswith(("CLASSMILL_", "AWS_", "GITHUB_", "GH_")):
+        if name.startswith(("CLASSMILL_", "AWS_", "GITHUB_", "GH_", "HF_")):
             monkeypatch.delenv(name)
     nowhere = f"http://127.0.0.1:{free_port()}"
     for name in ("INDEX_URL", "GITHUB_URL", "GITHUB_API_URL", "S3_ENDPOINT"):
         monkeypatch.setenv(f"CLASSMILL_{name}", nowhere)
-    monkeypatch.setenv("CLASSMILL_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("HF_ENDPOINT", nowhere)
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "huggingface"))
+    # Shared, so that the standard library's classes are extracted once.
+    monkeypatch.setenv("CLASSMILL_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
     monkeypatch.setenv("CLASSMILL_RETRIES", "0")
     monkeypatch.setenv("CLASSMILL_WORKERS", "1")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
@@ -91,6 +95,16 @@ def github(monkeypatch):
     with GitHub() as server:
         monkeypatch.setenv("CLASSMILL_GITHUB_API_URL", server.url)
         monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
+        yield server
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    """The client reads its address on import, so it must run in another process."""
+    with Hub() as server:
+        monkeypatch.setenv("HF_ENDPOINT", server.url)
+        monkeypatch.setenv("HF_HUB_DISABLE_XET", "1")
+        monkeypatch.setenv("HF_TOKEN", server.token)
         yield server
 
 

@@ -74,9 +74,9 @@ def release(
         raise Exit(output.EXIT_FAILED)
 
 
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _SHOWN:,} more" if len(names) > _SHOWN else ""
-    return ", ".join(names[:_SHOWN]) + more
+def _some(names: list[str], shown: int = _SHOWN) -> str:
+    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
+    return ", ".join(names[:shown]) + more
 
 
 def _note_failures(summary: dict[str, Any]) -> None:
@@ -103,7 +103,7 @@ def _print_release(summary: dict[str, Any], store_flag: str | None) -> None:
             ),
             ("Classes", f"{summary['classes']:,} of {summary['chosen']:,}, from {repositories}"),
             ("Dropped", output.listed(summary["dropped"]) or "none"),
-            ("Licences refused", _some(refused)),
+            ("Licences refused", _some(refused, 4)),
             ("Tiers", output.listed(summary["tiers"])),
             ("Splits", output.listed(summary["splits"])),
             ("Sample", f"{summary['sample']:,}"),

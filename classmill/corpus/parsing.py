@@ -50,7 +50,8 @@ def _read_licenses(head: Snapshot, pool: ParserPool, timeout: float) -> FolderLi
             (p, head.license_files[p]) for p in paths if not so_far.is_known(folder_covered(p))
         ]
         for (path, _), result in zip(calls, pool.map(read_license, calls, timeout), strict=True):
-            found[path] = UNKNOWN if isinstance(result, Failure) else result
+            if result is not None:
+                found[path] = UNKNOWN if isinstance(result, Failure) else result
     return FolderLicenses(found)
 
 

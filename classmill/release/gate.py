@@ -56,12 +56,13 @@ def run_gate(
 
 def _validate(frame: pl.DataFrame, checks: list[Check]) -> list[tuple[int, Any]]:
     os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
-    logging.getLogger("great_expectations").setLevel(logging.ERROR)
     import great_expectations as gx
-    from great_expectations.data_context.types.base import ProgressBarsConfig
+    from great_expectations.data_context.types import base
 
+    for name in (gx.__name__, base.__name__):  # the second sets a level of its own
+        logging.getLogger(name).setLevel(logging.ERROR)
     context = gx.get_context(mode="ephemeral")
-    context.variables.progress_bars = ProgressBarsConfig(globally=False)
+    context.variables.progress_bars = base.ProgressBarsConfig(globally=False)
     asset = context.data_sources.add_pandas("release").add_dataframe_asset("table")
     used = [
         name for name in frame.columns if any(c.arguments.get("column") == name for c in checks)

@@ -24,6 +24,7 @@ _NEWER_TOKENS = {
 }
 # The marker alone is what a parser of keys holds.
 _PRIVATE_KEY = r"BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)? ?-----?(?:[^-]|-[^-])*?[A-Za-z0-9+/]{40}"
+_MOST_TO_KEY_DATA = 400  # room for an encrypted key's headers
 _URL_PASSWORD = r"://[^\s:/@'\"]*:([^\s:/@'\"]{6,})@"
 _VALUE = r"""["']?\]?(?: *: *[A-Za-z\[\]| .]+?)? *(?:==?|:) *[bru]?["']([^"'\s]{6,})["']"""
 _PASSWORD = r"(?i:pass_?(?:word|wd|phrase)|pwd|secret)" + _VALUE
@@ -59,6 +60,8 @@ def _is_password(found: re.Match[str]) -> bool:
 
 def _is_key(found: re.Match[str]) -> bool:
     value = found[1]
+    if re.fullmatch(r"[A-Z]+\d*(?:[_-][A-Z]+\d*)+", value):  # the name of a variable or header
+        return False
     kinds = re.findall(r"[a-z]+|[A-Z][a-z]*|\d+", value)
     # Random text changes between letters and digits, or cases, far more often than a name does.
     is_random = len(value) >= 16 and len(set(value)) >= 9 and len(kinds) >= len(value) / 3.5
@@ -67,7 +70,7 @@ def _is_key(found: re.Match[str]) -> bool:
 
 @cache
 def _rules() -> list[_Rule]:
-    rules = [_Rule("Private Key", _PRIVATE_KEY, lambda _: True)]
+    rules = [_Rule("Private Key", _PRIVATE_KEY, lambda found: len(found[0]) < _MOST_TO_KEY_DATA)]
     detectors: dict[str, Any] = get_mapping_from_secret_type_to_class()
     for kind, detector in detectors.items():
         if detector.__name__ in _DETECTORS:

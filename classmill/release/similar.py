@@ -10,8 +10,6 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from classmill.release.tokens import MIN_TOKENS
-
 THRESHOLD_PERCENT = 85
 # Indexing this many more tokens lets us demand as many more in common, before comparing in full.
 _EXTRA = 2
@@ -38,10 +36,7 @@ class TokenSets:
         return self.flat[self.starts[row] : self.starts[row + 1]]
 
     def prefix(self, row: int) -> list[int]:
-        size = int(self.sizes[row])
-        if size < MIN_TOKENS:
-            return []
-        may_miss = size * (100 - THRESHOLD_PERCENT) // 100
+        may_miss = int(self.sizes[row]) * (100 - THRESHOLD_PERCENT) // 100
         first: list[int] = self.of(row)[: may_miss + 1 + _EXTRA].tolist()
         shared = [token for token in first if token >= self.first_shared]
         return shared if len(shared) > _EXTRA else []

@@ -2,9 +2,10 @@
 
 import polars as pl
 
-# Below this many distinct tokens, unrelated classes look alike: two exceptions may differ only in
-# their names, and still be 0.86 similar.
+# With fewer distinct tokens than this, unrelated classes often have the same code.
 MIN_TOKENS = 20
+# Two exceptions this short may differ only in their names, and still be 0.86 similar.
+_MOST_LINES_OF_TINY = 3
 
 _TOKEN = "|".join(
     [
@@ -43,8 +44,12 @@ def with_tokens(classes: pl.DataFrame) -> pl.DataFrame:
         .list.eval(plain.filter(token.str.contains("^[A-Za-z]*[\"']")))
         .list.join("\0")
     )
+    # Shifted by its name, a tiny class's tokens are shared only with a tiny class of that name.
+    lines = pl.col("human_written_code").str.count_matches(r"(?m)^[ \t]*[^\s#]")
+    shift = pl.when(lines <= _MOST_LINES_OF_TINY).then(pl.col("name").hash()).otherwise(0)
     return classes.with_columns(
+        tokens=pl.col("tokens") + shift,
         copy_key=pl.concat_str(
             "fingerprint", "name", docstrings.fill_null(""), separator=" "
-        ).hash()
+        ).hash(),
     )

@@ -3,6 +3,7 @@
 import json
 import re
 import weakref
+from contextlib import suppress
 from pathlib import Path
 
 import duckdb
@@ -33,7 +34,9 @@ def connect(store: Store, release: str | None = None) -> duckdb.DuckDBPyConnecti
 def _new_connection() -> duckdb.DuckDBPyConnection:
     # A query must not make DuckDB download and load native code.
     connection = duckdb.connect(config={"autoinstall_known_extensions": False})
-    connection.execute("SET enable_progress_bar = false")  # it would print among the results
+    # It would print among the results. In Jupyter without widgets it is off, and cannot be set.
+    with suppress(duckdb.InvalidInputException):
+        connection.execute("SET enable_progress_bar = false")
     return connection
 
 

@@ -126,7 +126,7 @@ def test_a_damaged_file_is_named_and_rebuilt(cli, tmp_path, any_store, victim):
     key = next(key for key in keys if key.startswith(folder) and f".{table}." in key)
     data = store.backend.read(key)
     store.backend.write(key, data[:20] + bytes([data[20] ^ 1]) + data[21:])
-    shutil.rmtree(tmp_path / "cache", ignore_errors=True)
+    shutil.rmtree(getattr(store.backend, "copies", "no copies"), ignore_errors=True)
 
     assert key in cli("status", status=1).err
     if folder == "packs":

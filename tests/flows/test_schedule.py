@@ -6,9 +6,12 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
+from classmill.store.releases import release_names
 from tests.support.commands import column, run_process
 from tests.support.machine import CLASSMILL, free_port, is_listening, program, running, wait_for
+from tests.support.releases import MIT, rows_of
 from tests.support.repositories import make_repositories, one_class
+from tests.support.stores import open_store
 
 NAMES = "SELECT name FROM classes"
 
@@ -47,7 +50,7 @@ def test_a_scheduled_run_takes_a_new_commit_and_the_ui_shows_it(
     program("chromium")
     monkeypatch.setenv("CLASSMILL_GITHUB_URL", git_server.url)
     old, found = git_server.repository("owner/old"), git_server.repository("owner/found")
-    old.commit({"a.py": one_class("First")})
+    old.commit({**MIT, "a.py": one_class("First")})
     found.commit({"a.py": one_class("Found")}, "2022-01-01")
     run_process("discover")
     run_process("build", "owner/old")
@@ -55,6 +58,7 @@ def test_a_scheduled_run_takes_a_new_commit_and_the_ui_shows_it(
     github.add("owner/found")
 
     flags = "--cron", "* * * * *", "--updated-after", "2021-01-01", "--discover"
+    flags += "--release", "weekly", "--written-after", "2021-01-01"
     with serving("schedule", *flags) as (schedule, served):
         [run, *_] = wait_for(lambda: runs_in(served["ui"] + "/api", "COMPLETED"), 240, 1)
         assert column(NAMES) == ["First", "Found", "Second"]
@@ -62,6 +66,8 @@ def test_a_scheduled_run_takes_a_new_commit_and_the_ui_shows_it(
         count = {"task_runs": {"flow_run_id": {"any_": [run["id"]]}}}
         api = served["ui"] + "/api"
         wait_for(lambda: httpx.post(f"{api}/task_runs/count", json=count).json() == 9, 60, 0.5)
+        [release, *_] = release_names(open_store())
+        assert release.startswith("weekly-") and rows_of(release, NAMES) == [("Second",)]
         schedule.send_signal(signal.SIGTERM)
         assert schedule.wait(60) == 0
 

@@ -1,6 +1,7 @@
 """Run classmill's commands as a user would, and read a store."""
 
 import json
+import logging
 import subprocess
 import sys
 from typing import NamedTuple
@@ -34,6 +35,10 @@ class Cli:
         self.capfd.readouterr()
         with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as ended:
             patch.setattr(sys, "argv", ["classmill", *map(str, arguments)])
+            # Prefect's log handler keeps the stream that it first saw, which was another test's.
+            for handler in logging.getLogger().handlers:
+                if hasattr(handler, "console"):
+                    patch.setattr(handler.console, "_file", sys.stderr)
             main()
         return _checked(Result(ended.value.code or 0, *self.capfd.readouterr()), status)
 

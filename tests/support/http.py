@@ -19,7 +19,10 @@ class Request(NamedTuple):
 
 
 class LoopbackServer:
-    """Subclasses define `answer(request)`, which returns status, headers and body."""
+    """Subclasses define `answer(request)`, which returns status, headers and body.
+
+    If it returns None, the connection is closed with no reply.
+    """
 
     def __init__(self):
         self.requests = []
@@ -31,14 +34,17 @@ class LoopbackServer:
                 body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 request = Request(self.command, address.path, address.query, self.headers, body)
                 owner.requests.append(request)
-                status, headers, content = owner.answer(request)
+                if (answer := owner.answer(request)) is None:
+                    return
+                status, headers, content = answer
                 self.send_response(status)
                 for name, value in {**headers, "Content-Length": len(content)}.items():
                     self.send_header(name, str(value))
                 self.end_headers()
-                self.wfile.write(content)
+                if self.command != "HEAD":
+                    self.wfile.write(content)
 
-            do_GET = do_POST = respond  # noqa: N815
+            do_GET = do_HEAD = do_POST = do_PUT = respond  # noqa: N815
 
             def log_message(self, *_):
                 pass

@@ -15,6 +15,8 @@ _OTHER_NAME = re.compile(
     rf"|(?:licen[sc]e|copying)\.(?:[al]?gpl|mit|bsd|apache|psf|mpl|lib|isc)[\d.v-]*){_TEXT_SUFFIX}",
     re.I,
 )
+_INCLUDE = re.compile(rb"(?:include(?:::|\}|-markdown)|--8<--) +\S*(?:licen[sc]e|copying)", re.I)
+_MOST_BYTES_OF_STUB = 300
 _METADATA_NAMES = ("PKG-INFO", "METADATA", "pyproject.toml", "setup.cfg")
 # What these hold is about the folder around them.
 _HOLDER = re.compile(r"(?:^|/)(?:[^/]+\.dist-info(?:/licenses)?|LICENSES)$")
@@ -37,7 +39,10 @@ def _rank(path: str) -> int:
     return 0 if _PLAIN_NAME.fullmatch(name) else 2 if name in _METADATA_NAMES else 1
 
 
-def read_license(path: str, data: bytes) -> str:
+def read_license(path: str, data: bytes) -> str | None:
+    """None for a page of the documentation that only includes another licence file."""
+    if len(data) < _MOST_BYTES_OF_STUB and _INCLUDE.search(data):
+        return None
     return license_of_metadata(data) if _rank(path) == 2 else license_of_file(data)
 
 

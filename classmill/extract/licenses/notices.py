@@ -16,6 +16,9 @@ _NOTICE = re.compile(
 _SENTENCE_END = re.compile(r"(?<!\bv)(?<!\bver)\. (?!\d)")
 _NOT_CODE = re.compile(r"\b(?:documentation|docs|logos?|images?|icons?|fonts?|artwork)\b")
 _CODE = re.compile(r"\b(?:code|software|programs?|sources?|library|files?|scripts?|modules?)\b")
+_OTHERS_CODE = re.compile(
+    r"\b(?:other|any) (?:software|code|programs?) (?:that|which) (?:is|are) $"
+)
 _GNU = re.compile(
     r"\b(affero|lesser|library|[al]?)(?: gnu)? ?(?:gpl|general public licen[sc]e)(?![- ]compat)"
     r"(?:\D{0,70}?(?<![\d.])([123])(\.1)?(?!\d))?"
@@ -58,7 +61,8 @@ def noticed(text: str) -> set[str]:
     text = " ".join(text.lower().split())
     for notice in _NOTICE.finditer(text):
         subject = _SENTENCE_END.split(text[max(notice.start() - 150, 0) : notice.start()])[-1]
-        if _NOT_CODE.search(subject) and not _CODE.search(subject):
+        is_about_media = _NOT_CODE.search(subject) and not _CODE.search(subject)
+        if is_about_media or _OTHERS_CODE.search(subject):
             continue
         sentence = _SENTENCE_END.split(notice[1])[0]
         found.update(name for pattern, name in _NAMES.items() if re.search(pattern, sentence))
