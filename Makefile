@@ -38,6 +38,8 @@ fuzz: .venv/.installed-dev ## Ten minutes of atheris
 
 perf: .venv/.installed-dev ## The measurements in docs/performance.md; about an hour
 	$(BIN)/python -m perf.startup
+	$(INSTALL) libcst tree-sitter tree-sitter-python
+	$(BIN)/python -m perf.parsers
 	$(BIN)/python -m perf.exactness
 	$(BIN)/python -m perf.extraction
 	$(BIN)/python -m perf.scale

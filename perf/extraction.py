@@ -38,6 +38,14 @@ def _class_with(methods: int) -> str:
     return "LIMIT = 1\nclass A:\n" + "".join(method.format(n, n + 1) for n in range(methods))
 
 
+def _growth(function: Callable[[str], object]) -> float:
+    """Ten small classes take as long as the large one, so both see as much of any other load."""
+    few, many = [_class_with(1_000)] * 10, [_class_with(10_000)]
+    rounds = [(cpu_of(function, few), cpu_of(function, many)) for _ in range(5)]
+    small, large = map(min, zip(*rounds, strict=True))
+    return 10 * large / small
+
+
 def main() -> None:
     folders, files, lines = [], {}, 0
     for folder in reversed(packages()):
@@ -68,11 +76,8 @@ def main() -> None:
     copies = [write_files(fresh_folder(f"copies/{number}"), part) for number in range(10)]
     small, large = _best_build(copies[:1], 2), build(fresh_folder("store"), *copies, "--workers", 2)
     report.at_most("Ten times the input", (large.cpu - tiny.cpu) / (small.cpu - tiny.cpu), 11)
-    few, many = (
-        min(cpu_of(extract_classes, [_class_with(methods)]) for _ in range(7))
-        for methods in (1_000, 10_000)
-    )
-    report.at_most("Ten times the methods", many / few, 11)
+    report.at_most("Ten times the methods", _growth(extract_classes), 11)
+    print(f"The same for ast.parse alone: {_growth(ast.parse):.2f}")
     report.finish()
 
 

@@ -59,7 +59,7 @@ def screened(name="v1", *, opt_out=None, **options):
 
 
 def finish(one, gate=False):
-    """The gate takes three seconds however few the classes, so it runs only where it is asked for."""
+    """The gate takes three seconds however few the classes, so a test must ask for it."""
     one.write()
     one.verdict = one.gate() if gate else Verdict(0, [])
     assert one.verdict.failures == []
