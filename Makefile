@@ -2,21 +2,27 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := $(BIN)/uv
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python --compile-bytecode
-TOOLS_ON_PATH := PATH="$$PATH:$(CURDIR)/.tools/services/bin:$(CURDIR)/.tools/python/bin"
+TOOLS_ON_PATH := PATH="$$PATH:$(CURDIR)/.tools/sandbox/bin:$(CURDIR)/.tools/services/bin:$(CURDIR)/.tools/python/bin"
 
-.PHONY: corpus install tools test test-all test-faults lint format fuzz perf docs lock
+.PHONY: corpus install tools sandbox test test-all test-faults lint format fuzz perf docs lock
 
 corpus: .venv/.installed ## Build a small corpus in ./classmill-data
 	$(BIN)/classmill build --radon --list examples/corpus.txt
 
 install: .venv/.installed
 
-tools: .tools/.installed ## MinIO, PostgreSQL, docker-compose and Python 3.14 for the tests
+tools: .tools/.installed .tools/classeval .tools/codebert ## What the slow tests need
 
-test: .venv/.installed-dev ## The quick tests. Those that need a missing service are skipped
+sandbox: ## bubblewrap, where it is missing and can be had without root
+	@[ "$$(uname)" != Linux ] || $(TOOLS_ON_PATH) command -v bwrap > /dev/null \
+		|| "$$(command -v micromamba || command -v mamba || command -v conda)" create --yes --quiet \
+			--prefix ./.tools/sandbox --channel conda-forge bubblewrap 2> /dev/null \
+		|| echo "Without bubblewrap, the tests that run answers are skipped."
+
+test: .venv/.installed-dev sandbox ## The quick tests. Those that need a missing service are skipped
 	$(TOOLS_ON_PATH) $(BIN)/python -m pytest -n 2 --dist loadfile $(if $(CI),,-m "not slow")
 
-test-all: .venv/.installed-dev ## Those, and the slow ones that CI adds
+test-all: .venv/.installed-dev sandbox ## Those, and the slow ones that CI adds
 	$(TOOLS_ON_PATH) $(BIN)/python -m pytest -n 2 --dist loadfile
 
 test-faults: .venv/.installed-dev ## Every fault, with 20 kills where CI makes 3
@@ -38,11 +44,12 @@ fuzz: .venv/.installed-dev ## Ten minutes of atheris
 
 perf: .venv/.installed-dev ## The measurements in docs/performance.md; about an hour
 	$(BIN)/python -m perf.startup
-	$(INSTALL) libcst tree-sitter tree-sitter-python
+	$(INSTALL) libcst
 	$(BIN)/python -m perf.parsers
 	$(BIN)/python -m perf.exactness
 	$(BIN)/python -m perf.extraction
 	$(BIN)/python -m perf.scale
+	$(TOOLS_ON_PATH) $(BIN)/python -m perf.evaluation
 
 docs: .venv/.installed-dev ## Rewrite the parts of the docs that derive from the code
 	$(BIN)/python -m infra.generate_docs
@@ -55,7 +62,19 @@ lock: $(UV) ## Pin the dependencies again
 	micromamba create --yes --quiet --prefix ./.tools/services --channel conda-forge \
 		minio-server postgresql docker-compose
 	micromamba create --yes --quiet --prefix ./.tools/python --channel conda-forge python=3.14
+	micromamba create --yes --quiet --prefix ./.tools/python3.12 --channel conda-forge python=3.12 pip
 	@touch $@
+
+# ClassEval's packages, on the Python with which its verdicts were recorded.
+.tools/classeval: classmill/bench/packages.txt | .tools/.installed .venv/.installed-dev
+	$(UV) venv --quiet --clear --python .tools/python3.12/bin/python $@
+	sed -n 's/^[^#]*: //p' $< | xargs $(UV) pip install --quiet --compile-bytecode --python $@
+
+# The library that codebert_f3 is compared with, apart from our environment.
+.tools/codebert: | .venv/.installed-dev
+	$(PYTHON) -m venv --clear $@
+	$@/bin/python -m pip install --quiet torch==2.13.0 || { rm -r $@; false; }
+	$(UV) pip install --quiet --python $@ code-bert-score==0.4.1 || { rm -r $@; false; }
 
 $(UV):
 	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 15) else \

@@ -1,7 +1,16 @@
-"""Mine Python classes into a corpus, and query it with SQL."""
+"""Mine Python classes into a corpus, query it with SQL, and score models on benchmarks."""
 
-from classmill.api import build, connect, extract_classes, scan
+from classmill.api import build, connect, evaluate, extract_classes, scan, score_similarity
 from classmill.errors import ClassmillError
 from classmill.version import __version__
 
-__all__ = ["ClassmillError", "__version__", "build", "connect", "extract_classes", "scan"]
+__all__ = [
+    "ClassmillError",
+    "__version__",
+    "build",
+    "connect",
+    "evaluate",
+    "extract_classes",
+    "scan",
+    "score_similarity",
+]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
@@ -83,3 +83,60 @@ def scan(
         raise UsageError(f"There is no table {table!r}. The tables are {', '.join(tables)}.")
     frame: pl.LazyFrame = connection.table(table).pl(lazy=True)
     return frame
+
+
+def evaluate(
+    benchmark: PathLike,
+    samples: PathLike | Iterable[Mapping[str, Any]],
+    store: PathLike | None = None,
+    *,
+    protocol: str = "strict",
+    model: str | None = None,
+    strategy: str | None = None,
+    cutoff: str | date | None = None,
+    metrics: Iterable[str] | None = None,
+    seed: int = 0,
+    python: PathLike | None = None,
+    sandbox: str | None = None,
+    image: str | None = None,
+    timeout: float | None = None,
+    workers: int | None = None,
+) -> dict[str, Any]:
+    """Do what `classmill eval` does, and return what it prints with `--json`.
+
+    `samples` is a file, or dictionaries with `task_id` and `completion`.
+    """
+    from pathlib import Path
+
+    from classmill.scoring import evaluation
+    from classmill.scoring.asking import make_request
+    from classmill.settings import load_settings
+    from classmill.store.store import Store
+
+    where = {"python": python, "sandbox": sandbox, "image": image, "workers": workers}
+    settings = load_settings(store=store, answer_timeout=timeout, **where)
+    opened = Store.open(settings, create=True)
+    request = make_request(
+        opened,
+        os.fspath(benchmark),
+        Path(samples) if isinstance(samples, str | os.PathLike) else samples,
+        lambda _: None,
+        protocol=protocol,
+        model=model,
+        strategy=strategy,
+        cutoff=cutoff,
+        seed=seed,
+        metrics=metrics,
+    )
+    return evaluation.evaluate(opened, settings, request, lambda *_: None)
+
+
+def score_similarity(
+    pairs: Iterable[tuple[str, str]], metrics: Iterable[str] | None = None
+) -> list[dict[str, float | None]]:
+    """The scores of each pair of reference and candidate, as `classmill similarity` gives them."""
+    from classmill.settings import load_settings
+    from classmill.similarity.scorer import Scorer, choose_metrics
+
+    scorer = Scorer(choose_metrics(metrics), load_settings().codebert_model)
+    return [scorer.scores(reference, candidate) for reference, candidate in pairs]

@@ -17,6 +17,10 @@ class DamagedFileError(StoreError):
     """A file that the manifest names is missing or has changed."""
 
 
+class SetupError(ClassmillError):
+    """A sandbox or an environment does not work. That is never an answer's failure."""
+
+
 class SourceError(ClassmillError):
     """One source cannot be fetched. Trying again at once would not help."""
 

@@ -35,7 +35,7 @@ def _setting(default: Any, meaning: str, *fallbacks: str, least: float = 0) -> A
 @dataclass(frozen=True, repr=False)
 class Settings:
     store: str = _setting("./classmill-data", "A folder, or `s3://bucket/prefix`")
-    workers: int = _setting(0, "Parser processes; 0 means one for each core")
+    workers: int = _setting(0, "Parser processes or sandboxes; 0 means one for each core")
     radon: bool = _setting(False, "Add radon's measures")
     dask: str = _setting("", "Address of the Dask scheduler to build on")
     max_file_mib: float = _setting(16.0, "A larger Python file is skipped", least=0.001)
@@ -56,6 +56,14 @@ class Settings:
     min_comment_ratio: float = _setting(0.02, "`discover`: lowest ratio of comments to code")
     licenses: str = _setting(_PERMISSIVE, "`release`: the SPDX licences that it takes")
     opt_out: str = _setting("", "`release`: a file of repositories and owners to leave out")
+    sandbox: str = _setting("auto", "`bubblewrap`, `docker` or `none`; `auto` tries the first two")
+    python: str = _setting("", "The Python that runs answers. Else the one from `bench env`")
+    image: str = _setting("", "The Docker image that runs answers")
+    answer_timeout: float = _setting(5.0, "Seconds for each test class of an answer", least=0.01)
+    answer_memory_mib: int = _setting(2048, "Memory for an answer", least=64)
+    answer_processes: int = _setting(64, "Processes and threads for an answer", least=8)
+    answer_disk_mib: int = _setting(64, "Files that an answer may write", least=4)
+    codebert_model: str = _setting("neulab/codebert-python", "A Hub name or a folder")
     s3_endpoint: str = _setting(
         "", "URL of the object store; Amazon S3 if unset", "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"
     )
@@ -64,7 +72,7 @@ class Settings:
     s3_secret_key: str = _setting("", "Its secret key", "AWS_SECRET_ACCESS_KEY")
     s3_session_token: str = _setting("", "For temporary keys", "AWS_SESSION_TOKEN")
     cache: str = _setting(
-        "~/.cache/classmill", "Folder for copies of S3 files, and the standard library's classes"
+        "~/.cache/classmill", "Folder for copies of S3 files, and what else can be made again"
     )
 
     @property

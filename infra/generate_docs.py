@@ -8,9 +8,15 @@ from pathlib import Path
 from classmill.discovery.domains import DOMAINS
 from classmill.settings import Settings
 from classmill.store import release_schema, schema
+from classmill.store.result_schema import RESULT_TABLES
 
 DOCS = Path(__file__).parents[1] / "docs"
-_OF_RELEASES = release_schema.ADDED, release_schema.DROPPED, release_schema.IMPORT_ADDED
+_OTHERS = (
+    release_schema.ADDED,
+    release_schema.DROPPED,
+    release_schema.IMPORT_ADDED,
+    *RESULT_TABLES.values(),
+)
 _BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.S)
 
 
@@ -39,7 +45,7 @@ def _settings() -> str:
 
 
 def updated(text: str) -> str:
-    blocks = {table.name: _columns(table) for table in (*schema.TABLES, *_OF_RELEASES)}
+    blocks = {table.name: _columns(table) for table in (*schema.TABLES, *_OTHERS)}
     blocks["settings"] = _settings()
     domains = ([f"`{name}`", ", ".join(words)] for name, words in DOMAINS.items())
     blocks["domains"] = _table(["Domain", "Keywords"], domains)

@@ -23,3 +23,21 @@ SELECT * FROM stored.methods;
 
 CREATE VIEW skipped_files AS
 SELECT * FROM stored.skipped_files;
+
+CREATE VIEW problems AS
+SELECT * FROM stored.problems;
+
+CREATE VIEW runs AS
+SELECT * FROM stored.runs;
+
+CREATE VIEW run_problems AS
+SELECT * FROM stored.run_problems;
+
+CREATE VIEW sample_results AS
+SELECT * FROM stored.sample_results;
+
+CREATE VIEW verdicts AS
+SELECT * FROM stored.verdicts;
+
+CREATE VIEW test_results AS
+SELECT * FROM stored.test_results;

@@ -11,7 +11,7 @@ from tests.support.commands import Cli  # noqa: E402
 from tests.support.git_server import GitServer  # noqa: E402
 from tests.support.github import TOKEN, GitHub  # noqa: E402
 from tests.support.hub import Hub  # noqa: E402
-from tests.support.machine import free_port  # noqa: E402
+from tests.support.machine import docker_host, free_port, program  # noqa: E402
 from tests.support.object_storage import MinioServer  # noqa: E402
 from tests.support.package_index import PackageIndex  # noqa: E402
 
@@ -34,6 +34,7 @@ def _alone(tmp_path, tmp_path_factory, monkeypatch):
     nowhere = f"http://127.0.0.1:{free_port()}"
     for name in ("INDEX_URL", "GITHUB_URL", "GITHUB_API_URL", "S3_ENDPOINT"):
         monkeypatch.setenv(f"CLASSMILL_{name}", nowhere)
+    monkeypatch.setenv("DOCKER_HOST", nowhere)
     monkeypatch.setenv("HF_ENDPOINT", nowhere)
     monkeypatch.setenv("HF_HOME", str(tmp_path / "huggingface"))
     # Shared, so that the standard library's classes are extracted once.
@@ -75,6 +76,29 @@ def own_prefect_home(tmp_path, monkeypatch):
 @pytest.fixture
 def cli(capfd, prefect):
     return Cli(capfd)
+
+
+@pytest.fixture
+def bare_cli(capfd):
+    """For commands that need no Prefect server."""
+    return Cli(capfd)
+
+
+@pytest.fixture
+def bubblewrap():
+    program("bwrap")
+
+
+@pytest.fixture
+def docker_engine(monkeypatch):
+    monkeypatch.setenv("DOCKER_HOST", docker_host())
+
+
+@pytest.fixture(params=["bubblewrap", "docker"])
+def any_sandbox(request, monkeypatch):
+    request.getfixturevalue("docker_engine" if request.param == "docker" else request.param)
+    monkeypatch.setenv("CLASSMILL_SANDBOX", request.param)
+    return request.param
 
 
 @pytest.fixture

@@ -26,6 +26,7 @@ def test_a_page_is_current_and_its_links_lead_somewhere(page):
 def test_every_command_flag_and_summary_field_is_documented():
     text = "".join(page.read_text() for page in PAGES)
     commands = typer.main.get_command(app).commands
+    commands |= {f"bench {name}": one for name, one in commands["bench"].commands.items()}
     flags = {
         flag for one in commands.values() for p in one.params for flag in p.opts if "--" in flag
     }

@@ -8,8 +8,10 @@ from typing import Annotated
 import typer
 
 from classmill.cli import (
+    benchmarks,
     building,
     discovering,
+    evaluating,
     inspecting,
     querying,
     releasing,
@@ -45,8 +47,24 @@ for _command in (
     sharing.export,
     sharing.import_,
     sharing.publish,
+    evaluating.eval_,
+    evaluating.compare,
+    evaluating.similarity,
 ):
     app.command(_command.__name__.rstrip("_"))(_command)
+
+_bench = typer.Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="Add, prove and share benchmarks."
+)
+for _step in (
+    benchmarks.import_,
+    benchmarks.env,
+    benchmarks.check,
+    benchmarks.export,
+    benchmarks.list_,
+):
+    _bench.command(_step.__name__.rstrip("_"))(_step)
+app.add_typer(_bench, name="bench")
 
 
 def _print_version(is_asked: bool) -> None:
@@ -62,7 +80,7 @@ def _options(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Mine Python classes into a corpus, keep it fresh, query it with SQL, and release it."""
+    """Mine Python classes into a corpus, query and release it, and score models on benchmarks."""
 
 
 def main() -> None:

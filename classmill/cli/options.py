@@ -59,3 +59,28 @@ DaskOption = Annotated[
     str | None,
     Option("--dask", metavar="ADDRESS", help="Work on the Dask cluster with this scheduler."),
 ]
+BenchmarkArgument = Annotated[
+    str, Argument(metavar="BENCHMARK", help="A benchmark of the store, a file, or classeval.")
+]
+PythonOption = Annotated[
+    str | None,
+    Option("--python", metavar="PATH", help="The Python that runs answers. Default: bench env's."),
+]
+SandboxOption = Annotated[
+    str | None,
+    Option(
+        "--sandbox",
+        metavar="bubblewrap|docker|none",
+        help="Default: the first of the two that works. With none, code runs with your rights.",
+    ),
+]
+ImageOption = Annotated[
+    str | None, Option("--image", metavar="NAME", help="Run answers in this Docker image.")
+]
+TimeoutOption = Annotated[
+    float | None,
+    Option("--timeout", min=0.01, metavar="SECONDS", help="For each test class. Default: 5."),
+]
+SandboxesOption = Annotated[
+    int | None, Option("--workers", min=1, help="Sandboxes at once. Default: one for each core.")
+]

@@ -36,13 +36,22 @@ def listed(counts: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
 
 
+def some(names: list[str], shown: int = 10) -> str:
+    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
+    return ", ".join(names[:shown]) + more
+
+
+def is_terminal() -> bool:
+    return sys.stdout.isatty()
+
+
 def size_text(size: int) -> str:
     return f"{size / 2**20:,.1f} MiB" if size >= 2**20 else f"{size / 2**10:,.0f} KiB"
 
 
 def print_rows(rows: list[tuple[str, str]]) -> None:
     """Labelled lines. Those with nothing to say are left out."""
-    width = max(len(label) for label, _ in rows)
+    width = max((len(label) for label, _ in rows), default=0)
     for label, text in rows:
         if text:
             say(f"{label:<{width}}  {text}")

@@ -55,18 +55,22 @@ class RepositoryProgress:
             self.bar.console.print(harmless(line), markup=False, highlight=False, emoji=False)
 
 
-@contextmanager
-def repository_progress() -> Iterator[RepositoryProgress]:
+def _bar(is_hidden: bool) -> Progress:
     columns = SpinnerColumn(), TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn()
-    with Progress(
+    return Progress(
         *columns,
         TimeElapsedColumn(),
         console=Console(stderr=True),
-        disable=not sys.stderr.isatty(),
+        disable=is_hidden,
         transient=True,
         redirect_stdout=False,
         refresh_per_second=4,
-    ) as bar:
+    )
+
+
+@contextmanager
+def repository_progress() -> Iterator[RepositoryProgress]:
+    with _bar(is_hidden=not sys.stderr.isatty()) as bar:
         yield RepositoryProgress(bar)
 
 
@@ -93,3 +97,15 @@ def status_line(title: str) -> Iterator[Callable[[str], None]]:
         return
     with Console(stderr=True).status(title) as status:
         yield lambda text: status.update(escape(harmless(f"{title}: {text}")))
+
+
+@contextmanager
+def counter(title: str, is_hidden: bool = False) -> Iterator[Callable[[int, int], None]]:
+    """Call it with the steps that are done, and their total."""
+    if not sys.stderr.isatty():
+        tell = _at_intervals(note)
+        yield lambda done, total: tell(f"{title}: {done:,} of {total:,}")
+        return
+    with _bar(is_hidden) as bar:
+        task = bar.add_task(escape(harmless(title)), total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

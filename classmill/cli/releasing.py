@@ -64,7 +64,7 @@ def release(
 
         summary = flow.release(settings, request, tell)
     if unmatched := summary["unmatched_opt_outs"]:
-        output.note(f"Opt-outs that match no stored repository: {_some(unmatched)}")
+        output.note(f"Opt-outs that match no stored repository: {output.some(unmatched)}")
     _note_failures(summary)
     if as_json:
         output.print_json(summary)
@@ -72,11 +72,6 @@ def release(
         _print_release(summary, store)
     if not summary["passed"]:
         raise Exit(output.EXIT_FAILED)
-
-
-def _some(names: list[str], shown: int = _SHOWN) -> str:
-    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
-    return ", ".join(names[:shown]) + more
 
 
 def _note_failures(summary: dict[str, Any]) -> None:
@@ -103,7 +98,7 @@ def _print_release(summary: dict[str, Any], store_flag: str | None) -> None:
             ),
             ("Classes", f"{summary['classes']:,} of {summary['chosen']:,}, from {repositories}"),
             ("Dropped", output.listed(summary["dropped"]) or "none"),
-            ("Licences refused", _some(refused, 4)),
+            ("Licences refused", output.some(refused, 4)),
             ("Tiers", output.listed(summary["tiers"])),
             ("Splits", output.listed(summary["splits"])),
             ("Sample", f"{summary['sample']:,}"),
@@ -147,7 +142,7 @@ def diff(
             ("Removed because", output.listed(summary["removed_because"])),
             ("Between splits", output.listed({"moved": summary["moved_between_splits"]})),
             ("Tiers", tiers),
-            *((f"Repositories {c}", _some(summary[f"repositories_{c}"])) for c in CHANGES),
+            *((f"Repositories {c}", output.some(summary[f"repositories_{c}"])) for c in CHANGES),
         ]
     )
     for change in CHANGES:

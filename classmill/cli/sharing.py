@@ -65,7 +65,7 @@ def import_(
 ) -> None:
     """Load OpenClassGen's published corpus as a release, to query and compare with."""
     from classmill.cli.progress import status_line
-    from classmill.release.importing import import_openclassgen
+    from classmill.release.importing import download_openclassgen, import_openclassgen
     from classmill.store.files import replacing
     from classmill.store.releases import location_of, require_free_name
     from classmill.store.store import Store
@@ -78,8 +78,6 @@ def import_(
         if files:
             paths, origin = files, {"files": [path.name for path in files]}
         else:
-            from classmill.release.hub import download_openclassgen
-
             paths, origin = download_openclassgen(tell)
         release = import_openclassgen(opened, settings, name, paths, origin, tell)
         names = (" ".join(source["repository_name"].split()) for source in release["sources"])
@@ -111,7 +109,7 @@ def publish(
     as_json: JsonOption = False,
 ) -> None:
     """Upload a release to the Hugging Face Hub, in one commit tagged with its name."""
-    from classmill.release.hub import Publication
+    from classmill.release.publishing import Publication
     from classmill.store.releases import load_release
     from classmill.store.store import Store
 

@@ -1,11 +1,13 @@
 """One release's way through its four stages: screen, write, gate and seal."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from classmill.bench.stored import benchmark_names, load_benchmark
 from classmill.extract.pool import ParserPool
 from classmill.release.gate import Verdict, comparable_release, run_gate
 from classmill.release.gate_data import load_tables
@@ -32,7 +34,9 @@ class Cut:
         pool: ParserPool,
         tell: Callable[[str], None],
     ) -> None:
-        self.request = request
+        stored = [load_benchmark(store, name) for name in benchmark_names(store)]
+        imported = {f"{one.name} ({one.hash})": one.problems for one in stored}
+        self.request = request = replace(request, benchmarks=request.benchmarks | imported)
         self.is_sealed = False
         self._store, self._settings, self._folder = store, settings, folder
         self._pool, self._tell = pool, tell

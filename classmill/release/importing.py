@@ -14,7 +14,7 @@ from classmill.extract.pool import ParserPool
 from classmill.extract.syntax.validity import parses
 from classmill.release.exporting import path_prefix
 from classmill.release.gate_rules import tier_of_counts
-from classmill.release.published import read_published
+from classmill.release.published import SUFFIXES, read_published
 from classmill.release.sealing import seal, staging
 from classmill.release.staging import TableWriter
 from classmill.release.writing import counts_of, new_release
@@ -24,6 +24,15 @@ from classmill.store.releases import Release, ReleaseSource
 from classmill.store.store import Store
 
 _BATCH_ROWS = 20_000
+_DATASET = "mrahman2025/OpenClassGen"
+
+
+def download_openclassgen(tell: Callable[[str], None]) -> tuple[list[Path], dict[str, Any]]:
+    """Its files, and where they are from."""
+    from classmill.hub import download_dataset
+
+    paths, revision = download_dataset(_DATASET, None, SUFFIXES, tell)
+    return list(paths.values()), {"dataset": _DATASET, "revision": revision, "files": list(paths)}
 
 
 def import_openclassgen(

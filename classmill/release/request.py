@@ -1,13 +1,12 @@
 """What a release is asked to be. Making one reads and checks every file that the user named."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from classmill.bench.files import Problem, read_benchmark
+from classmill.bench.files import Problem, benchmark_hash, read_benchmark
 from classmill.dates import parse_date
 from classmill.errors import UsageError
 from classmill.extract.licenses import UNKNOWN
@@ -25,7 +24,7 @@ class Request:
     written_after: datetime | None
     licenses: list[str]
     opt_outs: OptOuts
-    benchmarks: dict[str, list[Problem]]  # by the file's name and checksum
+    benchmarks: dict[str, list[Problem]]  # by name and hash
     sample_size: int
     seed: int
     allow_drift: bool
@@ -63,8 +62,7 @@ def make_request(
     benchmarks = {}
     for path in map(Path, exclude_benchmarks):
         problems = read_benchmark(path)
-        checksum = hashlib.sha256(ascii([one.solution_code for one in problems]).encode())
-        benchmarks[f"{path.name} ({checksum.hexdigest()[:12]})"] = problems
+        benchmarks[f"{path.name} ({benchmark_hash(problems)})"] = problems
     listed = " ".join([settings.licenses, *allow_licenses]).replace(",", " ").split()
     return Request(
         name=name,

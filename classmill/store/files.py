@@ -16,8 +16,10 @@ def matches(data: bytes | None, file: StoredFile) -> bool:
 
 
 def damaged_error(location: str, file: StoredFile) -> DamagedFileError:
-    is_released = file["key"].startswith("releases/")
-    advice = "Restore it from a backup" if is_released else "Run `classmill refresh` to rebuild it"
+    advice = {
+        "releases": "Restore it from a backup",
+        "results": "Restore it from a backup, or repeat the `eval` or `bench import` that made it",
+    }.get(file["key"].partition("/")[0], "Run `classmill refresh` to rebuild it")
     return DamagedFileError(f"{location}/{file['key']} is missing or damaged. {advice}.")
 
 

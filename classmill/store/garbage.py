@@ -8,7 +8,7 @@ from classmill.errors import StoreError
 from classmill.store.backend import Listed
 from classmill.store.leases import live_leases
 from classmill.store.local import FolderBackend
-from classmill.store.manifest import all_files
+from classmill.store.manifest import RESULTS_FOLDER, all_files
 from classmill.store.releases import FOLDER, load_release, release_names, stored_files
 from classmill.store.store import Store
 
@@ -46,7 +46,7 @@ def collect_garbage(store: Store, dry_run: bool = False) -> Collected:
     # writer either still holds one or has committed before the manifest is read. A reader of an
     # older manifest took its lease before that too, so the second look sees it.
     listed = store.backend.listing("shards") | store.backend.listing("packs")
-    listed |= _files_of_releases(store)
+    listed |= store.backend.listing(RESULTS_FOLDER) | _files_of_releases(store)
     staged = list(store.backend.staging_area.glob("*"))
     leases = live_leases(store)
     current = {file["key"] for file in all_files(store.manifest())}

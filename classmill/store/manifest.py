@@ -6,10 +6,12 @@ from typing import Any, NotRequired, TypedDict
 
 from classmill.errors import StoreError
 from classmill.store.backend import StoredFile
+from classmill.store.result_schema import RESULT_TABLES
 from classmill.store.schema import SHARD_TABLES
 
 FORMAT_VERSION = 1
 MANIFEST_KEY = "manifest.json"
+RESULTS_FOLDER = "results"
 
 
 class Shard(TypedDict):
@@ -50,10 +52,20 @@ class Pack(TypedDict):
     files: dict[str, StoredFile]
 
 
+class Result(TypedDict):
+    """A benchmark or a run."""
+
+    label: str  # a benchmark's hash; a run's model and strategy
+    created_at: str
+    files: dict[str, StoredFile]  # by table
+
+
 class Manifest(TypedDict):
     format_version: int
     repositories: dict[str, Repository]  # by `name_key`
     packs: list[Pack]
+    benchmarks: NotRequired[dict[str, Result]]  # by name
+    runs: NotRequired[dict[str, Result]]  # by id
     search: NotRequired[dict[str, Any]]  # what `discover` was last asked for
     removed_github_ids: NotRequired[list[int]]  # which rerunning that search must not add again
 
@@ -98,16 +110,22 @@ def drop_stale_packs(manifest: Manifest) -> None:
     manifest["packs"] = [pack for pack in manifest["packs"] if current.issuperset(pack["shards"])]
 
 
+def _results(manifest: Manifest) -> list[Result]:
+    return [*manifest.get("benchmarks", {}).values(), *manifest.get("runs", {}).values()]
+
+
 def files_to_query(manifest: Manifest) -> dict[str, list[StoredFile]]:
-    holders: list[Pack | Shard] = [*manifest["packs"], *unpacked_shards(manifest)]
+    holders: list[Pack | Shard | Result]
+    holders = [*manifest["packs"], *unpacked_shards(manifest), *_results(manifest)]
     return {
         table: [holder["files"][table] for holder in holders if table in holder["files"]]
-        for table in SHARD_TABLES
+        for table in (*SHARD_TABLES, *RESULT_TABLES)
     }
 
 
 def all_files(manifest: Manifest) -> Iterator[StoredFile]:
-    holders: list[Pack | Shard] = [*manifest["packs"], *shards_of(manifest)]
+    holders: list[Pack | Shard | Result]
+    holders = [*manifest["packs"], *shards_of(manifest), *_results(manifest)]
     for holder in holders:
         yield from holder["files"].values()
 

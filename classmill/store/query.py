@@ -13,6 +13,7 @@ from classmill.store.leases import Lease
 from classmill.store.manifest import Manifest, all_files, files_to_query, repository_row
 from classmill.store.release_schema import IMPORTED_CLASSES, RELEASE_TABLES
 from classmill.store.releases import Release, load_release, stored_files
+from classmill.store.result_schema import RESULT_TABLES
 from classmill.store.schema import REPOSITORIES, SHARD_TABLES, Table
 from classmill.store.store import Store
 
@@ -68,7 +69,9 @@ def connect_to(
     paths = iter(store.backend.local_paths([file for own in files.values() for file in own]))
     statements = ["CREATE SCHEMA stored", _repositories(manifest)]
     for table, own in files.items():
-        statements.append(_parquet_view(SHARD_TABLES[table], [next(paths) for _ in own]))
+        statements.append(
+            _parquet_view((SHARD_TABLES | RESULT_TABLES)[table], [next(paths) for _ in own])
+        )
     try:
         connection.execute(";\n".join([*statements, _VIEWS.read_text(), _TIERS.read_text()]))
     except duckdb.Error as error:

@@ -1,31 +1,77 @@
+import io
 import json
 from pathlib import Path
 
+import polars as pl
 import pytest
 
+from classmill.bench.code import find_class, is_empty, methods_of
 from classmill.bench.files import read_benchmark
-from classmill.errors import UsageError
+from classmill.bench.skeletons import stub_of
+from classmill.bench.stored import CLASSEVAL_REVISION
+from tests.support.benchmarks import pro_problem, problem, write_benchmark
+from tests.support.commands import query, run_process
+from tests.support.machine import reference_file
 
-PROBLEM = {"task_id": "P_0", "class_name": "A", "solution_code": "class A: ..."}
+LABELLED = problem(methods_info=[{"method_name": "add", "dependencies": {"Standalone": True}}])
 
 
-def read(text):
-    Path("bench.json").write_text(text)
-    return read_benchmark(Path("bench.json"))
+def test_export_gives_back_what_was_imported(bare_cli, any_store):
+    records = [LABELLED, problem("T_1", test_classes=[" Spaced name"], note="é")]
+    first = bare_cli.json("bench", "import", write_benchmark(*records))
+    assert query("SELECT benchmark, task_id FROM problems") == [("bench", "T_0"), ("bench", "T_1")]
+    bare_cli("bench", "export", "bench", "--out", "out.json")
+    assert json.loads(Path("out.json").read_text()) == records
+    bare_cli("bench", "export", "bench", "--out", "out.jsonl")
+    assert bare_cli.json("bench", "import", "out.jsonl", "--name", "bench") == first
+    assert bare_cli.json("bench", "list") == {"benchmarks": [first]}
+
+    assert "--replace" in bare_cli("bench", "import", write_benchmark(problem()), status=1).err
+    assert bare_cli.json("bench", "import", "bench.json", "--replace")["problems"] == 1
+    bare_cli("remove", "--benchmark", "bench")
+    assert "Its benchmarks: none" in bare_cli("bench", "check", "bench", status=2).err
 
 
-def test_a_list_and_json_lines_are_read_alike():
-    assert read(json.dumps([PROBLEM] * 2, indent=1)) == read(f"{json.dumps(PROBLEM)}\n\n" * 2)
+def test_the_name_classeval_downloads_the_pinned_revision(hub):
+    pl.DataFrame([LABELLED]).write_parquet(data := io.BytesIO())
+    dataset = hub.add("FudanSELab/ClassEval", {"data/test-0.parquet": data.getvalue()})
+    dataset.tags[CLASSEVAL_REVISION] = dataset.head
+    dataset.commit("Later", {"data/test-0.parquet": b"changed"})
+    run_process("bench", "export", "classeval", "--out", "out.json")
+    assert json.loads(Path("out.json").read_text()) == [LABELLED]
+    assert query("SELECT benchmark FROM problems") == [("classeval",)]
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("", "holds no problem"),
-        ("[{", "not a JSON list"),
-        (json.dumps([PROBLEM, {"task_id": "P_1"}]), "problem 2: class_name is missing"),
+        ("[{", "line 1, column 3"),
+        ("[" * 10**5, "nested too deeply"),
+        (json.dumps([problem(), {"task_id": "P_1"}]), "problem 2: class_name is missing"),
+        (json.dumps([problem(), problem()]), "problem 2: an earlier problem has the id T_0"),
+        (json.dumps([problem(test_classes="AddTest")]), "test_classes is not a list"),
     ],
+    ids=lambda value: value[:30],
 )
-def test_a_wrong_file_is_named(text, message):
-    with pytest.raises(UsageError, match=f"bench.json.*{message}"):
-        read(text)
+def test_a_wrong_file_is_named(bare_cli, text, message):
+    Path("bench.json").write_text(text)
+    assert message in bare_cli("bench", "import", "bench.json", status=2).err
+
+
+def stub_methods(one):
+    return methods_of(find_class(stub_of(one), one.class_name))
+
+
+@pytest.mark.parametrize("record", [problem(), pro_problem(), problem(skeleton="class Tally(")])
+def test_every_kind_of_skeleton_becomes_a_class_that_does_nothing(record):
+    methods = stub_methods(*read_benchmark(Path(write_benchmark(record))))
+    assert list(methods) == ["__init__", "add", "total", "root"]
+    assert [argument.arg for argument in methods["add"].args.args] == ["self", "value"]
+    assert all(is_empty(methods[name]) for name in ("add", "total", "root"))
+
+
+def test_each_of_classevals_skeletons_has_its_methods():
+    for one in read_benchmark(reference_file("classeval/ClassEval_data.json")):
+        named = {method["method_name"] for method in one.methods_info}
+        assert len(named - stub_methods(one).keys()) <= len(named) / 2, one.task_id

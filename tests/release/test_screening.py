@@ -88,7 +88,7 @@ def test_a_secret_is_dropped_and_shown_nowhere(cli, prefect, tmp_path):
     assert secret[4:] not in str(shown)
 
 
-def test_contaminated(tmp_path):
+def test_contaminated(bare_cli, tmp_path):
     problem = {"task_id": "B_1", "class_name": "Solved", "solution_code": large_class("Solved")}
     Path("bench.json").write_text(json.dumps([problem]))
     files = {
@@ -104,6 +104,9 @@ def test_contaminated(tmp_path):
         ("a.py", "contaminated", "stdlib:string.Formatter"),
         ("d.py", "contaminated", "bench.json:B_1.Solved"),
     ]
+    bare_cli("bench", "import", "bench.json")
+    cut("v2")
+    assert dropped_of("v2")["Solved"] == ("contaminated", "bench:B_1.Solved")
 
 
 def test_every_solution_of_classeval_is_recognised(tmp_path):

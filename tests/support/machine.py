@@ -25,6 +25,19 @@ def program(name):
     return shutil.which(name) or missing(f"{name} on PATH (see `make tools`)")
 
 
+def docker_host():
+    """Only an engine that was named for the tests is used."""
+    return OUTER_ENVIRONMENT.get("DOCKER_HOST") or missing(
+        "DOCKER_HOST (see infra/start_docker.sh)"
+    )
+
+
+def tool(path):
+    return (
+        found if (found := ROOT / ".tools" / path).exists() else missing(f"{path} (`make tools`)")
+    )
+
+
 def reference_file(name):
     folder = OUTER_ENVIRONMENT.get("CLASSMILL_REFERENCE_DATA")
     if not folder:

@@ -1,55 +1,18 @@
-"""The Hugging Face Hub: publish a release to it, and download OpenClassGen from it."""
+"""Publish a release to the Hugging Face Hub."""
 
-import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-# The client reads these on import.
-os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-os.environ.setdefault("HF_HUB_DISABLE_UPDATE_CHECK", "1")
+# First, as it turns the client's telemetry off.
+from classmill.hub import DATASET, FAULTS, hub_errors
 
-import httpx2
+# isort: split
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, HFValidationError
 from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
 
 from classmill.errors import ClassmillError, UsageError
-from classmill.release.published import SUFFIXES
-from classmill.sources.spec import redact
 from classmill.store.releases import MANIFEST_NAME, Release, key_of, stored_files
 from classmill.store.store import Store
-
-OPENCLASSGEN = "mrahman2025/OpenClassGen"
-_DATASET = "dataset"
-_FAULTS = (HfHubHTTPError, httpx2.HTTPError, OSError)
-
-
-@contextmanager
-def _hub_errors(doing: str, advice: str) -> Iterator[None]:
-    try:
-        yield
-    except (*_FAULTS, ValueError) as error:
-        cause = redact(" ".join(str(error).split()))[:400] or type(error).__name__
-        raise ClassmillError(f"Cannot {doing}: {cause}. {advice}") from None
-
-
-def download_openclassgen(tell: Callable[[str], None]) -> tuple[list[Path], dict[str, Any]]:
-    """Its files, and where they are from. All are of one form, so no row comes twice."""
-    api = HfApi()
-    with _hub_errors(f"download {OPENCLASSGEN}", "You can download it and name the file."):
-        info = api.dataset_info(OPENCLASSGEN)
-        names = sorted(file.rfilename for file in info.siblings or ())
-        forms = ([name for name in names if name.lower().endswith(end)] for end in SUFFIXES)
-        wanted, paths = next(filter(None, forms), []), []
-        for name in wanted:
-            tell(f"downloading {name}")
-            path = api.hf_hub_download(OPENCLASSGEN, name, repo_type=_DATASET, revision=info.sha)
-            paths.append(Path(path))
-    if not paths:
-        raise ClassmillError(f"{OPENCLASSGEN} holds no Parquet, CSV or JSON file.")
-    return paths, {"dataset": OPENCLASSGEN, "revision": info.sha, "files": wanted}
 
 
 class Publication:
@@ -76,9 +39,9 @@ class Publication:
         """The tagged commit, and whether it was there already."""
         if get_token() is None:
             raise UsageError("Publishing needs a Hub token that may write. Set HF_TOKEN.")
-        with _hub_errors(f"publish to {self.repository}", "It is safe to run this again."):
+        with hub_errors(f"publish to {self.repository}", "It is safe to run this again."):
             self._api.create_repo(
-                self.repository, repo_type=_DATASET, private=is_private, exist_ok=True
+                self.repository, repo_type=DATASET, private=is_private, exist_ok=True
             )
             if is_private and not self._api.dataset_info(self.repository).private:
                 raise ClassmillError(f"--private: {self.repository} exists already, and is public.")
@@ -87,9 +50,9 @@ class Publication:
             commit = self._landed() or self._commit()
             try:
                 self._api.create_tag(
-                    self.repository, tag=self.tag, revision=commit, repo_type=_DATASET
+                    self.repository, tag=self.tag, revision=commit, repo_type=DATASET
                 )
-            except _FAULTS:
+            except FAULTS:
                 if not self._tagged():
                     raise
             return commit, False
@@ -98,7 +61,7 @@ class Publication:
         """The manifest names every other file by checksum, and went in with them."""
         try:
             path = self._api.hf_hub_download(
-                self.repository, MANIFEST_NAME, repo_type=_DATASET, revision=revision
+                self.repository, MANIFEST_NAME, repo_type=DATASET, revision=revision
             )
         except EntryNotFoundError as error:
             if not isinstance(error, HfHubHTTPError):
@@ -107,7 +70,7 @@ class Publication:
         return Path(path).read_bytes() == self._manifest
 
     def _tagged(self) -> str | None:
-        tags = self._api.list_repo_refs(self.repository, repo_type=_DATASET).tags
+        tags = self._api.list_repo_refs(self.repository, repo_type=DATASET).tags
         if self.tag not in [tag.name for tag in tags]:
             return None
         commit = str(self._api.dataset_info(self.repository, revision=self.tag).sha)
@@ -120,7 +83,7 @@ class Publication:
 
     def _landed(self) -> str | None:
         """A commit can time out and still land."""
-        for commit in self._api.list_repo_commits(self.repository, repo_type=_DATASET):
+        for commit in self._api.list_repo_commits(self.repository, repo_type=DATASET):
             if commit.title == self._title and self._holds_release(commit.commit_id):
                 return commit.commit_id
         return None
@@ -143,10 +106,10 @@ class Publication:
                 self.repository,
                 operations,
                 commit_message=self._title,
-                repo_type=_DATASET,
+                repo_type=DATASET,
                 parent_commit=head.sha,
             ).oid
-        except _FAULTS:
+        except FAULTS:
             if (landed := self._landed()) is None:
                 raise
             return landed

@@ -1,0 +1,21 @@
+"""Which modules a problem needs, and which packages provide them."""
+
+import sys
+
+from classmill.bench.code import required_modules
+from classmill.bench.files import Problem
+from classmill.bench.skeletons import stub_of
+
+# Of the standard library, only these take longer to import than a test takes to run.
+_SLOW = ("unittest.mock", "asyncio")
+
+
+def needed_modules(problem: Problem) -> tuple[str, ...]:
+    """An answer may copy an import from the skeleton, so those count too."""
+    texts = "\n".join(problem.import_statement), problem.solution_code, problem.test
+    modules = {name for text in (*texts, stub_of(problem)) for name in required_modules(text)}
+    return tuple(sorted(name for name in modules if name in _SLOW or is_third_party(name)))
+
+
+def is_third_party(module: str) -> bool:
+    return module.partition(".")[0] not in sys.stdlib_module_names

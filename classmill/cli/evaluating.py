@@ -1,0 +1,156 @@
+"""`eval`, `compare` and `similarity`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from classmill.cli import output
+from classmill.cli.options import (
+    BenchmarkArgument,
+    ImageOption,
+    JsonOption,
+    PythonOption,
+    SandboxesOption,
+    SandboxOption,
+    StoreOption,
+    TimeoutOption,
+)
+from classmill.settings import load_settings
+
+MetricsOption = Annotated[
+    str | None,
+    Option(
+        metavar="A,B",
+        help="bleu, rouge_l, tsed, tsed_corrected (the default four), codebert_f3; or none.",
+    ),
+]
+RunArgument = Annotated[str, Argument(metavar="RUN", help="The start of its id, or its model.")]
+
+
+def eval_(
+    benchmark: BenchmarkArgument,
+    samples: Annotated[
+        Path,
+        Option(
+            metavar="FILE", help="ClassEval's output, or JSON Lines with task_id and completion."
+        ),
+    ],
+    protocol: Annotated[
+        str, Option(metavar="strict|classeval|classeval-pro", help="How answers are judged.")
+    ] = "strict",
+    model: Annotated[str | None, Option(help="A label. Default: the file's name.")] = None,
+    strategy: Annotated[str | None, Option(help="A label.")] = None,
+    cutoff: Annotated[
+        str | None, Option(metavar="DATE", help="A label: when the model's training data ends.")
+    ] = None,
+    metrics: MetricsOption = None,
+    seed: Annotated[int, Option(metavar="N", help="For random and for string hashes.")] = 0,
+    python: PythonOption = None,
+    sandbox: SandboxOption = None,
+    image: ImageOption = None,
+    timeout: TimeoutOption = None,
+    workers: SandboxesOption = None,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run a model's answers against a benchmark's tests, in a sandbox, and score them."""
+    from classmill.cli.progress import counter
+    from classmill.cli.scores import note_omissions, print_run
+    from classmill.scoring.asking import make_request
+    from classmill.scoring.evaluation import evaluate
+    from classmill.store.store import Store
+
+    settings = load_settings(
+        store=store,
+        python=python,
+        sandbox=sandbox,
+        image=image,
+        answer_timeout=timeout,
+        workers=workers,
+    )
+    opened = Store.open(settings, create=True)
+    request = make_request(
+        opened,
+        benchmark,
+        samples,
+        output.note,
+        protocol=protocol,
+        model=model,
+        strategy=strategy,
+        cutoff=cutoff,
+        seed=seed,
+        metrics=metrics,
+    )
+    _note_missing_extra(metrics, request.metrics)
+    with counter(f"Scoring {samples.name}") as show:
+        summary = evaluate(opened, settings, request, show)
+    note_omissions(summary)
+    has_faults = any(one["status"] == "setup_fault" for one in summary["left_out"])
+    if has_faults:
+        output.note(
+            f"For missing packages: {output.command_line(store, 'bench', 'env', benchmark)}"
+        )
+    if as_json:
+        output.print_json(summary)
+    else:
+        print_run(summary, store)
+    if has_faults:
+        raise Exit(output.EXIT_INCOMPLETE)
+
+
+def _note_missing_extra(asked: str | None, chosen: list[str]) -> None:
+    from classmill.similarity.scorer import install_advice
+
+    if asked is None and "tsed" not in chosen:
+        output.note(install_advice("tsed"))
+
+
+def compare(
+    first: RunArgument, second: RunArgument, store: StoreOption = None, as_json: JsonOption = False
+) -> None:
+    """Give the difference between two runs, on the problems that both scored."""
+    from classmill.cli.scores import print_comparison
+    from classmill.scoring.comparing import compare_runs
+    from classmill.store.store import Store
+
+    summary = compare_runs(Store.open(load_settings(store=store)), first, second)
+    for warning in summary["warnings"]:
+        output.note(f"Warning: {warning} The difference may not be the models' doing.")
+    (output.print_json if as_json else print_comparison)(summary)
+
+
+def similarity(
+    pairs: Annotated[
+        Path, Argument(metavar="PAIRS.jsonl", help="Records with a reference and a candidate.")
+    ],
+    metrics: MetricsOption = None,
+    store: StoreOption = None,
+) -> None:
+    """Score how alike pairs of classes are, and print one JSON line for each."""
+    from statistics import fmean
+
+    from classmill.cli.progress import counter
+    from classmill.jsonfiles import read_records, text_field
+    from classmill.similarity.scorer import METRICS, Scorer, choose_metrics
+
+    chosen, records = choose_metrics(metrics), read_records(pairs, "pair")
+    _note_missing_extra(metrics, chosen)
+    texts = [
+        (text_field(record, "reference", place), text_field(record, "candidate", place))
+        for place, record in records
+    ]
+    scorer, rows = Scorer(chosen, load_settings(store=store).codebert_model), []
+    with counter(f"Scoring {pairs.name}", is_hidden=output.is_terminal()) as show:
+        for (_, record), pair in zip(records, texts, strict=True):
+            # A score in the file is dropped, or it would pass for one of ours.
+            labels = {
+                k: v for k, v in record.items() if k not in ("reference", "candidate", *METRICS)
+            }
+            rows.append(scorer.scores(*pair))
+            output.print_json(labels | rows[-1])
+            show(len(rows), len(texts))
+    for name in chosen:
+        values = [value for row in rows if (value := row[name]) is not None]
+        mean = f"{fmean(values):.4f}" if values else "none"
+        output.note(f"Mean {name}: {mean}, over {len(values):,} of {len(rows):,} pairs")

@@ -1,0 +1,1 @@
+"""Run untrusted code: a sandbox holds one server, which forks a clean child for each job."""

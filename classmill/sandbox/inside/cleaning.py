@@ -1,0 +1,59 @@
+"""Undo what a job did, or find that this takes a new sandbox."""
+
+from __future__ import annotations
+
+import os
+import resource
+import shutil
+import signal
+from contextlib import suppress
+
+_RESOURCES = [getattr(resource, name) for name in dir(resource) if name.startswith("RLIMIT_")]
+_SHARED_FOLDERS = ("/dev/shm", "/dev/mqueue")
+_SHARED_TABLES = ("/proc/sysvipc/shm", "/proc/sysvipc/sem", "/proc/sysvipc/msg")
+
+
+class Cleaner:
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self._mounted = set(os.listdir(folder))  # an environment may lie under it
+        self._state: list[object] = []
+
+    def start(self) -> None:
+        self._empty_folder()
+        self._state = self._observe()
+
+    def end_processes(self, child: int) -> None:
+        with suppress(OSError):
+            os.killpg(child, signal.SIGKILL)
+        with suppress(ChildProcessError):
+            while True:
+                with suppress(ProcessLookupError):
+                    # -1 is every other process, which is safe only in a namespace of our own.
+                    os.kill(-1 if os.getpid() == 1 else child, signal.SIGKILL)
+                if os.wait()[0] == child and os.getpid() != 1:
+                    return
+
+    def restore(self) -> bool:
+        try:
+            self._empty_folder()
+            return self._observe() == self._state
+        except (OSError, RecursionError):
+            return False
+
+    def _empty_folder(self) -> None:
+        for entry in list(os.scandir(self.folder)):
+            if entry.name not in self._mounted:
+                (shutil.rmtree if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)
+
+    def _observe(self) -> list[object]:
+        """All else that a process of the same user could change, and a later job would inherit."""
+        state: list[object] = [os.stat(self.folder).st_mode, os.getpriority(os.PRIO_PROCESS, 0)]
+        state += map(resource.getrlimit, _RESOURCES)
+        if os.getpid() == 1:
+            state += [os.statvfs(self.folder).f_ffree, os.sched_getaffinity(0)]
+            state += [os.listdir(path) for path in _SHARED_FOLDERS if os.path.isdir(path)]
+            for path in _SHARED_TABLES:
+                with suppress(OSError), open(path) as file:
+                    state.append(file.read())
+        return state

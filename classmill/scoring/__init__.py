@@ -1,0 +1,1 @@
+"""Judge answers to a benchmark, and turn the verdicts into scores."""

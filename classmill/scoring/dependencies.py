@@ -1,0 +1,55 @@
+"""DEP(F) and DEP(M): how many of the fields and sibling methods that a method should use, it does.
+
+ClassEval defines them in words alone. This reads them as recall, each dependency counted once.
+"""
+
+import ast
+
+from classmill.bench.code import Function, find_class, methods_of
+from classmill.bench.files import Problem
+
+Uses = dict[str, set[str]]  # by method
+
+
+def _attributes(function: Function, class_name: str) -> set[str]:
+    first = [one.arg for one in (*function.args.posonlyargs, *function.args.args)[:1]]
+    is_static = any(getattr(one, "id", "") == "staticmethod" for one in function.decorator_list)
+    owners = {"self", "cls", class_name, *([] if is_static else first)}
+    return {
+        node.attr
+        for node in ast.walk(function)
+        if type(node) is ast.Attribute and type(node.value) is ast.Name and node.value.id in owners
+    }
+
+
+def _uses(code: str, class_name: str) -> Uses:
+    methods = methods_of(find_class(code, class_name))
+    return {name: _attributes(function, class_name) for name, function in methods.items()}
+
+
+class Dependencies:
+    """The benchmark's labels where it has them, and otherwise what its reference uses."""
+
+    def __init__(self, problem: Problem, specified: list[str]) -> None:
+        self._class_name = problem.class_name
+        self._fields: Uses = {}
+        self._methods: Uses = {}
+        for method in problem.methods_info:
+            labels, name = method.get("dependencies") or {}, method["method_name"]
+            for kind, found in ("field", self._fields), ("method", self._methods):
+                listed = labels.get(f"{kind}_dependencies") or ()
+                found[name] = {label.strip().rpartition(".")[2] for label in listed}
+        if not problem.methods_info:
+            uses = _uses(problem.solution_code, problem.class_name)
+            for name in uses.keys() & set(specified) - {"__init__"}:
+                self._fields[name] = uses[name] - uses.keys()
+                self._methods[name] = (uses[name] & set(specified)) - {name}
+        self.totals = [sum(map(len, one.values())) for one in (self._fields, self._methods)]
+
+    def found_in(self, code: str) -> list[int]:
+        """Code that does not parse uses none."""
+        uses = _uses(code, self._class_name)
+        return [
+            sum(len(wanted & uses.get(name, set())) for name, wanted in one.items())
+            for one in (self._fields, self._methods)
+        ]

@@ -1,0 +1,80 @@
+"""A run's scores, from its stored tables. This is what `eval` prints with `--json`."""
+
+from collections import Counter
+from statistics import fmean
+from typing import Any
+
+import polars as pl
+
+from classmill.scoring.statistics import KS, LEVELS, pass_at_k, pass_rates, unit_counts
+from classmill.store.result_schema import FAILURE_KINDS, SIMILARITIES
+
+Tables = dict[str, pl.DataFrame]
+
+
+def summarise(tables: Tables) -> dict[str, Any]:
+    run, problems, samples = (
+        tables["runs"].row(0, named=True),
+        tables["run_problems"],
+        tables["sample_results"],
+    )
+    faulty = problems.filter(pl.col("fault").is_not_null()).select("task_id", "status", "fault")
+    sizes, kinds = Counter(samples["task_id"]).values(), Counter(samples["failure_kind"])
+    summary = {
+        **{name: value for name, value in run.items() if name != "packages"},
+        "samples_per_problem": [min(sizes), max(sizes)],
+        "test_classes": tables["verdicts"].select("task_id", "test_class").n_unique(),
+        "missing": problems.filter(status="no_answer")["task_id"].to_list(),
+        "left_out": faulty.filter(pl.col("status") != "scored").to_dicts(),
+        "counted_despite_reference": faulty.filter(status="scored").drop("status").to_dicts(),
+        "pass_at_k": pass_rates(tables),
+        "failure_kinds": {kind: kinds[kind] for kind in FAILURE_KINDS},
+        **_dependencies(problems, samples),
+        "similarity": _similarity(problems, samples),
+    }
+    if run["protocol"] == "classeval-pro":
+        summary["harness"] = _as_the_harness_counts(tables, min(sizes))
+    return summary
+
+
+def _dependencies(problems: pl.DataFrame, samples: pl.DataFrame) -> dict[str, Any]:
+    """Each problem counts once, however many samples it has."""
+    means = samples.group_by("task_id").agg(pl.col("dep_f_found", "dep_m_found").mean())
+    sums = (
+        problems.join(means, on="task_id")
+        .sort("task_id")
+        .select("^.*dep_.*$")
+        .sum()
+        .row(0, named=True)
+    )
+    return {
+        name: {
+            "value": sums[f"{name}_found"] / total if (total := sums[f"{name}_total"]) else None,
+            "reference": sums[f"reference_{name}_found"] / total if total else None,
+            "total": total,
+        }
+        for name in ("dep_f", "dep_m")
+    }
+
+
+def _similarity(problems: pl.DataFrame, samples: pl.DataFrame) -> dict[str, Any]:
+    """The skeleton's mean is over the same answers, each replaced by its problem's skeleton."""
+    rows, found = samples.join(problems, on="task_id", maintain_order="left"), {}
+    for name in ("test_pass_rate", *(column.name for column in SIMILARITIES)):
+        if len(scored := rows.filter(pl.col(name).is_not_null())):
+            mean, skeleton = scored[name].mean(), scored[f"skeleton_{name}"].mean()
+            found[name] = {"mean": mean, "skeleton": skeleton, "samples": len(scored)}
+    return found
+
+
+def _as_the_harness_counts(tables: Tables, fewest: int) -> dict[str, Any]:
+    """ClassEval-Pro takes the fewest samples of any problem for all, which inflates uneven runs."""
+    good = {level: unit_counts(tables, level)["good"].to_list() for level in LEVELS}
+    ks = [k for k in KS[:3] if k <= fewest]
+    return {
+        "avg_pass_1": tables["sample_results"]["passed"].mean(),
+        "pass_at_k": {
+            level: {str(k): fmean(pass_at_k(fewest, c, k) for c in counts) for k in ks}
+            for level, counts in good.items()
+        },
+    }

@@ -1,0 +1,78 @@
+"""Write and read the files of one benchmark or one run."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal
+
+import polars as pl
+
+from classmill.dates import now
+from classmill.errors import UsageError
+from classmill.store.frames import from_parquet, polars_schema, to_parquet
+from classmill.store.leases import Lease
+from classmill.store.manifest import RESULTS_FOLDER, Manifest, Result
+from classmill.store.result_schema import RESULT_TABLES
+from classmill.store.store import Store, new_id
+
+Row = dict[str, Any]
+Section = Literal["benchmarks", "runs"]
+
+
+def _storable(value: Any) -> Any:
+    """JSON may hold half of a surrogate pair, which UTF-8 cannot."""
+    if isinstance(value, str) and not value.isascii():
+        return value.encode(errors="backslashreplace").decode()
+    return list(map(_storable, value)) if isinstance(value, list) else value
+
+
+def frame_of_rows(table: str, rows: Sequence[Row]) -> pl.DataFrame:
+    declared = RESULT_TABLES[table]
+    columns = {name: [_storable(row.get(name)) for row in rows] for name in declared.names}
+    frame = pl.DataFrame(columns, schema=polars_schema(declared))
+    for column in declared.columns:
+        if not column.nullable and frame[column.name].null_count():
+            raise ValueError(f"{table}.{column.name} may not be null")
+    return frame
+
+
+def put_result(
+    store: Store, section: Section, name: str, label: str, frames: Mapping[str, pl.DataFrame]
+) -> None:
+    """All of its tables appear at once, in place of any of that name."""
+    with Lease(store, None):
+        own = new_id()
+        files = {
+            table: store.put(f"{RESULTS_FOLDER}/{own}.{table}.parquet", to_parquet(frame))
+            for table, frame in frames.items()
+        }
+        result = Result(label=label, created_at=now().isoformat(), files=files)
+
+        def add(manifest: Manifest) -> None:
+            manifest[section] = {**manifest.get(section, {}), name: result}
+
+        store.commit(add)
+
+
+def read_result(store: Store, result: Result) -> dict[str, pl.DataFrame]:
+    return {table: from_parquet(store.get(file)) for table, file in result["files"].items()}
+
+
+def find_run(store: Store, given: str) -> str:
+    """By the start of its id, or by its model."""
+    runs = {run_id: run["label"] for run_id, run in store.manifest().get("runs", {}).items()}
+    found = [one for one, label in runs.items() if label == given]
+    found = found or [o for o in runs if o.startswith(given) or runs[o].startswith(given + " ")]
+    if len(found) == 1 and given:
+        return found[0]
+    listed = ", ".join(f"{one} ({runs[one]})" for one in (found or list(runs))[-10:]) or "none"
+    trouble = "names several runs" if found else f"is no run of {store.location}. Its runs"
+    raise UsageError(f"{given!r} {trouble}: {listed}.")
+
+
+def remove_results(store: Store, section: Section, names: Iterable[str]) -> None:
+    doomed = set(names)
+
+    def remove(manifest: Manifest) -> None:
+        manifest[section] = {k: v for k, v in manifest.get(section, {}).items() if k not in doomed}
+
+    if doomed:
+        store.commit(remove)

@@ -1,0 +1,52 @@
+from tests.support.benchmarks import (
+    RIGHT,
+    TEST,
+    WRONG,
+    fenced,
+    pro_problem,
+    problem,
+    write_answers,
+    write_benchmark,
+)
+
+
+def test_each_kind_of_fault_is_found_by_running(bare_cli, bubblewrap):
+    def with_test(task_id, line):
+        return problem(task_id, test=f"import random\n{TEST}        {line}\n")
+
+    weak = (
+        "import unittest\nclass Weak(unittest.TestCase):\n    def test_it(self): Tally().total()\n"
+    )
+    benchmark = write_benchmark(
+        problem("sound"),
+        problem("wrong", solution_code=WRONG),
+        with_test("dice", "self.assertLess(random.random(), 0.5)"),
+        with_test("hashes", "self.assertEqual(list({'a', 'b'}), ['a', 'b'])"),
+        problem("weak", test=weak, test_classes=["Weak"]),
+        pro_problem("weak markdown", test=weak, test_classes=["Weak"]),
+        problem(
+            "empty", test=TEST + "class E(unittest.TestCase): ...", test_classes=["AddTest", "E"]
+        ),
+        problem("spaced", test_classes=[" AddTest"]),
+        problem("absent", test_classes=["AddTest", "Gone"]),
+        problem("needy", import_statement=["import no_such_package"]),
+    )
+    summary = bare_cli.json("bench", "check", benchmark, "--repeats", 8, status=1)
+    assert {fault["task_id"]: fault["kind"] for fault in summary["faults"]} == {
+        **dict.fromkeys(["wrong", "absent"], "broken"),
+        **dict.fromkeys(["dice", "hashes"], "flaky"),
+        **dict.fromkeys(["weak", "weak markdown"], "skeleton_passes"),
+        **dict.fromkeys(["empty", "spaced"], "test_classes"),
+        "needy": "setup_fault",
+    }
+    assert summary["proven"] == 1
+    assert summary["faults"][0]["cause"] == "AddTest.test_one: AssertionError: -1 != 2"
+
+
+def test_a_file_in_classeval_pros_format_goes_through_import_check_and_eval(bare_cli, bubblewrap):
+    bare_cli("bench", "import", write_benchmark(pro_problem()), "--name", "pro")
+    assert "1 of 1 problem proven" in bare_cli("bench", "check", "pro").out
+    answers = write_answers({"T_0": [fenced("import math\n" + code) for code in (RIGHT, WRONG)]})
+    for protocol in ("strict", "classeval-pro"):
+        summary = bare_cli.json("eval", "pro", "--samples", answers, "--protocol", protocol)
+        assert summary["pass_at_1"] == 0.5
