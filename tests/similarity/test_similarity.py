@@ -97,14 +97,18 @@ import json, sys, code_bert_score
 from classmill.similarity.codebert import CodeBert
 name, pairs = json.loads(sys.argv[1])
 ours = CodeBert(name)
-theirs = code_bert_score.BERTScorer(model_type=name, num_layers=11, lang="python")
-print(json.dumps([[ours.f3(r, c), theirs.score([c], [r])[3].item()] for r, c in pairs]))
+options = {"model_type": name, "num_layers": 11, "lang": "python", "batch_size": 1}
+theirs = [code_bert_score.score([c], [r], **options)[3].item() for r, c in pairs]
+print(json.dumps([*zip([ours.f3(*pair) for pair in pairs], theirs)]))
 """
 
 
 @pytest.mark.slow
 def test_codebert_f3_agrees_with_its_library():
-    """RoBERTa has CodeBERT's architecture. The last pair needs several windows."""
+    """RoBERTa has CodeBERT's architecture. The last pair needs several windows.
+
+    In a larger batch the library pads a text before it cuts it up, which shifts the score.
+    """
     pairs = [(RIGHT, WRONG), (RIGHT, SKELETON), ("x = a + b", "y = [1]"), (RIGHT * 9, SKELETON * 7)]
     given = json.dumps(["FacebookAI/roberta-base", pairs])
     environment = OUTER_ENVIRONMENT | {"PYTHONPATH": str(ROOT), "HF_HUB_DISABLE_TELEMETRY": "1"}
