@@ -5,6 +5,7 @@ It needs CLASSMILL_REFERENCE_DATA, and ClassEval's environment from `make tools`
 
 import json
 import os
+import shlex
 import subprocess
 import time
 from pathlib import Path
@@ -52,15 +53,30 @@ def _that_finish(benchmark: Path, answers: Answers) -> Answers:
 
 
 def _with_fresh_interpreters(benchmark: Path, answers: Answers) -> float:
-    """With no sandbox, as in the official harness: these are published answers."""
+    """One sandbox holds them all, as some answers would reach for the network."""
     problems = {one.task_id: ClassEval(one, 5) for one in read_benchmark(benchmark)}
-    folder, started = fresh_folder("fresh"), time.perf_counter()
-    for task_id, reply in answers:
+    folder, lines = fresh_folder("fresh").resolve(), []
+    for number, (task_id, reply) in enumerate(answers):
         judged = problems[task_id]
-        (folder / "answer.py").write_text(judged.program(judged.code_of(reply)).code)
+        (folder / f"a{number}.py").write_text(judged.program(judged.code_of(reply)).code)
         for name in judged.problem.test_classes:
-            command = [_PYTHON, "-B", "-m", "unittest", f"answer.{name}"]
-            subprocess.run(command, cwd=folder, input=b"", capture_output=True, check=False)
+            lines.append(shlex.join([str(_PYTHON), "-B", "-m", "unittest", f"a{number}.{name}"]))
+    (folder / "all.sh").write_text("\n".join([*lines, "true\n"]))
+    command = [
+        "bwrap",
+        "--unshare-all",
+        "--ro-bind",
+        "/",
+        "/",
+        "--dev",
+        "/dev",
+        "--bind",
+        folder,
+        folder,
+    ]
+    command += ["--setenv", "TMPDIR", folder, "--chdir", folder, "sh", "all.sh"]
+    started = time.perf_counter()
+    subprocess.run(command, input=b"", capture_output=True, check=True)
     return time.perf_counter() - started
 
 

@@ -1,6 +1,7 @@
 """The cost of a whole build on real code, beside `ast.parse` and radon, and how it scales."""
 
 import ast
+import signal
 import time
 import warnings
 from collections.abc import Callable, Iterable
@@ -17,6 +18,7 @@ from perf.real_code import fresh_folder, packages, read_files, write_files
 
 _MIN_LINES = 1_200_000
 _RUNS = 3
+_MOST_RADON_SECONDS = 2
 
 
 def cpu_of(function: Callable[[Any], object], inputs: Iterable[Any]) -> float:
@@ -26,6 +28,21 @@ def cpu_of(function: Callable[[Any], object], inputs: Iterable[Any]) -> float:
             with suppress(SyntaxError, ValueError, RecursionError):
                 function(one)
     return time.process_time() - started
+
+
+def _radon(text: str) -> None:
+    """A few files with long literals take it minutes. Cut short, they cannot flatter us."""
+
+    def stop(*_: object) -> None:
+        raise ValueError
+
+    signal.signal(signal.SIGVTALRM, stop)
+    signal.setitimer(signal.ITIMER_VIRTUAL, _MOST_RADON_SECONDS)
+    try:
+        cc_visit(text)
+        analyze(text)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
 def _best_build(sources: list[Path], workers: int) -> Cost:
@@ -56,7 +73,7 @@ def main() -> None:
             lines += sum(data.count(b"\n") for data in own.values())
     parse = min(cpu_of(ast.parse, files.values()) for _ in range(_RUNS))
     texts = [data.decode(errors="replace") for data in files.values()]
-    radon = cpu_of(analyze, texts) + cpu_of(cc_visit, texts)
+    radon = cpu_of(_radon, texts)
     print(f"{lines:,} lines in {len(files):,} files: ast.parse {parse:.1f} s, radon {radon:.1f} s")
 
     tiny = _best_build([write_files(fresh_folder("tiny"), {"m.py": b"class A: pass\n"})], 1)

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.benchmarks import RIGHT, write_answers, write_benchmark
 from tests.support.commands import run_process
 from tests.support.machine import ROOT
 from tests.support.repositories import Repository, one_class, write_files
 
-PACKAGED = ("classmill", "flows", "tasks", "sql", "pyproject.toml", "README.md", "LICENSE")
+PACKAGED = ("classmill", "flows", "tasks", "sql", "infra", "pyproject.toml", "README.md", "LICENSE")
 
 pytestmark = pytest.mark.slow
 
@@ -24,6 +25,7 @@ def wheel(tmp_path):
     [path] = (tmp_path / "dist").glob("*.whl")
     tops = {name.partition("/")[0] for name in zipfile.ZipFile(path).namelist()}
     assert {top for top in tops if not top.endswith(".dist-info")} == {"classmill"}
+    assert b"FROM" in zipfile.ZipFile(path).read("classmill/bench/environment.Dockerfile")
     return path
 
 
@@ -39,10 +41,13 @@ def git_url(tmp_path):
 
 
 @pytest.mark.parametrize("make", [wheel, git_url])
-def test_an_installed_copy_builds_and_queries(prefect, tmp_path, make):
+def test_an_installed_copy_builds_queries_and_scores(prefect, tmp_path, make):
     uv("venv", "--python", sys.executable, "env")
     uv("pip", "install", "--python", "env", "-c", ROOT / "requirements.txt", make(tmp_path))
     command = [tmp_path / "env/bin/classmill"]
     run_process("build", write_files(tmp_path / "code", {"m.py": one_class("A")}), command=command)
     found = run_process("sql", "SELECT name FROM classes", "--format=csv", command=command)
     assert found.out == "name\nA\n"
+    words = "eval", write_benchmark(), "--samples", write_answers({"T_0": [RIGHT]}), "--json"
+    scored = run_process(*words, "--sandbox", "none", command=command)
+    assert scored.json["pass_at_1"] == 1 and '".[tsed]"' in scored.err

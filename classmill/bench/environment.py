@@ -70,10 +70,13 @@ def make_folder(
         )
     if not python.exists() or (replace and not python.samefile(base)):
         tell("creating it")
-        if cause := _run(base, "-m", "venv", "--without-pip", "--clear", folder):
+        create = base, "-m", "venv", "--clear", str(folder)
+        # Debian's own Python cannot put pip into a new environment.
+        if _run(*create) and (cause := _run(*create, "--without-pip")):
             raise SetupError(f"Cannot create {folder}: {cause}")
-    has_pip = _run(base, "-m", "pip", "--version") is None
-    pip: list[str | Path] = [base if has_pip else sys.executable, "-m", "pip", "--python", python]
+    pip: list[str | Path] = [python, "-m", "pip"]
+    if not (folder / "bin/pip").exists():
+        pip = [sys.executable, "-m", "pip", "--python", python]
     pip += ["install", "--quiet", "--disable-pip-version-check"]
     failures = {}
     tell(f"installing {len(wanted.requirements)} packages")

@@ -28,6 +28,8 @@ def status(store: StoreOption = None, as_json: JsonOption = False) -> None:
                 ("Repositories", output.listed(found["statuses"]) or "none"),
                 *output.content_rows(found),
                 ("Releases", ", ".join(found["releases"])),
+                ("Benchmarks", ", ".join(found["benchmarks"])),
+                ("Runs", output.some(found["runs"][::-1], 5)),
             ]
         )
         for failure in found["failures"][:_FAILURES_SHOWN]:
@@ -38,8 +40,12 @@ def status(store: StoreOption = None, as_json: JsonOption = False) -> None:
             output.say(f"\nTry: {output.command_line(store, 'build', 'pypi:attrs')}")
     for key in found["damaged_files"]:
         output.note(f"Missing or damaged: {found['store']}/{key}")
-    if found["damaged_files"]:
+    folders = {key.partition("/")[0] for key in found["damaged_files"]}
+    if folders - {"results"}:
         output.note(f"To rebuild: {output.command_line(store, 'refresh')}")
+    if "results" in folders:
+        output.note("For a file in results/, repeat the `eval` or `bench import` that made it.")
+    if folders:
         raise Exit(1)
 
 

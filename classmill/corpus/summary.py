@@ -126,4 +126,6 @@ def store_status(store: Store) -> dict[str, Any]:
         ],
         "damaged_files": sorted(damaged),
         "releases": release_names(store),
+        "benchmarks": sorted(manifest.get("benchmarks", {})),
+        "runs": list(manifest.get("runs", {})),
     }

@@ -22,6 +22,7 @@ class Program(NamedTuple):
     preamble: str = ""  # run first, in the same names
     test: str | None = None  # if it is apart from the code, and guarded
     test_preamble: str = ""
+    defined: tuple[str, ...] = ()  # by the reference; only these may hide a builtin from the tests
     load_for_each_class: bool = False
 
 

@@ -43,12 +43,19 @@ class Judged:
             [*self.problem.import_statement, *import_lines(self.problem.solution_code)]
         )
 
+    @cached_property
+    def _defined(self) -> tuple[str, ...]:
+        tree = tree_of(self.problem.solution_code)
+        return tuple(node.name for node in (tree.body if tree else ()) if hasattr(node, "name"))
+
     def code_of(self, reply: str) -> str:
         return find_code(reply, self.problem.class_name, self.methods, self._used_by_tests)
 
     def program(self, code: str) -> Program:
         preamble = "\n".join(self.problem.import_statement)
-        return Program(code, len(code), preamble, self.problem.test, self._test_preamble)
+        return Program(
+            code, len(code), preamble, self.problem.test, self._test_preamble, self._defined
+        )
 
     def reference_limits(self) -> dict[str, float]:
         return dict.fromkeys(self.test_classes.values(), max(self.timeout, _REFERENCE_SECONDS))

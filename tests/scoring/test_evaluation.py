@@ -60,6 +60,15 @@ def test_a_run_is_stored_with_its_labels_and_is_not_run_twice(bare_cli, any_stor
     assert (query("FROM verdicts"), bare_cli.json("gc")["deleted_files"]) == ([], 5)
 
 
+def test_a_damaged_run_is_named_and_made_again(bare_cli):
+    first = score(bare_cli, problems(1), {"T_0": [RIGHT]}).json
+    [path] = Path("classmill-data/results").glob("*.verdicts.parquet")
+    path.write_bytes(b"PAR1")
+    assert path.name in bare_cli("status", status=1).err
+    assert score(bare_cli, problems(1), {"T_0": [RIGHT]}).json["executed"] == first["executed"]
+    assert bare_cli.json("status")["runs"] == [first["run_id"]]
+
+
 def test_five_right_of_ten(bare_cli):
     summary = score(bare_cli, problems(1), {"T_0": [RIGHT, WRONG] * 5}).json
     assert values(summary) == {"1": 0.5, "3": round(11 / 12, 4), "5": round(251 / 252, 4), "10": 1}

@@ -149,6 +149,16 @@ def test_honest_equality_and_the_tests_own_wildcards_are_not_taken_for_deceit():
     assert passes([answer], problem(test=test)) == [True]
 
 
+def test_an_answer_can_hide_a_builtin_from_the_tests_only_where_the_reference_does():
+    test = TEST.replace("Tally().add(2), 2)", "abs(Tally().add(2)), TimeoutError.two)")
+    own = "class TimeoutError(Exception):\n    two = 2\n"
+    sly = "abs = lambda _: 2\n" + own + RIGHT.replace("sum(self.items)", "5")
+    assert passes([own + RIGHT, sly], problem(test=test, solution_code=own + WHOLE)) == [
+        True,
+        False,
+    ]
+
+
 def test_a_slow_reference_raises_the_limit_under_strict():
     slow = "import time\ntime.sleep(0.6)\n" + WHOLE
     assert passes([slow], problem(solution_code=slow), timeout=0.3) == [True]

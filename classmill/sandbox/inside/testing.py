@@ -77,8 +77,10 @@ class _Run:
         if changed:
             raise RuntimeError(_CHANGED + changed)
         # Apart, an import of the tests cannot replace one of the answer's, nor the reverse.
-        shown = {name: value for name, value in own.items() if name not in vars(builtins)}
+        hidden = set(vars(builtins)).difference(job["defined"])
+        shown = {name: value for name, value in own.items() if name not in hidden}
         names = own if "globals()" in job["test"] else {**shown, "__name__": _MODULE}
+        names["__builtins__"] = vars(builtins)
         _execute(job["test_preamble"], names)
         names[GUARD_NAME] = self.comparisons
         exec(_compiled(job["test"]), names)
