@@ -12,5 +12,6 @@ RUN if [ -s /opt/requirements.txt ]; then \
     fi
 ARG NLTK_DATA_NAMES=""
 RUN if [ -n "${NLTK_DATA_NAMES}" ]; then \
-        python -m nltk.downloader --exit-on-error --dir /usr/local/nltk_data ${NLTK_DATA_NAMES}; \
+        python -m nltk.downloader --exit-on-error --dir /usr/local/nltk_data ${NLTK_DATA_NAMES} \
+        && chmod -R a+rX,go-w /usr/local/nltk_data; \
     fi

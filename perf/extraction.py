@@ -13,7 +13,7 @@ from radon.complexity import cc_visit
 from radon.raw import analyze
 
 from classmill import extract_classes
-from perf.measuring import Cost, Report, build
+from perf.measuring import Cost, Report, build, running_server
 from perf.real_code import fresh_folder, packages, read_files, write_files
 
 _MIN_LINES = 1_200_000
@@ -63,7 +63,7 @@ def _growth(function: Callable[[str], object]) -> float:
     return 10 * large / small
 
 
-def main() -> None:
+def _inputs() -> tuple[list[Path], dict[str, bytes], int]:
     folders, files, lines = [], {}, 0
     for folder in reversed(packages()):
         if lines < _MIN_LINES:
@@ -71,21 +71,18 @@ def main() -> None:
             own = read_files(folder)
             files |= {f"{folder.name}/{path}": data for path, data in own.items()}
             lines += sum(data.count(b"\n") for data in own.values())
-    parse = min(cpu_of(ast.parse, files.values()) for _ in range(_RUNS))
-    texts = [data.decode(errors="replace") for data in files.values()]
-    radon = cpu_of(_radon, texts)
-    print(f"{lines:,} lines in {len(files):,} files: ast.parse {parse:.1f} s, radon {radon:.1f} s")
+    return folders, files, lines
 
+
+def _scaling(report: Report, folders: list[Path], files: dict[str, bytes]) -> dict[str, float]:
+    """Reports how builds scale, and returns their CPU time beyond that of a one-file build."""
     tiny = _best_build([write_files(fresh_folder("tiny"), {"m.py": b"class A: pass\n"})], 1)
     print(f"One file: {tiny.wall:.1f} s, {tiny.cpu:.1f} s of CPU")
-    report = Report()
-    together = write_files(fresh_folder("together"), files)
+    together, cpus = write_files(fresh_folder("together"), files), {}
     for label, sources in (f"{len(folders)} repositories", folders), ("one repository", [together]):
         one, two = _best_build(sources, 1), _best_build(sources, 2)
-        cpu = two.cpu - tiny.cpu
+        cpus[label] = two.cpu - tiny.cpu
         print(f"{label}: one worker {one.wall:.1f} s; two {two.wall:.1f} s, {two.cpu:.1f} s of CPU")
-        report.at_most(f"CPU / ast.parse, {label}", cpu / parse, 5)
-        report.at_least(f"radon / CPU, {label}", radon / cpu, 3.5)
         sooner = (one.wall - tiny.wall) / (two.wall - tiny.wall)
         report.at_least(f"One worker / two workers, {label}", sooner, 1.7)
 
@@ -93,8 +90,23 @@ def main() -> None:
     copies = [write_files(fresh_folder(f"copies/{number}"), part) for number in range(10)]
     small, large = _best_build(copies[:1], 2), build(fresh_folder("store"), *copies, "--workers", 2)
     report.at_most("Ten times the input", (large.cpu - tiny.cpu) / (small.cpu - tiny.cpu), 11)
+    return cpus
+
+
+def main() -> None:
+    (folders, files, lines), report = _inputs(), Report()
+    parse = min(cpu_of(ast.parse, files.values()) for _ in range(_RUNS))
+    radon = cpu_of(_radon, [data.decode(errors="replace") for data in files.values()])
+    print(f"{lines:,} lines in {len(files):,} files: ast.parse {parse:.1f} s, radon {radon:.1f} s")
+    for label, cpu in _scaling(report, folders, files).items():
+        report.at_most(f"CPU / ast.parse, {label}", cpu / parse, 5)
+        report.at_least(f"radon / CPU, {label}", radon / cpu, 3.5)
     report.at_most("Ten times the methods", _growth(extract_classes), 11)
     print(f"The same for ast.parse alone: {_growth(ast.parse):.2f}")
+    # A build starts its server while it parses, so on two cores that start is not a fixed cost.
+    print("With a Prefect server that is running already:")
+    with running_server():
+        _scaling(report, folders, files)
     report.finish()
 
 

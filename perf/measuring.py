@@ -7,7 +7,8 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,11 +39,25 @@ def _resident_mib(root: psutil.Process) -> float:
     return total / 2**20
 
 
+def _environment() -> dict[str, str]:
+    kept = {k: v for k, v in os.environ.items() if not k.startswith(("PREFECT_", "CLASSMILL_"))}
+    return kept | {"PREFECT_HOME": str(WORK / "prefect")}
+
+
+@contextmanager
+def running_server() -> Iterator[None]:
+    """Builds in the block use it, and start none of their own."""
+    command = [CLASSMILL, "ui", "--no-browser", "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=_environment()) as process:
+        try:
+            process.stdout.readline()
+            yield
+        finally:
+            process.terminate()
+
+
 def measure(*command: object) -> Cost:
-    environment = {
-        k: v for k, v in os.environ.items() if not k.startswith(("PREFECT_", "CLASSMILL_"))
-    }
-    environment["PREFECT_HOME"] = str(WORK / "prefect")
+    environment = _environment()
     peak, ended = 0.0, threading.Event()
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as log:
         started = time.perf_counter()

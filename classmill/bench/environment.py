@@ -93,6 +93,8 @@ def make_folder(
         download = "-m", "nltk.downloader", "--exit-on-error", "--dir", str(folder / "nltk_data")
         if cause := _run(python, *download, *wanted.nltk_data):
             failures["NLTK's data"] = cause
+        # NLTK may keep its files to their owner, and root's sandbox runs as another user.
+        _run("chmod", "-R", "a+rX,go-w", folder / "nltk_data")
     return failures
 
 

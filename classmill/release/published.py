@@ -11,6 +11,7 @@ from classmill.store.frames import polars_schema
 from classmill.store.release_schema import OPENCLASSGEN
 
 SUFFIXES = (".parquet", ".csv", ".jsonl", ".json", ".tsv")
+_CODE = ("human_written_code", "class_skeleton")
 _MISSING = ("", "na", "nan", "n/a", "null", "none")
 _HEADER_SEARCH_BYTES = 2**16
 
@@ -52,8 +53,9 @@ def _read(path: Path) -> pl.DataFrame:
     start = data[:_HEADER_SEARCH_BYTES].lower()
     offset = start.rfind(b"\n", 0, max(start.find(b"skeleton"), 0)) + 1  # below any title
     header = start[offset:].partition(b"\n")[0]
-    if header.endswith(b"\r"):  # then the line breaks inside the code were converted too
-        data = data[offset:].replace(b"\r\n", b"\n")
+    if b"\r" in header:  # then the line breaks inside the code were converted too
+        data = data[offset:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        header = header.partition(b"\r")[0]
     else:
         data = data[offset:] if offset else data
     separator = max(",;\t|", key=lambda mark: header.count(mark.encode()))
@@ -62,7 +64,7 @@ def _read(path: Path) -> pl.DataFrame:
 
 def _typed(values: pl.Series, column: schema.Column, path: Path) -> pl.Series:
     if column.type == schema.TEXT:
-        return values
+        return values if column.name in _CODE else values.str.strip_chars()
     text = values.str.strip_chars()
     numbers = text.cast(pl.Float64, strict=False).fill_nan(None)
     kind = polars_schema(OPENCLASSGEN)[column.name]

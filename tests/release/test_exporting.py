@@ -5,6 +5,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from classmill.release.published import read_published
 from tests.support.releases import cut, large_class, licensed_store, rows_of
 
 FIRST_COLUMNS = (
@@ -57,6 +58,13 @@ def test_an_import_is_marked_flags_bad_skeletons_and_lists_its_repositories(cli,
     assert rows_of("openclassgen", marks) == [("published", "m.py")]
     assert Path("openclassgen-repositories.txt").read_text() == "owner/r0\nowner/r1\n"
     assert cli.json("diff", "openclassgen", "v1")["added"] == 12
+
+
+@pytest.mark.parametrize("end", ["\r", "\r\n"])
+def test_line_ends_and_padded_names_change_nothing(exported, end):
+    padded = exported.with_columns(repository_name=" " + pl.col("repository_name"))
+    Path("saved.csv").write_text(padded.write_csv().replace("\n", end), newline="")
+    assert read_published(Path("saved.csv")).equals(read_published(Path("out.csv")))
 
 
 @pytest.mark.parametrize(
