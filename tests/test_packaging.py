@@ -11,7 +11,7 @@ from tests.support.commands import run_process
 from tests.support.machine import ROOT
 from tests.support.repositories import Repository, one_class, write_files
 
-PACKAGED = ("classmill", "flows", "tasks", "sql", "infra", "pyproject.toml", "README.md", "LICENSE")
+PACKAGED = ("classmill", "flows", "tasks", "sql", "pyproject.toml", "README.md", "LICENSE")
 
 pytestmark = pytest.mark.slow
 

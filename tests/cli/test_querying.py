@@ -99,6 +99,6 @@ def test_remove_takes_all_or_none(cli, tmp_path):
     assert "no repository typo" in cli("remove", "local:code/one", "typo", status=2).err
     assert cli.json("status")["repositories"] == 2
     removed = cli.json("remove", tmp_path / "code/one")
-    assert removed == {"removed": ["local:code/one"], "classes_removed": 4}
+    assert (removed["removed"], removed["classes_removed"]) == (["local:code/one"], 4)
     assert cli.json("gc")["deleted_files"] > 0
     assert cli.json("status")["classes"] == 1

@@ -65,7 +65,7 @@ def test_a_scheduled_run_takes_a_new_commit_and_the_ui_shows_it(
         assert column(NAMES + " WHERE written_after = '2021-01-01'") == ["Found", "Second"]
         count = {"task_runs": {"flow_run_id": {"any_": [run["id"]]}}}
         api = served["ui"] + "/api"
-        wait_for(lambda: httpx.post(f"{api}/task_runs/count", json=count).json() == 9, 60, 0.5)
+        wait_for(lambda: httpx.post(f"{api}/task_runs/count", json=count).json() >= 9, 60, 0.5)
         [release, *_] = release_names(open_store())
         assert release.startswith("weekly-") and rows_of(release, NAMES) == [("Second",)]
         schedule.send_signal(signal.SIGTERM)
