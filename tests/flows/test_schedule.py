@@ -67,7 +67,8 @@ def test_a_scheduled_run_takes_a_new_commit_and_the_ui_shows_it(
         api = served["ui"] + "/api"
         wait_for(lambda: httpx.post(f"{api}/task_runs/count", json=count).json() >= 9, 60, 0.5)
         [release, *_] = release_names(open_store())
-        assert release.startswith("weekly-") and rows_of(release, NAMES) == [("Second",)]
+        assert release.startswith("weekly-")
+        assert sorted(rows_of(release, NAMES)) == [("Found",), ("Second",)]
         schedule.send_signal(signal.SIGTERM)
         assert schedule.wait(60) == 0
 
