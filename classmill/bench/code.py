@@ -59,6 +59,10 @@ def methods_of(node: ast.ClassDef | None) -> dict[str, Function]:
     return {n.name: n for n in _top_level(node.body if node else []) if isinstance(n, Function)}
 
 
+def is_static(function: Function) -> bool:
+    return any(getattr(one, "id", "") == "staticmethod" for one in function.decorator_list)
+
+
 def is_empty(function: Function) -> bool:
     """It has only a docstring, `pass`, `...` or `raise NotImplementedError`."""
     return all(

@@ -5,7 +5,7 @@ ClassEval defines them in words alone. This reads them as recall, each dependenc
 
 import ast
 
-from classmill.bench.code import Function, find_class, methods_of
+from classmill.bench.code import Function, find_class, is_static, methods_of
 from classmill.bench.files import Problem
 
 Uses = dict[str, set[str]]  # by method
@@ -13,8 +13,7 @@ Uses = dict[str, set[str]]  # by method
 
 def _attributes(function: Function, class_name: str) -> set[str]:
     first = [one.arg for one in (*function.args.posonlyargs, *function.args.args)[:1]]
-    is_static = any(getattr(one, "id", "") == "staticmethod" for one in function.decorator_list)
-    owners = {"self", "cls", class_name, *([] if is_static else first)}
+    owners = {"self", "cls", class_name, *([] if is_static(function) else first)}
     return {
         node.attr
         for node in ast.walk(function)

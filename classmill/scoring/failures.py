@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterable
 
-from classmill.bench.code import Function, find_class, methods_of
+from classmill.bench.code import Function, find_class, is_static, methods_of
 from classmill.scoring.execution import ClassRun, Outcome
 from classmill.scoring.protocols import Judged, described
 
@@ -58,8 +58,7 @@ def _structure_fault(judged: Judged, code: str) -> str | None:
 def _arity(function: Function) -> tuple[int, float]:
     """The fewest and most positional arguments of a call."""
     given = function.args
-    is_static = any(getattr(one, "id", "") == "staticmethod" for one in function.decorator_list)
-    count = len(given.posonlyargs) + len(given.args) - (not is_static)
+    count = len(given.posonlyargs) + len(given.args) - (not is_static(function))
     return count - len(given.defaults), float("inf") if given.vararg else count
 
 

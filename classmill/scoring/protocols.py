@@ -72,13 +72,9 @@ class Judged:
         outcomes = [one["outcome"] for one in outcomes_of(run, reference).values()]
         if run["ending"] == "done" and set(outcomes) == {"passed"}:
             return "success"
-        return (
-            "partial_success"
-            if "passed" in outcomes
-            else "fail"
-            if "failed" in outcomes
-            else "error"
-        )
+        if "passed" in outcomes:
+            return "partial_success"
+        return "fail" if "failed" in outcomes else "error"
 
     def reference_fault(self, reference: Execution) -> str | None:
         for name, run in reference.items():
