@@ -3,6 +3,7 @@
 import ast
 import time
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -29,9 +30,20 @@ def cpu_of(function: Callable[[Any], object], inputs: Iterable[Any]) -> float:
     return time.process_time() - started
 
 
-def _best_build(sources: list[Path], workers: int) -> Cost:
-    costs = [build(fresh_folder("store"), *sources, "--workers", workers) for _ in range(_RUNS)]
-    return costs[0]._replace(wall=min(c.wall for c in costs), cpu=min(c.cpu for c in costs))
+def _best_of_each(builds: dict[str, list[object]], files: dict[str, bytes]) -> dict[str, Cost]:
+    """The builds and `ast.parse` take turns, so that a change in load hits them alike."""
+    costs: dict[str, list[Cost]] = defaultdict(list)
+    for _ in range(_RUNS):
+        seconds = cpu_of(ast.parse, files.values())
+        costs["ast.parse"].append(Cost(seconds, seconds, 0, ""))
+        for label, arguments in builds.items():
+            costs[label].append(build(fresh_folder("store"), *arguments))
+    for label, runs in costs.items():
+        print(f"{label}:", "; ".join(f"{run.wall:.1f} s, {run.cpu:.1f} of CPU" for run in runs))
+    return {
+        label: runs[0]._replace(wall=min(r.wall for r in runs), cpu=min(r.cpu for r in runs))
+        for label, runs in costs.items()
+    }
 
 
 def _class_with(methods: int) -> str:
@@ -60,33 +72,41 @@ def _inputs() -> tuple[list[Path], dict[str, bytes], int]:
 
 def _scaling(report: Report, folders: list[Path], files: dict[str, bytes]) -> dict[str, float]:
     """Reports how builds scale, and returns their CPU time beyond that of a one-file build."""
-    tiny = _best_build([write_files(fresh_folder("tiny"), {"m.py": b"class A: pass\n"})], 1)
-    print(f"One file: {tiny.wall:.1f} s, {tiny.cpu:.1f} s of CPU")
-    together, cpus = write_files(fresh_folder("together"), files), {}
-    for label, sources in (f"{len(folders)} repositories", folders), ("one repository", [together]):
-        one, two = _best_build(sources, 1), _best_build(sources, 2)
-        cpus[label] = two.cpu - tiny.cpu
-        print(f"{label}: one worker {one.wall:.1f} s; two {two.wall:.1f} s, {two.cpu:.1f} s of CPU")
-        sooner = (one.wall - tiny.wall) / (two.wall - tiny.wall)
-        report.at_least(f"One worker / two workers, {label}", sooner, 1.7)
-
+    one_file = write_files(fresh_folder("tiny"), {"m.py": b"class A: pass\n"})
     part = read_files(max(folders, key=lambda folder: len(read_files(folder))))
     copies = [write_files(fresh_folder(f"copies/{number}"), part) for number in range(10)]
-    small, large = _best_build(copies[:1], 2), build(fresh_folder("store"), *copies, "--workers", 2)
-    report.at_most("Ten times the input", (large.cpu - tiny.cpu) / (small.cpu - tiny.cpu), 11)
+    layouts = {
+        f"{len(folders)} repositories": folders,
+        "one repository": [write_files(fresh_folder("together"), files)],
+    }
+    builds: dict[str, list[object]] = {"one file": [one_file, "--workers", 1]}
+    for label, sources in layouts.items():
+        builds[f"{label}, one worker"] = [*sources, "--workers", 1]
+        builds[f"{label}, two workers"] = [*sources, "--workers", 2]
+    builds["one copy"] = [copies[0], "--workers", 2]
+    builds["ten copies"] = [*copies, "--workers", 2]
+
+    best, cpus = _best_of_each(builds, files), {}
+    tiny = best["one file"]
+    for label in layouts:
+        one, two = best[f"{label}, one worker"], best[f"{label}, two workers"]
+        cpus[label] = two.cpu - tiny.cpu
+        report.at_most(f"CPU / ast.parse, {label}", cpus[label] / best["ast.parse"].cpu, 5)
+        sooner = (one.wall - tiny.wall) / (two.wall - tiny.wall)
+        report.at_least(f"One worker / two workers, {label}", sooner, 1.7)
+    small, large = (best[label].cpu - tiny.cpu for label in ("one copy", "ten copies"))
+    report.at_most("Ten times the input", large / small, 11)
     return cpus
 
 
 def main() -> None:
     (folders, files, lines), report = _inputs(), Report()
-    parse = min(cpu_of(ast.parse, files.values()) for _ in range(_RUNS))
     texts = [data.decode(errors="replace") for data in files.values()]
     each = [cpu_of(analyze, [text]) + cpu_of(cc_visit, [text]) for text in texts]
     # A few files take radon minutes, which flatters us.
     radon, capped = sum(each), sum(min(seconds, _MOST_RADON_SECONDS) for seconds in each)
-    print(f"{lines:,} lines in {len(files):,} files: ast.parse {parse:.1f} s, radon {radon:.1f} s")
+    print(f"{lines:,} lines in {len(files):,} files: radon {radon:.1f} s")
     for label, cpu in _scaling(report, folders, files).items():
-        report.at_most(f"CPU / ast.parse, {label}", cpu / parse, 5)
         report.at_least(f"radon / CPU, {label}", radon / cpu, 3.5)
         print(f"With at most {_MOST_RADON_SECONDS} s of radon for a file: {capped / cpu:.2f}")
     report.at_most("Ten times the methods", _growth(extract_classes), 11)

@@ -17,7 +17,11 @@ def generate(
     base_url: options.BaseUrlOption = None,
     strategy: Annotated[
         str,
-        Option(metavar="NAME", help="holistic, incremental, compositional, top-down or bottom-up."),
+        options.one_of(
+            "--strategy",
+            "holistic|incremental|compositional|top-down|bottom-up",
+            "How to ask for a class.",
+        ),
     ] = "holistic",
     samples: Annotated[int, Option("-n", metavar="N", help="Samples for each problem.")] = 1,
     temperature: Annotated[
@@ -28,7 +32,8 @@ def generate(
     ] = None,
     limit: Annotated[int | None, Option(metavar="N", help="Take only the first problems.")] = None,
     docs: Annotated[
-        str, Option(metavar="full|partial|none", help="Show all, every other, or no docstrings.")
+        str,
+        options.one_of("--docs", "full|partial|none", "Show all, every other, or no docstrings."),
     ] = "full",
     examples: Annotated[
         int, Option(metavar="K", help="Show this many similar classes of the corpus.")

@@ -1,9 +1,15 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
+
+
+def one_of(flag: str, words: str, text: str) -> Any:
+    """The shell completes "a|b". The library checks the value, as it must for Python's callers."""
+    return Option(flag, metavar=words, help=text, autocompletion=lambda: words.split("|"))
+
 
 StoreOption = Annotated[
     str | None,
@@ -69,10 +75,10 @@ PythonOption = Annotated[
 ]
 SandboxOption = Annotated[
     str | None,
-    Option(
+    one_of(
         "--sandbox",
-        metavar="bubblewrap|docker|none",
-        help="Default: the first of the two that works. With none, code runs with your rights.",
+        "bubblewrap|docker|none",
+        "Default: the first of the two that works. With none, code runs with your rights.",
     ),
 ]
 ImageOption = Annotated[
@@ -87,8 +93,7 @@ SandboxesOption = Annotated[
     Option("--workers", min=1, metavar="N", help="Sandboxes at once. Default: one for each core."),
 ]
 ProtocolOption = Annotated[
-    str,
-    Option("--protocol", metavar="strict|classeval|classeval-pro", help="How to judge answers."),
+    str, one_of("--protocol", "strict|classeval|classeval-pro", "How to judge answers.")
 ]
 CutoffOption = Annotated[
     str | None,

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from classmill.generation.strategies import STRATEGIES
+from classmill.scoring.protocols import PROTOCOLS
 from tests.support.commands import run_process
 from tests.support.machine import CLASSMILL
 from tests.support.stores import fill_store
@@ -33,15 +35,19 @@ def test_each_fault_is_named_with_its_remedy(tmp_path, monkeypatch):
     assert faults == {"git", "store", "Prefect", "bubblewrap", "docker"}
 
 
-def test_the_shell_completes_commands_and_flags(monkeypatch):
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [
+        ("bench mi", ["mine"]),
+        ("generate --stra", ["--strategy"]),
+        ("generate --strategy ", list(STRATEGIES)),
+        ("eval --protocol ", list(PROTOCOLS)),
+        ("bench check --sandbox d", ["docker"]),
+    ],
+)
+def test_the_shell_completes_commands_flags_and_values(monkeypatch, typed, expected):
     program = Path(CLASSMILL[0]).with_name("classmill")
     monkeypatch.setenv("_CLASSMILL_COMPLETE", "complete_bash")
-    for words, expected in (
-        ("classmill bench mi", "mine"),
-        ("classmill generate --stra", "--strategy"),
-    ):
-        monkeypatch.setenv("COMP_WORDS", words)
-        monkeypatch.setenv("COMP_CWORD", "2")
-        assert subprocess.run([program], capture_output=True, text=True).stdout.split() == [
-            expected
-        ]
+    monkeypatch.setenv("COMP_WORDS", f"classmill {typed}")
+    monkeypatch.setenv("COMP_CWORD", str(typed.count(" ") + 1))
+    assert subprocess.run([program], capture_output=True, text=True).stdout.split() == expected
