@@ -7,7 +7,7 @@ from functools import cached_property
 
 from classmill.extract.context_text import Renderer
 from classmill.extract.locate import definitions_at
-from classmill.extract.namespaces import Namespace, Unit
+from classmill.extract.namespaces import Unit
 from classmill.extract.records import ContextDraft
 from classmill.extract.scopes import GLOBAL, Requirement, Usage
 from classmill.extract.statements import is_type_checking, requirement_of
@@ -95,7 +95,7 @@ class ContextBuilder:
                 if unit in chosen:
                     continue
                 # Where the class's name can mean this class, it means no other of that name.
-                if name == own_name and unit.space is target.space and _means(needs, target, unit):
+                if name == own_name and unit.scope is target.scope and _means(needs, target, unit):
                     continue
                 chosen[unit] = view
                 pending.append((unit, view))
@@ -183,14 +183,14 @@ class ContextBuilder:
 
     def _names_collide(self, chosen: dict[Unit, View], total: _Needs) -> bool:
         """Whether lifting nested statements to module level would give one name two meanings."""
-        homes: dict[str, Namespace | None] = dict.fromkeys(total.builtins)
+        homes: dict[str, ast.AST | None] = dict.fromkeys(total.builtins)
         needed = [
             (name, other) for key in chosen.items() for name, other, _ in self._needs[key].units
         ]
-        if any(homes.setdefault(name, unit.space) is not unit.space for name, unit in needed):
+        if any(homes.setdefault(name, unit.scope) is not unit.scope for name, unit in needed):
             return True
         lifted = [unit for unit, view in chosen.items() if view.outer is not None]
-        return any(homes.get(name, u.space) is not u.space for u in lifted for name in u.binds)
+        return any(homes.get(name, u.scope) is not u.scope for u in lifted for name in u.binds)
 
 
 def _means(needs: _Needs, target: Unit, rival: Unit) -> bool:

@@ -29,13 +29,13 @@ class Block:
 class Unit:
     """A statement, or one name of an import statement."""
 
-    __slots__ = ("alias", "binds", "block", "bound_at", "branches", "node", "space", "start")
+    __slots__ = ("alias", "binds", "block", "bound_at", "branches", "node", "scope", "start")
 
     def __init__(
-        self, node: Any, space: "Namespace", block: Block | None, alias: ast.alias | None = None
+        self, node: Any, scope: ast.AST, block: Block | None, alias: ast.alias | None = None
     ) -> None:
         self.node = node
-        self.space = space
+        self.scope = scope  # the module or definition that it stands in
         self.block = block
         self.alias = alias
         self.start: tuple[int, int] = ((alias or node).lineno, (alias or node).col_offset)
@@ -84,7 +84,7 @@ class Namespace:
             if kind is ast.ImportFrom or kind is ast.Import:
                 self._add_import(node, block)
                 continue
-            unit = Unit(node, self, block)
+            unit = Unit(node, self.node, block)
             if kind in _DEFINITIONS:
                 self.definitions[node] = unit
                 self._bind(unit, node.name)
@@ -111,7 +111,7 @@ class Namespace:
     def _add_import(self, node: ast.Import | ast.ImportFrom, block: Block | None) -> None:
         is_future = getattr(node, "module", None) == "__future__"
         for alias in node.names:
-            unit = Unit(node, self, block, alias)
+            unit = Unit(node, self.node, block, alias)
             if alias.name == "*":
                 self.stars.append(unit)
             elif not is_future:

@@ -1,4 +1,8 @@
-"""What one walk over a tree learns about its scopes, classes and methods."""
+"""What one walk over a tree learns about its scopes, classes and methods.
+
+No record refers back to itself or its holder. So a file's tree is freed as soon as it is done
+with, and the garbage collector, which would take a sixth of the time, finds nothing to do.
+"""
 
 import ast
 from dataclasses import dataclass, field
@@ -22,11 +26,11 @@ class Scope:
     """A function, class body, lambda or comprehension, or one statement looked at alone."""
 
     __slots__ = (
+        "_home",
         "bound",
         "declared",
         "early",
         "hinted",
-        "home",
         "imports",
         "later",
         "loops",
@@ -50,9 +54,14 @@ class Scope:
         self.outer: dict[str, str] = {}  # names declared GLOBAL or NONLOCAL
         self.imports: dict[str, Path] = {}  # and the classes defined here
         self.receivers = receivers  # `self` and `cls`, with the method that each belongs to
-        self.home = home or self  # where `:=` binds
-        self.owner: ClassWalk | None = None  # set for a class body
+        self.owner: ClassWalk | None = None  # for a class body, a weak proxy
         self.loops = 0
+        self._home = home
+
+    @property
+    def home(self) -> "Scope":
+        """Where `:=` binds."""
+        return self._home or self
 
     def bind(self, name: str) -> None:
         if name not in self.bound:
@@ -94,7 +103,7 @@ class FunctionSpan(NamedTuple):
 @dataclass(slots=True)
 class MethodWalk:
     node: Function
-    owner: "ClassWalk"
+    owner: "ClassWalk"  # a weak proxy
     kind: str
     complexity: int = 1
     read: set[str] = field(default_factory=set)
@@ -102,7 +111,7 @@ class MethodWalk:
     called: set[str] = field(default_factory=set)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, weakref_slot=True)
 class ClassWalk:
     node: ast.ClassDef
     body: Scope

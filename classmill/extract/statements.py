@@ -65,32 +65,33 @@ class StatementWalker(ExpressionWalker):
         self.declaring_assignments = 0
         self.deepest = 0
         self.requirements: list[Requirement] = []
-        self.simple: dict[type, Callable[[Any, Scope], None]] = {
-            ast.Assign: self._assign,
-            ast.AnnAssign: self._annotated_assign,
-            ast.AugAssign: self._augmented_assign,
-            ast.Return: self._return,
-            ast.Raise: self._raise,
-            ast.Assert: self._assert,
-            ast.Delete: self._delete,
-            ast.Break: self._jump,
-            ast.Continue: self._jump,
-            nodes.TypeAlias: self._type_alias,
+        own = StatementWalker  # bound methods would make a cycle that holds the tree
+        self.simple: dict[type, Callable[[Any, Any, Scope], None]] = {
+            ast.Assign: own._assign,
+            ast.AnnAssign: own._annotated_assign,
+            ast.AugAssign: own._augmented_assign,
+            ast.Return: own._return,
+            ast.Raise: own._raise,
+            ast.Assert: own._assert,
+            ast.Delete: own._delete,
+            ast.Break: own._jump,
+            ast.Continue: own._jump,
+            nodes.TypeAlias: own._type_alias,
         }
-        self.compound: dict[type, Callable[[Any, Scope, int], None]] = {
-            ast.If: self._if,
-            ast.For: self._loop,
-            ast.AsyncFor: self._loop,
-            ast.While: self._loop,
-            ast.With: self._with,
-            ast.AsyncWith: self._with,
-            ast.Try: self._try,
-            ast.TryStar: self._try,
-            ast.Match: self._match,
-            ast.Import: self._import,
-            ast.ImportFrom: self._import,
-            ast.Global: self._outer_names,
-            ast.Nonlocal: self._outer_names,
+        self.compound: dict[type, Callable[[Any, Any, Scope, int], None]] = {
+            ast.If: own._if,
+            ast.For: own._loop,
+            ast.AsyncFor: own._loop,
+            ast.While: own._loop,
+            ast.With: own._with,
+            ast.AsyncWith: own._with,
+            ast.Try: own._try,
+            ast.TryStar: own._try,
+            ast.Match: own._match,
+            ast.Import: own._import,
+            ast.ImportFrom: own._import,
+            ast.Global: own._outer_names,
+            ast.Nonlocal: own._outer_names,
         }
 
     def block(self, body: list[ast.stmt], scope: Scope, depth: int) -> None:
@@ -109,10 +110,10 @@ class StatementWalker(ExpressionWalker):
                 self.expression(value, scope)
             elif kind in simple:
                 emit(";" + kind.__name__)
-                simple[kind](node, scope)
+                simple[kind](self, node, scope)
             elif kind is not ast.Pass:
                 emit(";" + kind.__name__)
-                self.compound[kind](node, scope, depth)
+                self.compound[kind](self, node, scope, depth)
                 continue
             self.executable_statements += 1
             if node.lineno == node.end_lineno:
@@ -197,8 +198,7 @@ class StatementWalker(ExpressionWalker):
         for part in filter(None, (node.test, node.msg)):
             self.expression(part, scope)
 
-    @staticmethod
-    def _jump(_node: ast.stmt, scope: Scope) -> None:
+    def _jump(self, _node: ast.stmt, scope: Scope) -> None:
         if not scope.loops:
             scope.names.add(NEEDS_LOOP)
 

@@ -1,6 +1,7 @@
 """One walk over a class gathers all that its metrics, context and fingerprint need."""
 
 import ast
+import weakref
 
 from classmill.errors import UnreadableFileError
 from classmill.extract.expressions import parameters_of
@@ -35,8 +36,8 @@ class Walker(StatementWalker):
         self.classes: dict[ast.stmt, ClassWalk] = {}
         self.functions: list[FunctionSpan] = []
         self.locally_imported: list[Path] = []
-        self.compound[ast.ClassDef] = self._class_statement
-        self.compound[ast.FunctionDef] = self.compound[ast.AsyncFunctionDef] = self._function
+        self.compound[ast.ClassDef] = Walker._class_statement
+        self.compound[ast.FunctionDef] = self.compound[ast.AsyncFunctionDef] = Walker._function
 
     def walk_class(self, node: ast.ClassDef) -> ClassWalk:
         """The class's record. Classes nested in a class that was walked are ready already."""
@@ -81,7 +82,8 @@ class Walker(StatementWalker):
 
     def _class(self, node: ast.ClassDef, scope: Scope) -> None:
         body, head = Scope(scope.receivers), Scope(scope.receivers, scope.home)
-        walk = body.owner = self.classes[node] = ClassWalk(node, body)
+        walk = self.classes[node] = ClassWalk(node, body)
+        body.owner = weakref.proxy(walk)
         tokens, functions = len(self.tokens), len(self.functions)
         requirements, imported = len(self.requirements), len(self.locally_imported)
         executable, pure = self.executable_statements, self.pure_declarations

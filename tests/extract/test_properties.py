@@ -1,4 +1,5 @@
 import ast
+import gc
 import random
 import sysconfig
 from pathlib import Path
@@ -6,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from classmill import extract_classes
+from classmill.extract.worker import collector_paused
 from perf import oracles
 from tests.support.programs import random_module
 
@@ -23,6 +25,16 @@ def test_a_skeletons_skeleton_is_itself():
         for row in extract_classes(random_module(seed)):
             skeleton = row["class_skeleton"]
             assert extract_classes(skeleton)[0]["class_skeleton"] == skeleton, seed
+
+
+def test_extraction_leaves_nothing_for_the_garbage_collector():
+    modules = [random_module(seed) for seed in SEEDS[:100]]
+    extract_classes(modules[0])  # its imports leave some
+    with collector_paused():
+        gc.collect()
+        for code in modules:
+            extract_classes(code)
+        assert gc.collect() < len(modules)
 
 
 def test_line_ends_and_encodings_change_no_row():
