@@ -68,7 +68,7 @@ lock: $(UV) ## Pin the dependencies again
 	@touch $@
 
 # ClassEval's packages, on the Python with which its verdicts were recorded.
-.tools/classeval: classmill/bench/packages.txt | .tools/.installed .venv/.installed-dev
+.tools/classeval: classmill/environments/packages.txt | .tools/.installed .venv/.installed-dev
 	$(UV) venv --quiet --clear --python .tools/python3.12/bin/python $@
 	sed -n 's/^[^#]*: //p' $< | xargs $(UV) pip install --quiet --compile-bytecode --python $@
 

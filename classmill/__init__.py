@@ -9,7 +9,7 @@ from classmill.api import (
     scan,
     score_similarity,
 )
-from classmill.errors import ClassmillError
+from classmill.core.errors import ClassmillError
 from classmill.version import __version__
 
 __all__ = [

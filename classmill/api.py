@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
-from classmill.errors import ClassmillError, UsageError
+from classmill.core.errors import ClassmillError, UsageError
 
 if TYPE_CHECKING:
     import duckdb
@@ -19,7 +19,7 @@ PathLike = str | os.PathLike[str]
 
 
 def extract_classes(source: str | bytes, path: str = "module.py") -> list[dict[str, Any]]:
-    """Every class of one source text, in order, with the columns that need no repository.
+    """Every class of one source text, in asked, with the columns that need no repository.
 
     `path` gives the module's name, and says whether it is a test, vendored or generated file.
     Raises `ClassmillError` if the text is not Python.
@@ -46,8 +46,8 @@ def build(
 
     A source that fails is listed in the summary's `failures`. Raises `ClassmillError` if all fail.
     """
-    from classmill.dates import parse_cutoff
-    from classmill.settings import load_settings
+    from classmill.core.dates import parse_cutoff
+    from classmill.core.settings import load_settings
     from classmill.sources.lists import Entry
 
     given = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
@@ -68,7 +68,7 @@ def connect(
     store: PathLike | None = None, *, release: str | None = None
 ) -> duckdb.DuckDBPyConnection:
     """An in-memory DuckDB connection with the store's tables as they are now, or a release's."""
-    from classmill.settings import load_settings
+    from classmill.core.settings import load_settings
     from classmill.store import query
     from classmill.store.store import Store
 
@@ -114,18 +114,18 @@ def generate(
     """
     from pathlib import Path
 
-    from classmill.bench.stored import find_benchmark
-    from classmill.flows.steps import run_job
-    from classmill.generation.job import Generation, Order
+    from classmill.core.settings import load_settings
+    from classmill.flows.jobs import run_job
+    from classmill.generation.job import Generation, GenerationOptions
     from classmill.llm.endpoint import open_endpoint
     from classmill.llm.models import CallableModel
-    from classmill.settings import load_settings
+    from classmill.problems.benchmarks import find_benchmark
     from classmill.store.store import Store
 
     if callable(model):
         concurrency = concurrency or 1
     settings = load_settings(store=store, base_url=base_url, concurrency=concurrency)
-    order = Order(
+    asked = GenerationOptions(
         model=CallableModel(model, model_name)
         if callable(model)
         else open_endpoint(model, settings),
@@ -142,8 +142,9 @@ def generate(
     )
     opened = Store.open(settings, create=True)
     found = find_benchmark(opened, os.fspath(benchmark), lambda _: None)
-    job = Generation(opened, settings, found, order, lambda *_: None)
-    return run_job("generate", job) | {"answers": job.answers}
+    job = Generation(opened, settings, found, asked, lambda *_: None)
+    job.start()
+    return run_job("generate", job, job.check) | {"answers": job.answers}
 
 
 def evaluate(
@@ -170,27 +171,27 @@ def evaluate(
     """
     from pathlib import Path
 
-    from classmill.bench.stored import find_benchmark
+    from classmill.core.settings import load_settings
+    from classmill.problems.benchmarks import find_benchmark
     from classmill.scoring import evaluation
-    from classmill.scoring.asking import make_judging, make_request
-    from classmill.settings import load_settings
+    from classmill.scoring.submission import make_submission, scoring_options
     from classmill.store.store import Store
 
     where = {"python": python, "sandbox": sandbox, "image": image, "workers": workers}
     settings = load_settings(store=store, answer_timeout=timeout, **where)
     opened = Store.open(settings, create=True)
-    judging = make_judging(protocol, cutoff, written_after, seed, metrics)
+    scoring = scoring_options(protocol, cutoff, written_after, seed, metrics)
     found = find_benchmark(opened, os.fspath(benchmark), lambda _: None)
     given = Path(samples) if isinstance(samples, str | os.PathLike) else samples
-    request = make_request(found, given, judging, model, strategy)
-    return evaluation.evaluate(opened, settings, request, lambda *_: None)
+    submission = make_submission(found, given, scoring, model, strategy)
+    return evaluation.evaluate(opened, settings, submission, lambda *_: None)
 
 
 def score_similarity(
     pairs: Iterable[tuple[str, str]], metrics: Iterable[str] | None = None
 ) -> list[dict[str, float | None]]:
     """The scores of each pair of reference and candidate, as `classmill similarity` gives them."""
-    from classmill.settings import load_settings
+    from classmill.core.settings import load_settings
     from classmill.similarity.scorer import Scorer, choose_metrics
 
     scorer = Scorer(choose_metrics(metrics), load_settings().codebert_model)

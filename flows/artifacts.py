@@ -7,10 +7,11 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.context import FlowRunContext
 from prefect.states import Completed, Failed
 
-from classmill.corpus.jobs import Outcome
+from classmill.core.markdown import as_code
+from classmill.corpus.jobs import BuildOutcome
 from classmill.corpus.summary import BuildSummary
-from classmill.flows.run import INCOMPLETE, Run
-from classmill.markdown import as_code
+from classmill.flows.run import Run
+from classmill.flows.server import INCOMPLETE
 
 _MAX_LISTED = 500
 
@@ -42,7 +43,7 @@ def conclude(run: Run, kind: str) -> State[Any]:
     )
 
 
-def _markdown(summary: BuildSummary, outcomes: list[Outcome]) -> str:
+def _markdown(summary: BuildSummary, outcomes: list[BuildOutcome]) -> str:
     lines = [
         f"{summary.classes:,} classes from {summary.repositories:,} repositories "
         f"in {as_code(summary.store)}.",

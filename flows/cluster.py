@@ -8,8 +8,8 @@ from contextlib import ExitStack
 from typing import Any
 from urllib.parse import urlsplit
 
+from classmill.core.errors import ClassmillError, UsageError
 from classmill.corpus.jobs import Job
-from classmill.errors import ClassmillError, UsageError
 from classmill.flows.fanout import TICK_SECONDS, Finished
 from classmill.version import __version__
 

@@ -1,18 +1,28 @@
-"""The compose flow: take pairs of classes through every gate, and store the benchmark."""
+"""The compose flow: take rounds of pairs through every gate, and store the benchmark."""
 
+from contextlib import closing
 from typing import Any
 
-from prefect import State, flow
+from prefect import State
 
-from classmill.flows.steps import JobRun
+from classmill.composing.job import Composition
+from classmill.core.threads import Fanned
+from classmill.flows.jobs import JobRun, job_flow
+from classmill.tasks.steps import step
 
-
-@flow(
-    name="classmill-compose",
-    flow_run_name="compose {run.name}",
-    validate_parameters=False,
-    persist_result=False,
+label_domains = step(Composition.label_domains)
+compose_pair = step(
+    Composition.compose_pair,
+    lambda parameters: f"compose {parameters['self'].title_of(parameters['pair'])}",
 )
-def compose_flow(run: Any) -> State[Any]:
-    assert isinstance(run, JobRun)
-    return run.steps("compose", "compose", "save")
+store_benchmark = step(Composition.store_benchmark)
+
+
+@job_flow
+def compose_flow(run: JobRun[Composition]) -> State[Any]:
+    with closing(run.job) as composition:
+        run.do(label_domains)
+        while pairs := composition.next_pairs():
+            list(Fanned(lambda pair: run.do(compose_pair, pair), pairs, composition.concurrency))
+        run.do(store_benchmark)
+    return run.conclude()

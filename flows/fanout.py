@@ -6,14 +6,14 @@ import threading
 from collections import deque
 from collections.abc import Iterator
 
-from classmill.cancellation import Cancellation
-from classmill.corpus.jobs import Job, Outcome
+from classmill.core.cancellation import Cancellation
+from classmill.corpus.jobs import BuildOutcome, Job
 from classmill.corpus.work import Work
 from classmill.extract.pool import ParserPool
 from classmill.store.store import Store
 
 # A job, its outcome, and how many task runs it took. None says only that time has passed.
-Finished = tuple[Job, Outcome, int] | None
+Finished = tuple[Job, BuildOutcome, int] | None
 TICK_SECONDS = 0.25
 
 

@@ -2,17 +2,19 @@
 
 from typing import Any
 
-from prefect import State, flow
+from prefect import State
 
-from classmill.flows.steps import JobRun
+from classmill.flows.jobs import JobRun, job_flow
+from classmill.generation.job import Generation
+from classmill.tasks.steps import step
+
+# A task for each request would cost more than the request.
+ask, save, score = step(Generation.ask), step(Generation.save), step(Generation.score)
 
 
-@flow(
-    name="classmill-generate",
-    flow_run_name="generate {run.name}",
-    validate_parameters=False,
-    persist_result=False,
-)
-def generate_flow(run: Any) -> State[Any]:
-    assert isinstance(run, JobRun)
-    return run.steps("generate", "ask", "save", "score")
+@job_flow
+def generate_flow(run: JobRun[Generation]) -> State[Any]:
+    run.do(ask)
+    run.do(save)
+    run.do(score)
+    return run.conclude()

@@ -1,56 +1,36 @@
 """The release flow: screen, write, gate and seal."""
 
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
-from prefect import State, flow
+from prefect import State
 from prefect.artifacts import create_markdown_artifact
-from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
+from classmill.core.markdown import as_code, markdown_table
+from classmill.core.settings import Settings
 from classmill.extract.pool import ParserPool
-from classmill.flows.server import prefect_server
-from classmill.markdown import as_code, markdown_table
+from classmill.flows.jobs import JobRun, job_flow, run_job
+from classmill.flows.server import GATE_FAILED
 from classmill.release.cut import Cut
-from classmill.release.request import Request
+from classmill.release.options import ReleaseOptions
 from classmill.release.sealing import staging
-from classmill.settings import Settings
 from classmill.store.releases import require_free_name
 from classmill.store.store import Store
-from classmill.tasks import release as tasks
+from classmill.tasks.steps import step
 
-GATE_FAILED = "GateFailed"
-
-
-class ReleaseRun:
-    """The flow's one parameter. Prefect records what it iterates over, and nothing else."""
-
-    __slots__ = ("cut", "flow_run_id", "name", "task_runs")
-
-    def __init__(self, cut: Cut) -> None:
-        self.cut = cut
-        self.name = cut.request.name
-        self.flow_run_id: str | None = None
-        self.task_runs = 0
-
-    def __iter__(self) -> Iterator[tuple[str, Any]]:
-        yield from {"name": self.name, **self.cut.request.settings()}.items()
+screen, write, gate, seal = step(Cut.screen), step(Cut.write), step(Cut.gate), step(Cut.seal)
 
 
-@flow(
-    name="classmill-release",
-    flow_run_name="release {run.name}",
-    validate_parameters=False,
-    persist_result=False,
-)
-def release_flow(run: Any) -> State[Any]:
-    run.flow_run_id, cut = flow_run.id, run.cut
-    for stage in (tasks.screen, tasks.write, tasks.gate, tasks.seal):
-        if stage is not tasks.seal or not cut.verdict.failures:
-            run.task_runs += 1
-            stage(cut)
-    summary = cut.summary()
+@job_flow
+def release_flow(run: JobRun[Cut]) -> State[Any]:
+    run.do(screen)
+    run.do(write)
+    run.do(gate)
+    if not run.job.verdict.failures:
+        run.do(seal)
+    summary = run.job.summary()
     create_markdown_artifact(
         _markdown(summary), key="classmill-release-gate", description=f"The gate of {run.name}"
     )
@@ -75,17 +55,10 @@ def _markdown(summary: dict[str, Any]) -> str:
     return "\n\n".join(parts)
 
 
-@contextmanager
-def open_release(
-    store: Store, settings: Settings, request: Request, tell: Callable[[str], None]
-) -> Iterator[ReleaseRun]:
+def release(
+    settings: Settings, request: ReleaseOptions, tell: Callable[[str], None]
+) -> dict[str, Any]:
+    store = Store.open(settings)
     require_free_name(store, request.name)
     with staging(store) as folder, closing(ParserPool(settings.worker_count)) as pool:
-        yield ReleaseRun(Cut(store, settings, request, folder, pool, tell))
-
-
-def release(settings: Settings, request: Request, tell: Callable[[str], None]) -> dict[str, Any]:
-    store = Store.open(settings)
-    with open_release(store, settings, request, tell) as run, prefect_server() as server:
-        server.run_flow(release_flow, run, GATE_FAILED)
-        return {**run.cut.summary(), "flow_run_id": run.flow_run_id}
+        return run_job("release", Cut(store, settings, request, folder, pool, tell))

@@ -8,12 +8,13 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, Protocol
 from uuid import UUID
 
-from classmill.corpus.jobs import Job, Outcome
+from classmill.core.errors import StoreError
+from classmill.core.settings import Settings
+from classmill.corpus.jobs import BuildOutcome, Job
 from classmill.corpus.plan import Plan, plan_build, plan_refresh
 from classmill.corpus.summary import BuildSummary, summarise
-from classmill.errors import StoreError
+from classmill.flows.jobs import run_job
 from classmill.flows.server import Server, console_log_silenced, prefect_server
-from classmill.settings import Settings
 from classmill.sources.lists import Entry
 from classmill.store.leases import Lease
 from classmill.store.store import Store
@@ -21,16 +22,13 @@ from classmill.store.store import Store
 if TYPE_CHECKING:
     from classmill.flows.fanout import Finished
 
-# The name of the failed state of a flow that ran to its end, but could not fetch every source.
-INCOMPLETE = "Incomplete"
-
 
 class Progress(Protocol):
     def start(self, total: int) -> None: ...
 
     def tell(self, text: str) -> None: ...
 
-    def advance(self, outcome: Outcome) -> None: ...
+    def advance(self, outcome: BuildOutcome) -> None: ...
 
 
 class FanOut(Protocol):
@@ -89,7 +87,7 @@ class Run:
         """Prefect sends a flow's parameters along with every task that goes to a cluster."""
         return dict, (list(self),)
 
-    def settle(self, job: Job, outcome: Outcome) -> None:
+    def settle(self, job: Job, outcome: BuildOutcome) -> None:
         self.recorder.add(job, outcome)
         self.recorder.commit_if_due()
         if self.progress is not None:
@@ -198,12 +196,8 @@ def open_refresh(
     discover: bool,
     progress: Progress | None = None,
 ) -> Run:
-    found: list[Entry] = []
-    faults: list[Outcome] = []
-    if discover:
-        from classmill.flows.discover import rerun_search
-
-        found, faults = rerun_search(store, settings, progress.tell if progress else None)
+    tell = progress.tell if progress else lambda _: None
+    found, faults = _rerun_search(store, settings, tell) if discover else ([], [])
 
     def make_plan(given: Settings) -> Plan:
         plan = plan_refresh(store, given, cutoff, found)
@@ -213,6 +207,25 @@ def open_refresh(
     return open_run(stack, store, settings, server, cutoff, make_plan, progress)
 
 
+def _rerun_search(
+    store: Store, settings: Settings, tell: Callable[[str], None]
+) -> tuple[list[Entry], list[BuildOutcome]]:
+    """What it finds, and its faults. A search that fails must not stop the refresh."""
+    from classmill.discovery.client import GitHubError
+    from classmill.discovery.finder import REJECTED_KEY, Finder, saved_search
+
+    finder = Finder(saved_search(store, settings), store, settings, None, tell)
+    try:
+        counts = "kept {kept:,} and rejected {rejected:,}".format_map(run_job("discover", finder))
+    except GitHubError as error:
+        return [], [BuildOutcome("GitHub search", "failed", error=str(error))]
+    tell(f"The search {counts}, which are in {store.location}/{REJECTED_KEY}")
+    gaps = map("{query}: {error}".format_map, finder.findings.gaps)
+    return finder.findings.kept, [
+        BuildOutcome("GitHub search", "failed", error=gap) for gap in gaps
+    ]
+
+
 def _execute(flow: Any, run: Run, server: Server) -> BuildSummary:
-    server.run_flow(flow, run, INCOMPLETE)
+    server.run_flow(flow, run)
     return run.summary()

@@ -17,13 +17,13 @@ from prefect.schedules import Cron, Schedule
 from prefect.states import Failed
 from prefect.types.entrypoint import EntrypointType
 
-from classmill.cron import wrong_cron
-from classmill.dates import parse_cutoff
-from classmill.errors import ClassmillError
+from classmill.core.dates import parse_cutoff
+from classmill.core.errors import ClassmillError
+from classmill.core.settings import Settings, load_settings
+from classmill.flows.cron import wrong_cron
 from classmill.flows.refresh import refresh_steps
 from classmill.flows.run import open_refresh
-from classmill.flows.server import console_log_silenced, prefect_server
-from classmill.settings import Settings, load_settings
+from classmill.flows.server import GATE_FAILED, console_log_silenced, prefect_server
 from classmill.store.releases import scheduled_name
 from classmill.store.store import Store
 
@@ -48,7 +48,7 @@ def scheduled_refresh(
                 state = refresh_steps(run)
             # A source that failed has kept its classes, so it is no reason to hold a release back.
             if release and not _cut_release(release, settings, release_options or {}):
-                return Failed(name="GateFailed", message=f"{state.message}; the gate failed")
+                return Failed(name=GATE_FAILED, message=f"{state.message}; the gate failed")
             return state
     except ClassmillError as error:
         return Failed(message=str(error))
@@ -56,9 +56,9 @@ def scheduled_refresh(
 
 def _cut_release(prefix: str, settings: Settings, options: dict[str, Any]) -> bool:
     from classmill.flows.release import release
-    from classmill.release.request import make_request
+    from classmill.release.options import release_options
 
-    request = make_request(scheduled_name(prefix), settings, **options)
+    request = release_options(scheduled_name(prefix), settings, **options)
     return bool(release(settings, request, get_run_logger().debug)["passed"])
 
 

@@ -14,10 +14,12 @@ from uuid import UUID
 
 import psutil
 
-from classmill.errors import ClassmillError
+from classmill.core.errors import ClassmillError
 from classmill.flows.server_state import ServerState
 from classmill.sources.spec import redact
 
+# The names of the failed states of a flow that ran to its end.
+INCOMPLETE, GATE_FAILED = "Incomplete", "GateFailed"
 _USUAL_PORT = 4200
 _START_SECONDS = 180
 _STALLED_SECONDS = 20
@@ -56,17 +58,15 @@ class Server:
                 finally:
                     _flush_clients()
 
-    def run_flow(
-        self, flow: Any, run: Any, tolerated: str, meanwhile: Callable[[], None] = lambda: None
-    ) -> None:
-        """Raises what ended the flow, unless that is the failed state named `tolerated`."""
+    def run_flow(self, flow: Any, run: Any, meanwhile: Callable[[], None] = lambda: None) -> None:
+        """Raises what ended the flow, if it did not run to its end."""
         with self.connected(meanwhile):
             try:
                 state = flow(run, return_state=True)
             finally:
                 if run.flow_run_id is not None:
                     self.wait_until_recorded(run.flow_run_id, run.task_runs)
-            if state.name != tolerated:
+            if state.name not in (INCOMPLETE, GATE_FAILED):
                 state.result()
 
     def is_running(self) -> bool:

@@ -3,7 +3,7 @@
 classmill itself never makes a bucket, so that a mistyped name is an error.
 """
 
-from classmill.settings import load_settings
+from classmill.core.settings import load_settings
 from classmill.store.s3 import BucketBackend
 from classmill.store.store import Store
 

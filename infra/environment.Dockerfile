@@ -1,1 +1,1 @@
-../classmill/bench/environment.Dockerfile
+../classmill/environments/environment.Dockerfile

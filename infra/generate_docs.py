@@ -10,8 +10,8 @@ from typing import Any
 import typer
 
 from classmill.cli.main import app
+from classmill.core.settings import Settings
 from classmill.discovery.domains import DOMAINS
-from classmill.settings import Settings
 from classmill.store import release_schema, schema
 from classmill.store.result_schema import RESULT_TABLES
 

@@ -15,8 +15,8 @@ from apted import APTED
 from apted.helpers import Tree
 
 import classmill
-from classmill.bench.files import read_benchmark
-from classmill.scoring.protocols import ClassEval
+from classmill.problems.formats.files import read_benchmark
+from classmill.replies.published import classeval_code
 from classmill.similarity import distance, trees
 from perf.measuring import CLASSMILL, Cost, Report, measure
 from perf.real_code import WORK, fresh_folder
@@ -54,12 +54,13 @@ def _that_finish(benchmark: Path, answers: Answers) -> Answers:
 
 def _with_fresh_interpreters(benchmark: Path, answers: Answers) -> float:
     """One sandbox holds them all, as some answers would reach for the network."""
-    problems = {one.task_id: ClassEval(one, 5) for one in read_benchmark(benchmark)}
+    problems = {one.task_id: one for one in read_benchmark(benchmark)}
     folder, lines = fresh_folder("fresh").resolve(), []
     for number, (task_id, reply) in enumerate(answers):
-        judged = problems[task_id]
-        (folder / f"a{number}.py").write_text(judged.program(judged.code_of(reply)).code)
-        for name in judged.problem.test_classes:
+        problem = problems[task_id]
+        parts = [*problem.import_statement, classeval_code(reply, False), problem.test]
+        (folder / f"a{number}.py").write_text("\n".join(parts))
+        for name in problem.test_classes:
             lines.append(shlex.join([str(_PYTHON), "-B", "-m", "unittest", f"a{number}.{name}"]))
     (folder / "all.sh").write_text("\n".join([*lines, "true\n"]))
     command = [

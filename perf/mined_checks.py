@@ -12,9 +12,9 @@ from statistics import fmean
 from typing import Any
 
 import classmill
-from classmill.sandbox.choosing import open_environment
-from classmill.sandbox.session import Kind, Session
-from classmill.settings import load_settings
+from classmill.core.settings import load_settings
+from classmill.environments.environment import open_environment
+from classmill.sandbox.session import Session
 
 Record = dict[str, Any]
 _MUTANTS_OF_A_PROBLEM = 20
@@ -51,12 +51,9 @@ def under_plain_unittest(problems: list[Record]) -> tuple[int, float]:
     """How many pass as one plain file, and coverage.py's mean for their branches."""
     environment = open_environment(load_settings(python=sys.executable))
     passed, shares = 0, []
-    with closing(
-        Session(environment.sandbox, environment.limits, Kind(modules=("commanding",)))
-    ) as session:
+    with closing(Session(environment.launch("sandbox.inside.command"))) as session:
         for problem in problems:
             job = {
-                "module": "commanding",
                 "files": {"problem.py": f"{problem['solution_code']}\n{problem['test']}"},
                 "arguments": ["-c", _PLAIN_RUN],
                 "variables": {},

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 
-from classmill.cancellation import Cancellation
-from classmill.settings import load_settings
+from classmill.core.cancellation import Cancellation
+from classmill.core.settings import load_settings
 from classmill.sources.lists import read_list
 from classmill.sources.origins import open_origin
 from classmill.sources.spec import parse_source

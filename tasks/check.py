@@ -5,16 +5,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 from prefect import get_run_logger, task
 
-from classmill.cancellation import Cancellation
+from classmill.core.cancellation import Cancellation
 from classmill.corpus.fetching import outcome_without_fetching
-from classmill.corpus.jobs import Job, Outcome
+from classmill.corpus.jobs import BuildOutcome, Job
 from classmill.tasks.repository import OPTIONS
 
 _SOURCES_AT_ONCE = 8
 
 
 class HeadCheck:
-    def __init__(self, jobs: list[Job], settle: Callable[[Job, Outcome], None]) -> None:
+    def __init__(self, jobs: list[Job], settle: Callable[[Job, BuildOutcome], None]) -> None:
         self.jobs = jobs
         self.settle = settle
         self.moved: list[Job] = []

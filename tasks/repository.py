@@ -7,10 +7,10 @@ from typing import Any
 from prefect import Task, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 
-from classmill.cancellation import Cancellation, CancelledError
-from classmill.corpus.jobs import Job, Outcome
+from classmill.core.cancellation import Cancellation, CancelledError
+from classmill.core.errors import DamagedFileError, SourceError, StoreError, TransientSourceError
+from classmill.corpus.jobs import BuildOutcome, Job
 from classmill.corpus.work import Work
-from classmill.errors import DamagedFileError, SourceError, StoreError, TransientSourceError
 from classmill.sources.spec import printable_path, redact
 
 _RETRY_DELAYS = [1.0, 4.0, 15.0]
@@ -65,7 +65,7 @@ def _retrying(stage: Task[..., Any], retries: int) -> Task[..., Any]:
     )
 
 
-def run_stages(work: Work) -> tuple[Outcome, int]:
+def run_stages(work: Work) -> tuple[BuildOutcome, int]:
     """The outcome, and the number of task runs. Only a fault of the store escapes."""
     started = 0
     result: Any = work
@@ -98,7 +98,7 @@ class Shipment:
 
 
 @task(name="repository", task_run_name="{shipment.name}", **OPTIONS)
-def run_stages_here(shipment: Shipment) -> tuple[Outcome, int]:
+def run_stages_here(shipment: Shipment) -> tuple[BuildOutcome, int]:
     """All four on one worker of a cluster, so that a repository's files never cross the network."""
     from classmill.corpus.remote import worker_resources
 

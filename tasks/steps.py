@@ -1,10 +1,20 @@
-"""The task behind each step of `generate`, `bench mine` and `bench compose`."""
+"""A step of a job as a task. What the step says of its work is the task's result in the UI."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
 
 from prefect import get_run_logger, task
+from prefect.states import Completed
 
 from classmill.tasks.repository import OPTIONS
 
 
-@task(**OPTIONS)
-def step(job: object, name: str) -> None:
-    get_run_logger().info("%s", getattr(job, name)())
+def step(work: Callable[..., str], run_name: Any = None) -> Callable[..., Any]:
+    @wraps(work)
+    def reporting(*arguments: Any, **keywords: Any) -> Any:
+        get_run_logger().info("%s", result := work(*arguments, **keywords))
+        return Completed(message=result)
+
+    name = work.__name__.replace("_", " ")
+    return task(name=name, task_run_name=run_name or name, **OPTIONS)(reporting)

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from classmill.errors import UsageError
-from classmill.settings import load_settings
+from classmill.core.errors import UsageError
+from classmill.core.settings import load_settings
 
 
 def test_flags_beat_variables_which_beat_the_file(monkeypatch):

@@ -3,27 +3,13 @@
 import io
 import os
 import sys
+from pkgutil import resolve_name
 from typing import Annotated
 
 import typer
 
-from classmill.cli import (
-    benchmarks,
-    building,
-    discovering,
-    evaluating,
-    generating,
-    inspecting,
-    making,
-    querying,
-    releasing,
-    reporting,
-    serving,
-    sharing,
-    tidying,
-)
 from classmill.cli.output import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_USAGE, note
-from classmill.errors import ClassmillError, UsageError
+from classmill.core.errors import ClassmillError, UsageError
 from classmill.version import __version__
 
 app = typer.Typer(
@@ -32,50 +18,21 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for _command in (
-    building.build,
-    discovering.discover,
-    building.refresh,
-    serving.schedule,
-    serving.ui,
-    querying.sql,
-    inspecting.status,
-    inspecting.show,
-    inspecting.similar,
-    tidying.remove,
-    tidying.gc,
-    releasing.release,
-    releasing.diff,
-    releasing.verify,
-    sharing.export,
-    sharing.import_,
-    sharing.publish,
-    generating.generate,
-    generating.prompts,
-    evaluating.eval_,
-    evaluating.compare,
-    reporting.leaderboard,
-    evaluating.similarity,
-    reporting.report,
-    reporting.doctor,
-):
-    app.command(_command.__name__.rstrip("_"))(_command)
-
 _bench = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Make, prove and share benchmarks."
 )
-for _step in (
-    benchmarks.import_,
-    making.sample,
-    making.mine,
-    making.compose,
-    benchmarks.env,
-    benchmarks.check,
-    benchmarks.export,
-    benchmarks.list_,
-):
-    _bench.command(_step.__name__.rstrip("_"))(_step)
 app.add_typer(_bench, name="bench")
+# In the order of the help. Each is the function of that name in the file of that name.
+_COMMANDS = (
+    "build discover refresh schedule ui sql status show similar remove gc release diff verify "
+    "export import_ publish generate prompts eval_ compare leaderboard similarity report doctor "
+    "bench.import_ bench.sample bench.mine bench.compose bench.env bench.check bench.export "
+    "bench.list_"
+)
+for _path in _COMMANDS.split():
+    _group, _, _name = _path.rpartition(".")
+    _command = resolve_name(f"classmill.cli.{_path}:{_name}")
+    (_bench if _group else app).command(_name.rstrip("_"))(_command)
 
 
 def _print_version(is_asked: bool) -> None:

@@ -148,3 +148,30 @@ DryRunOption = Annotated[
     bool, Option("--dry-run", help="Ask no model, and say what the run would take.")
 ]
 ReplaceOption = Annotated[bool, Option("--replace", help="Replace another benchmark of that name.")]
+NameArgument = Annotated[str, Argument(metavar="NAME", help="The new benchmark's name.")]
+CountOption = Annotated[
+    int, Option("--count", min=1, max=100_000, metavar="N", help="Problems to make.")
+]
+ExcludeReleaseOption = Annotated[
+    str | None,
+    Option(
+        "--exclude-release",
+        metavar="NAME",
+        help="Keep out this release's training repositories, and copies of their classes.",
+    ),
+]
+SeedOption = Annotated[int, Option("--seed", metavar="N", help="For the draw.")]
+BranchOption = Annotated[
+    float | None,
+    Option("--min-branch-coverage", min=0, max=1, metavar="SHARE", help="Default: 0.8."),
+]
+MutationOption = Annotated[
+    float | None,
+    Option("--min-mutation-score", min=0, max=1, metavar="SHARE", help="Default: 0.6."),
+]
+ClassArgument = Annotated[
+    str, Argument(metavar="CLASS", help="A class_id or its start, a class_name or its end.")
+]
+RepositoryOption = Annotated[
+    str | None, Option("--repository", metavar="NAME", help="The one that CLASS is in.")
+]

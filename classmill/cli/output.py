@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from classmill.errors import UsageError
+from classmill.core.errors import UsageError
 
 EXIT_FAILED, EXIT_USAGE, EXIT_INCOMPLETE, EXIT_INTERRUPTED = 1, 2, 3, 130
 

@@ -18,7 +18,7 @@ from rich.progress import (
 )
 
 from classmill.cli.output import count_of, harmless, note
-from classmill.corpus.jobs import Outcome
+from classmill.corpus.jobs import BuildOutcome
 
 _LOG_SECONDS = 5
 
@@ -41,7 +41,7 @@ class RepositoryProgress:
         else:
             self.bar.update(self.task, description=escape(harmless(text)))
 
-    def advance(self, outcome: Outcome) -> None:
+    def advance(self, outcome: BuildOutcome) -> None:
         self.done += 1
         self.bar.advance(self.task)
         if outcome.action in ("unchanged", "not_updated") and self.done % 100:

@@ -62,19 +62,16 @@ def print_run(summary: dict[str, Any], store_flag: str | None) -> None:
         for name in ("dep_f", "dep_m")
         if (one := summary[name])["total"]
     ]
-    rates = summary["pass_at_k"]
+    rates, each = summary["pass_at_k"], f"{fewest} to {most}" if most > fewest else most
     judged = "by {protocol}, on Python {python_version}, sandbox {sandbox}".format_map(summary)
-    cut = f"; {summary['truncated']:,} cut off at a token limit" * bool(summary["truncated"])
+    cut = f"; {summary['truncated']:,} cut off at a token limit" if summary["truncated"] else ""
     output.print_rows(
         [
             ("Run", f"{summary['run_id']}: {labels} on {summary['benchmark']}"),
             ("Judged", judged if rates else "by similarity alone, which is not correctness"),
             ("Problems", "; ".join(filter(None, (scored, output.listed(others))))),
-            (
-                "Answers",
-                f"{summary['samples']:,}, {fewest}{f' to {most}' * (most > fewest)} for each{cut}",
-            ),
-            ("Failures", output.listed(summary["failure_kinds"]) or "none" * bool(rates)),
+            ("Answers", f"{summary['samples']:,}, {each} for each{cut}"),
+            ("Failures", output.listed(summary["failure_kinds"]) or ("none" if rates else "")),
             ("DEP", ", ".join(dependencies)),
         ]
     )
@@ -85,7 +82,7 @@ def print_run(summary: dict[str, Any], store_flag: str | None) -> None:
         )
     rows = [["Mean", "Answers", "Empty skeleton", ""]]
     for name, one in summary["similarity"].items():
-        part = f"over {one['samples']:,} answers" * (one["samples"] < summary["samples"])
+        part = f"over {one['samples']:,} answers" if one["samples"] < summary["samples"] else ""
         rows.append([name, _share(one["mean"]), _share(one["skeleton"]), part])
     output.print_table(rows)
     if "paper" in summary:

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from classmill.cli import output
-from classmill.markdown import markdown_table
+from classmill.core.markdown import markdown_table
 
 _LATEX = {
     **{mark: f"\\{mark}" for mark in "&%$#_{}"},

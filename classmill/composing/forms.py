@@ -5,11 +5,11 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 
-from classmill.bench.code import Function, find_class, is_empty, methods_of, tree_of
 from classmill.extract.syntax.validity import compiles
 from classmill.extract.text import SourceText
+from classmill.problems.code import Function, find_class, is_empty, methods_of, tree_of
 from classmill.proving.rejection import RejectedError
-from classmill.scoring.replies import after_thinking, find_code, parts_of
+from classmill.replies.code import after_thinking, find_code, parts_of
 
 _FEWEST_METHODS = 3
 _FEWEST_SURVIVING = 2
@@ -41,7 +41,7 @@ def _lone_class(code: str, step: str) -> tuple[ast.ClassDef, list[str]]:
     return node, list(map(SourceText(code).statement, body[:-1]))
 
 
-class Skeleton:
+class FusedSkeleton:
     def __init__(self, reply: str) -> None:
         parts = parts_of(after_thinking(reply, "class "))
         found = [part for part in parts if re.search(r"^class \w", part, re.M)]
@@ -116,7 +116,7 @@ def fusion_fault(code: str, name: str, sources: Sequence[tuple[str, str]]) -> st
     return "no method uses the members of both sources"
 
 
-def needless_mock(test: str, skeleton: Skeleton) -> str | None:
+def needless_mock(test: str, skeleton: FusedSkeleton) -> str | None:
     """Something that the tests replace, though the skeleton does not say that it is called."""
     for target in _replaced(tree_of(test) or ast.Module([], []), skeleton):
         owner, _, name = target.rpartition(".")
@@ -129,7 +129,7 @@ def needless_mock(test: str, skeleton: Skeleton) -> str | None:
     return None
 
 
-def _replaced(tree: ast.Module, skeleton: Skeleton) -> Iterator[str]:
+def _replaced(tree: ast.Module, skeleton: FusedSkeleton) -> Iterator[str]:
     aliases = [
         alias
         for node in ast.walk(tree)

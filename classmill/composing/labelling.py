@@ -2,13 +2,13 @@
 
 import re
 
+from classmill.core.markdown import fenced
 from classmill.discovery.domains import DOMAINS
 from classmill.llm.asker import Asker, Question
 from classmill.llm.budget import NotAskedError
 from classmill.llm.models import Model, RequestError, Sampling, TransientRequestError
 from classmill.llm.prompting import Prompts
-from classmill.markdown import fenced
-from classmill.scoring.replies import after_thinking
+from classmill.replies.code import after_thinking
 from classmill.store.results import Row
 
 _LONGEST_SHOWN = 6_000

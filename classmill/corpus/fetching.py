@@ -4,9 +4,9 @@ from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
 
-from classmill.cancellation import Cancellation
-from classmill.corpus.jobs import Job, Outcome
-from classmill.errors import SourceError
+from classmill.core.cancellation import Cancellation
+from classmill.core.errors import SourceError
+from classmill.corpus.jobs import BuildOutcome, Job
 from classmill.sources.origins import open_origin
 from classmill.sources.snapshot import NoSnapshot, Origin, Revision, Snapshot
 from classmill.store.manifest import Shard
@@ -28,7 +28,7 @@ def stored_revision(shard: Shard) -> Revision:
     return Revision(shard["revision"], shard["commit_sha"], moment)
 
 
-def outcome_without_fetching(job: Job, cancellation: Cancellation) -> Outcome | None:
+def outcome_without_fetching(job: Job, cancellation: Cancellation) -> BuildOutcome | None:
     """The outcome, if asking the source for its head shows that there is nothing to do."""
     if job.reusable_shard is None:
         return None
@@ -48,15 +48,15 @@ def _is_dated(job: Job) -> bool:
     return job.cutoff is None or bool(job.shard and job.cutoff.isoformat() in job.shard["cutoffs"])
 
 
-def _outcome_at_stored_revision(job: Job, shard: Shard) -> Outcome | None:
+def _outcome_at_stored_revision(job: Job, shard: Shard) -> BuildOutcome | None:
     if _is_old(job, stored_revision(shard)):
         return job.not_updated()
     if _is_dated(job) and job.wants_radon == shard["has_radon"]:
-        return Outcome(job.source.name, "unchanged", job.record(shard))
+        return BuildOutcome(job.source.name, "unchanged", job.record(shard))
     return None
 
 
-def fetch(job: Job, cancellation: Cancellation) -> Fetched | Outcome:
+def fetch(job: Job, cancellation: Cancellation) -> Fetched | BuildOutcome:
     with closing(open_origin(job.source, job.settings, cancellation)) as origin:
         shard = job.reusable_shard
         if shard is not None and origin.is_at(shard["revision"]):

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from classmill.core.settings import Settings
 from classmill.extract import EXTRACTOR_VERSION
-from classmill.settings import Settings
 from classmill.sources.spec import Source
 from classmill.store.manifest import Repository, Shard
 
@@ -19,7 +19,7 @@ def extractor_key(settings: Settings, had_timeouts: bool) -> str:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class BuildOutcome:
     name: str
     action: Action
     # What to record. None leaves the store as it is.
@@ -74,14 +74,14 @@ class Job:
             "shard": shard,
         }
 
-    def failed(self, error: str) -> Outcome:
+    def failed(self, error: str) -> BuildOutcome:
         """Stored classes stay, and so do the address and ref that they came from."""
         repository = self.stored.copy() if self.stored and self.shard else self.record(None)
         repository["error"] = error
-        return Outcome(self.source.name, "failed", repository, error)
+        return BuildOutcome(self.source.name, "failed", repository, error)
 
-    def not_updated(self) -> Outcome:
+    def not_updated(self) -> BuildOutcome:
         repository = self.stored.copy() if self.stored and self.shard else None
         if repository is not None:
             repository["error"] = None
-        return Outcome(self.source.name, "not_updated", repository)
+        return BuildOutcome(self.source.name, "not_updated", repository)

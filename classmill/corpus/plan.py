@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import cast
 
-from classmill.corpus.jobs import Job, Outcome
-from classmill.errors import SourceError, UsageError
-from classmill.settings import Settings
+from classmill.core.errors import SourceError, UsageError
+from classmill.core.settings import Settings
+from classmill.corpus.jobs import BuildOutcome, Job
 from classmill.sources.lists import Entry
 from classmill.sources.spec import Kind, Source, name_key, parse_source, printable_path, redact
 from classmill.store.manifest import Manifest, Repository
@@ -17,7 +17,7 @@ from classmill.store.store import Store
 @dataclass
 class Plan:
     jobs: list[Job] = field(default_factory=list)
-    refused: list[Outcome] = field(default_factory=list)
+    refused: list[BuildOutcome] = field(default_factory=list)
     damaged: list[str] = field(default_factory=list)  # files that this run rebuilds
 
 
@@ -50,7 +50,7 @@ def plan_build(
                 _refuse_reused_name(source, previous)
         except SourceError as error:
             name = printable_path(redact(text))
-            plan.refused.append(Outcome(name, "failed", error=printable_path(str(error))))
+            plan.refused.append(BuildOutcome(name, "failed", error=printable_path(str(error))))
         else:
             jobs[source.key] = Job(source, previous, settings, cutoff)
     plan.jobs = list(jobs.values())

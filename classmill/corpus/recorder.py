@@ -2,7 +2,7 @@
 
 import time
 
-from classmill.corpus.jobs import Job, Outcome
+from classmill.corpus.jobs import BuildOutcome, Job
 from classmill.sources.spec import name_key
 from classmill.store.manifest import Manifest
 from classmill.store.packing import compact
@@ -17,11 +17,11 @@ _LONGEST_PAUSE_SECONDS = 5.0
 class Recorder:
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.outcomes: list[Outcome] = []
-        self._pending: list[tuple[Job, Outcome]] = []
+        self.outcomes: list[BuildOutcome] = []
+        self._pending: list[tuple[Job, BuildOutcome]] = []
         self._next_commit = 0.0
 
-    def add(self, job: Job, outcome: Outcome) -> None:
+    def add(self, job: Job, outcome: BuildOutcome) -> None:
         self.outcomes.append(outcome)
         if outcome.repository is not None and outcome.repository != job.stored:
             self._pending.append((job, outcome))
@@ -50,7 +50,7 @@ class Recorder:
             if current and current["shard"] and current["identity"] != record["identity"]:
                 # Another build gave this name to another source while we worked.
                 error = f"refused: its name now belongs to {current['url']}."
-                refusal = Outcome(outcome.name, "failed", error=error)
+                refusal = BuildOutcome(outcome.name, "failed", error=error)
                 self.outcomes = [refusal if one is outcome else one for one in self.outcomes]
             elif current and current["shard"] != job.shard and record["shard"] == job.shard:
                 continue  # another build stored it meanwhile, and we have nothing newer

@@ -3,9 +3,9 @@
 import atexit
 import threading
 
-from classmill.errors import StoreError
+from classmill.core.errors import StoreError
+from classmill.core.settings import Settings
 from classmill.extract.pool import ParserPool
-from classmill.settings import Settings
 from classmill.store.store import Store
 
 _lock = threading.Lock()

@@ -1,8 +1,8 @@
 """Take repositories out of a store."""
 
+from classmill.core.settings import Settings
 from classmill.corpus.plan import find_stored
 from classmill.corpus.summary import contents
-from classmill.settings import Settings
 from classmill.store.leases import Lease
 from classmill.store.manifest import Manifest
 from classmill.store.packing import compact

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from classmill.core.errors import DamagedFileError
 from classmill.corpus.fetching import Fetched, stored_revision
 from classmill.corpus.history import History
-from classmill.corpus.jobs import Job, Outcome, extractor_key
+from classmill.corpus.jobs import BuildOutcome, Job, extractor_key
 from classmill.corpus.parsing import Parsed
-from classmill.errors import DamagedFileError
 from classmill.extract.measure import RepositoryRows, measure
 from classmill.extract.pool import ParserPool
 from classmill.extract.worker import Failure
@@ -141,7 +141,7 @@ def _with_radon(classes: pl.DataFrame, pool: ParserPool, timeout: float) -> pl.D
     )
 
 
-def write_shard(job: Job, draft: Draft, store: Store) -> Outcome:
+def write_shard(job: Job, draft: Draft, store: Store) -> BuildOutcome:
     shard = draft.shard.copy()
     # The name is only there to help someone who looks into the store.
     label = re.sub(r"[^A-Za-z0-9]+", "-", job.source.name).strip("-")[-60:]
@@ -152,7 +152,7 @@ def write_shard(job: Job, draft: Draft, store: Store) -> Outcome:
     if draft.history.inspections:
         files["history"] = store.put(f"{stem}.history.json", draft.history.to_bytes())
     before, after = _fingerprints(draft.stored_classes), _fingerprints(draft.frames.get("classes"))
-    return Outcome(
+    return BuildOutcome(
         job.source.name,
         "changed" if job.shard else "added",
         job.record(shard),

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from classmill.corpus.jobs import Outcome
+from classmill.corpus.jobs import BuildOutcome
 from classmill.sources.spec import name_key
 from classmill.store.manifest import (
     Manifest,
@@ -83,7 +83,7 @@ def summarise(
     location: str,
     flow_run_id: str | None,
     manifest: Manifest,
-    outcomes: list[Outcome],
+    outcomes: list[BuildOutcome],
     damaged: list[str],
 ) -> BuildSummary:
     names = {outcome.repository["name"] for outcome in outcomes if outcome.repository}

@@ -3,12 +3,12 @@
 import threading
 from contextlib import suppress
 
-from classmill.cancellation import Cancellation
+from classmill.core.cancellation import Cancellation
+from classmill.core.errors import SourceError
 from classmill.corpus.fetching import Fetched, fetch
-from classmill.corpus.jobs import Job, Outcome
+from classmill.corpus.jobs import BuildOutcome, Job
 from classmill.corpus.parsing import Parsed, parse
 from classmill.corpus.shards import Draft, draft_shard, write_shard
-from classmill.errors import SourceError
 from classmill.extract.pool import ParserPool
 from classmill.sources.snapshot import Snapshot
 from classmill.store.store import Store
@@ -25,7 +25,7 @@ class Work:
     ) -> None:
         self.job = job
         self.name = job.source.name
-        self.outcome: Outcome | None = None
+        self.outcome: BuildOutcome | None = None
         self._store = store
         self._pool = pool
         self._cancellation = cancellation
@@ -53,7 +53,7 @@ class Work:
                 raise error
             if self._fetched is None and self.outcome is None:
                 result = fetch(self.job, self._cancellation)
-                if isinstance(result, Outcome):
+                if isinstance(result, BuildOutcome):
                     self.outcome = result
                 else:
                     self._fetched = result

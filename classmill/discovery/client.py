@@ -12,8 +12,8 @@ import httpx
 from githubkit import GitHub
 from githubkit.exception import RequestError, RequestFailed
 
-from classmill.errors import ClassmillError, UsageError
-from classmill.settings import Settings
+from classmill.core.errors import ClassmillError, UsageError
+from classmill.core.settings import Settings
 from classmill.sources.spec import redact
 
 _TIMEOUT_SECONDS = 60

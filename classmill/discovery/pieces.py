@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from functools import partial
 from typing import Any, TypedDict
 
-from classmill.dates import parse_date
-from classmill.discovery.checkpoints import Checkpoints
+from classmill.core.dates import parse_date
 from classmill.discovery.client import Client, GitHubError, body_of
 from classmill.discovery.search import SECOND, range_text
+from classmill.store.journal import Journal
 
 RESULT_CAP = 1_000
 _PAGE_SIZE = 100
@@ -17,32 +16,30 @@ _TRIES = 2
 _MAX_SPLITS_FOR_GAPS = 3
 
 
-class Candidate(TypedDict):
+class SearchHit(TypedDict):
     name: str
     node_id: str
     metadata: dict[str, Any]
 
 
-class Piece(TypedDict):
+class QueryPiece(TypedDict):
     query: str
-    candidates: list[Candidate]
+    candidates: list[SearchHit]
     is_over_cap: bool
     gap: str | None  # why some of its matches may be missing
 
 
 def pieces_of(
-    client: Client, checkpoints: Checkpoints, query: str, first: datetime, last: datetime
-) -> Iterator[Piece]:
+    client: Client, journal: Journal, query: str, first: datetime, last: datetime
+) -> Iterator[QueryPiece]:
     """Newest first. Together they cover every second from `first` to `last`."""
     pending = [(first, last, 0)] if first <= last else []
     while pending:
         first, last, gaps = pending.pop()
         text = f"{query} created:{range_text(first, last)}"
         can_split = first < last
-        piece = checkpoints.recall(
-            text,
-            partial(_read_piece, client, text, can_split),
-            is_final=lambda piece: piece["gap"] is None,
+        piece = journal.recall(
+            _read_piece, text, can_split, is_final=lambda one: one["gap"] is None, client=client
         )
         has_gap = piece["gap"] is not None
         if can_split and (piece["is_over_cap"] or (has_gap and gaps < _MAX_SPLITS_FOR_GAPS)):
@@ -52,15 +49,15 @@ def pieces_of(
             yield piece
 
 
-def _read_piece(client: Client, query: str, can_split: bool) -> Piece:
+def _read_piece(query: str, can_split: bool, client: Client) -> QueryPiece:
     gap, seen = None, {}
     for _ in range(_TRIES):
-        found: dict[int, Candidate] = {}
+        found: dict[int, SearchHit] = {}
         is_complete, total = True, 0
         for page in _pages(client, query):
             total = max(total, page["total_count"])
             if total > RESULT_CAP and can_split:
-                return Piece(query=query, candidates=[], is_over_cap=True, gap=None)
+                return QueryPiece(query=query, candidates=[], is_over_cap=True, gap=None)
             is_complete &= not page["incomplete_results"]
             found.update({item["id"]: _candidate(item) for item in page["items"]})
         seen.update(found)
@@ -72,7 +69,7 @@ def _read_piece(client: Client, query: str, can_split: bool) -> Piece:
             break
         # The order may shift between two pages, which repeats one repository and hides another.
         gap = f"GitHub listed {len(found)} of {total}" if is_complete else "GitHub timed out"
-    return Piece(query=query, candidates=list(seen.values()), is_over_cap=False, gap=gap)
+    return QueryPiece(query=query, candidates=list(seen.values()), is_over_cap=False, gap=gap)
 
 
 def _pages(client: Client, query: str) -> Iterator[dict[str, Any]]:
@@ -92,7 +89,7 @@ def _pages(client: Client, query: str) -> Iterator[dict[str, Any]]:
         reply = client.get(reply.links["next"]["url"])
 
 
-def _candidate(item: dict[str, Any]) -> Candidate:
+def _candidate(item: dict[str, Any]) -> SearchHit:
     times = {
         name: parse_date(item[name], f"GitHub's {name}").isoformat()
         for name in ("created_at", "pushed_at")
@@ -106,4 +103,4 @@ def _candidate(item: dict[str, Any]) -> Candidate:
         "topics": item.get("topics") or None,
         **times,
     }
-    return Candidate(name=item["full_name"], node_id=item["node_id"], metadata=metadata)
+    return SearchHit(name=item["full_name"], node_id=item["node_id"], metadata=metadata)

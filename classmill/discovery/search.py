@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from classmill.dates import parse_date
+from classmill.core.dates import parse_date
+from classmill.core.errors import UsageError
+from classmill.core.settings import Settings
 from classmill.discovery.domains import DOMAINS
-from classmill.errors import UsageError
-from classmill.settings import Settings
 
 SECOND = timedelta(seconds=1)
 _BEFORE_GITHUB = datetime(2007, 1, 1)

@@ -4,7 +4,7 @@ from typing import Any, TypedDict
 from urllib.parse import parse_qs, quote, urlsplit
 
 from classmill.discovery.client import Client, GitHubError, GitHubTimeoutError, body_of
-from classmill.discovery.pieces import Candidate
+from classmill.discovery.pieces import SearchHit
 from classmill.discovery.search import Search
 
 _COUNTS = """
@@ -24,14 +24,14 @@ _COUNTED = {"releases": "releases", "pull_requests": "pullRequests", "issues": "
 _REMOVED = (404, 451)
 
 
-class Verdict(TypedDict):
+class Vetted(TypedDict):
     name: str
     metadata: dict[str, Any]
     reason: str | None  # None if it is kept
     detail: str
 
 
-def vet(client: Client, candidates: list[Candidate], search: Search) -> list[Verdict]:
+def vet(candidates: list[SearchHit], search: Search, client: Client) -> list[Vetted]:
     """The cheapest tests come first, so few repositories need a request of their own."""
     licensed = [
         one for one in candidates if one["metadata"]["license"] not in (None, "NOASSERTION")
@@ -39,7 +39,7 @@ def vet(client: Client, candidates: list[Candidate], search: Search) -> list[Ver
     counts = _counts(client, [one["node_id"] for one in licensed]) if licensed else {}
     verdicts = []
     for one in candidates:
-        verdict = Verdict(name=one["name"], metadata=one["metadata"].copy(), reason=None, detail="")
+        verdict = Vetted(name=one["name"], metadata=one["metadata"].copy(), reason=None, detail="")
         if rejection := _rejection(client, verdict, counts.get(one["node_id"]), search):
             verdict["reason"], verdict["detail"] = rejection
         verdicts.append(verdict)
@@ -47,7 +47,7 @@ def vet(client: Client, candidates: list[Candidate], search: Search) -> list[Ver
 
 
 def _rejection(
-    client: Client, verdict: Verdict, counts: dict[str, Any] | None, search: Search
+    client: Client, verdict: Vetted, counts: dict[str, Any] | None, search: Search
 ) -> tuple[str, str] | None:
     """Adds what it learns to the verdict."""
     metadata = verdict["metadata"]

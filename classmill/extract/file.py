@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from classmill.errors import UnreadableFileError
+from classmill.core.errors import UnreadableFileError
 from classmill.extract.classify import is_generated
 from classmill.extract.context import ContextBuilder
 from classmill.extract.fingerprint import fingerprint

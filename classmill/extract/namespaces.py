@@ -16,7 +16,7 @@ _MUTATING_METHODS = frozenset(
 )
 
 
-class Block:
+class Clause:
     """One branch of a compound statement."""
 
     __slots__ = ("index", "owner")
@@ -32,7 +32,7 @@ class Unit:
     __slots__ = ("alias", "binds", "block", "bound_at", "branches", "node", "scope", "start")
 
     def __init__(
-        self, node: Any, scope: ast.AST, block: Block | None, alias: ast.alias | None = None
+        self, node: Any, scope: ast.AST, block: Clause | None, alias: ast.alias | None = None
     ) -> None:
         self.node = node
         self.scope = scope  # the module or definition that it stands in
@@ -44,7 +44,7 @@ class Unit:
         # The `if` and each `elif`, where the statement may be cut down to the parts needed.
         self.branches: list[ast.If] = []
 
-    def blocks_around(self) -> Iterator[Block]:
+    def blocks_around(self) -> Iterator[Clause]:
         """From the innermost outwards."""
         block = self.block
         while block is not None:
@@ -77,7 +77,7 @@ class Namespace:
         unit.binds.append(name)
         self.binders.setdefault(name, []).append(unit)
 
-    def _add(self, body: list[ast.stmt], block: Block | None) -> None:
+    def _add(self, body: list[ast.stmt], block: Clause | None) -> None:
         node: Any
         for node in body:
             kind = type(node)
@@ -108,7 +108,7 @@ class Namespace:
             elif kind is ast.Match or hasattr(node, "body"):
                 self._add_compound(unit)
 
-    def _add_import(self, node: ast.Import | ast.ImportFrom, block: Block | None) -> None:
+    def _add_import(self, node: ast.Import | ast.ImportFrom, block: Clause | None) -> None:
         is_future = getattr(node, "module", None) == "__future__"
         for alias in node.names:
             unit = Unit(node, self.node, block, alias)
@@ -130,7 +130,7 @@ class Namespace:
         if not unit.binds:
             unit.branches = branches
         for index, body in enumerate([*(branch.body for branch in branches), branches[-1].orelse]):
-            self._add(body, Block(unit, index))
+            self._add(body, Clause(unit, index))
 
     def _add_compound(self, unit: Unit) -> None:
         node = unit.node
@@ -141,7 +141,7 @@ class Namespace:
             for name in pattern_captures(case.pattern):
                 self._bind(unit, name)
         for index, body in enumerate(nodes.blocks_of(node)):
-            self._add(body, Block(unit, index))
+            self._add(body, Clause(unit, index))
 
     def _bind_targets(self, unit: Unit, targets: Any) -> None:
         for target in targets:

@@ -18,8 +18,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from classmill.cancellation import CancelledError
-from classmill.errors import ClassmillError
+from classmill.core.cancellation import CancelledError
+from classmill.core.errors import ClassmillError
 from classmill.extract.worker import Failure, receive, send
 
 Result = TypeVar("Result")

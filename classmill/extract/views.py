@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from classmill.extract.namespaces import Block, Namespace, Unit
+from classmill.extract.namespaces import Clause, Namespace, Unit
 from classmill.extract.statements import import_binding
 from classmill.extract.syntax import nodes
 from classmill.extract.text import SourceText
@@ -18,7 +18,7 @@ class View:
     as unconditional, and what is in a branch that did not run is hidden.
     """
 
-    def __init__(self, space: Namespace, block: Block | None, outer: "View | None") -> None:
+    def __init__(self, space: Namespace, block: Clause | None, outer: "View | None") -> None:
         self.space = space
         self.outer = outer
         self.depth: int = outer.depth + 1 if outer else 0
@@ -67,7 +67,7 @@ class View:
             units = [unit for unit in units if not any(map(self._hides, unit.blocks_around()))]
         return units
 
-    def _hides(self, block: Block) -> bool:
+    def _hides(self, block: Clause) -> bool:
         taken = self.opened.get(block.owner, block.index)
         if taken == block.index:
             return False
@@ -90,7 +90,7 @@ class View:
     def is_conditional(self, unit: Unit) -> bool:
         return unit.block is not None and unit.block.owner not in self.opened
 
-    def closed_blocks(self, unit: Unit) -> Iterator[Block]:
+    def closed_blocks(self, unit: Unit) -> Iterator[Clause]:
         return (block for block in unit.blocks_around() if block.owner not in self.opened)
 
     def movable(self, unit: Unit) -> Unit:
@@ -116,7 +116,7 @@ class Views:
         self.module = Namespace(tree, source)
         self.top = View(self.module, None, None)
         self._spaces: dict[ast.stmt, Namespace] = {}
-        self._views: dict[tuple[Namespace, Block | None], View] = {(self.module, None): self.top}
+        self._views: dict[tuple[Namespace, Clause | None], View] = {(self.module, None): self.top}
 
     def of(self, path: list[nodes.Definition]) -> tuple[View, Unit]:
         """The view from the last of these nested definitions, and its own statement."""

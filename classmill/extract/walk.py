@@ -3,7 +3,7 @@
 import ast
 import weakref
 
-from classmill.errors import UnreadableFileError
+from classmill.core.errors import UnreadableFileError
 from classmill.extract.expressions import parameters_of
 from classmill.extract.scopes import (
     GLOBAL,

@@ -4,12 +4,12 @@ import ast
 import copy
 from collections.abc import Iterable
 
-from classmill.bench.code import Function, fields_in, header_of
 from classmill.extract.syntax.nodes import is_string_statement
 from classmill.generation.offers import Import, Offer, attributes_in, offer_in
-from classmill.generation.outline import Outline
 from classmill.generation.pieces import Piece, pieces_of
-from classmill.scoring.statements import free_names, supplied
+from classmill.problems.code import Function, fields_in, header_of
+from classmill.problems.outline import Outline
+from classmill.replies.statements import free_names, supplied
 
 _INDENT = "    "
 
@@ -121,7 +121,8 @@ class Assembly:
             (changed,) = pieces_of(ast.unparse(constructor))
             for pieces in (self._members, self._written):
                 pieces[:] = [changed if piece == ours[0] else piece for piece in pieces]
-            self._written += [changed] * (changed not in self._written)
+            if changed not in self._written:
+                self._written.append(changed)
 
     def _class_text(self, members: list[Piece]) -> str:
         header = copy.copy(self._class.node)

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from classmill.bench.files import Problem
-from classmill.bench.stored import Benchmark
-from classmill.errors import UsageError
-from classmill.generation.outline import outline_of
+from classmill.core.errors import UsageError
+from classmill.core.markdown import fenced
+from classmill.core.settings import Settings
+from classmill.core.threads import Fanned
 from classmill.generation.strategies import STRATEGIES, Brief
 from classmill.llm.asker import Asker, Question
 from classmill.llm.budget import NotAskedError
@@ -24,24 +24,32 @@ from classmill.llm.models import (
     estimate_tokens,
 )
 from classmill.llm.prompting import Prompts
-from classmill.markdown import fenced
-from classmill.scoring.asking import Judging, make_judging, make_request, problems_after
-from classmill.scoring.evaluation import Progress, environment_for, evaluate
-from classmill.settings import Settings
+from classmill.problems.benchmarks import Benchmark
+from classmill.problems.outline import outline_of
+from classmill.problems.problem import Problem
+from classmill.scoring.evaluation import environments_for, evaluate
+from classmill.scoring.submission import (
+    ScoringOptions,
+    make_submission,
+    problems_after,
+    scoring_options,
+)
+from classmill.scoring.trials import OnStep
 from classmill.store.files import replacing, require_writable
 from classmill.store.results import Row
 from classmill.store.schema import TIERS
 from classmill.store.store import Store, new_id
-from classmill.threads import Fanned
 
 MOST_SAMPLES = 1_000
 MOST_EXAMPLES = 20
 _SAMPLING_TEMPERATURE = 0.2  # both ClassEval papers'
 _FAILURES_LISTED = 100
 
+_Unit = tuple[Problem, int]  # with the number of its sample
+
 
 @dataclass(frozen=True)
-class Order:
+class GenerationOptions:
     """What the user asked for."""
 
     model: Model
@@ -56,7 +64,7 @@ class Order:
     release: str | None = None  # to take examples from
     prompts: Path | None = None
     out: Path | None = None
-    judging: Judging = field(default_factory=make_judging)
+    scoring: ScoringOptions = field(default_factory=scoring_options)
     is_scored: bool = False
 
     def __post_init__(self) -> None:
@@ -77,7 +85,7 @@ class Order:
                 raise UsageError(f"{flag}: give a number from {least} to {most:,}.")
         if self.release and not self.examples:
             raise UsageError("--release says where examples come from, so it needs --examples K.")
-        if self.judging.cutoff and not self.is_scored:
+        if self.scoring.cutoff and not self.is_scored:
             raise UsageError("--cutoff splits the scores, so it needs --eval.")
         if self.samples > 1 and self.temperature == 0:
             raise UsageError("Greedy samples are all alike. Leave out -n, or raise --temperature.")
@@ -91,49 +99,59 @@ class Order:
 
     def default_out(self, benchmark: str) -> Path:
         parts = [Path(benchmark).stem if benchmark.endswith((".json", ".jsonl")) else benchmark]
-        parts += [self.model.name, self.strategy]
-        parts += [f"n{self.samples}"] * (self.samples > 1)
-        parts += [f"t{self.sampling.temperature:g}"] * bool(self.sampling.temperature)
-        parts += [f"docs-{self.docs}"] * (self.docs != "full")
-        parts += [f"first-{self.limit}"] * bool(self.limit)
-        parts += [f"examples-{self.examples}"] * bool(self.examples)
-        parts += [f"max-tokens-{self.max_tokens}"] * bool(self.max_tokens)
-        if edits := Prompts(self.prompts).edits_hash():
-            parts.append(f"prompts-{edits}")
-        if after := self.judging.written_after:
-            parts.append(f"after-{after:%Y-%m-%d}")
+        after, temperature = self.scoring.written_after, self.sampling.temperature
+        unusual = {
+            "n": self.samples > 1 and self.samples,
+            "t": temperature and f"{temperature:g}",
+            "docs-": self.docs != "full" and self.docs,
+            "first-": self.limit,
+            "examples-": self.examples,
+            "max-tokens-": self.max_tokens,
+            "prompts-": Prompts(self.prompts).edits_hash(),
+            "after-": after and f"{after:%Y-%m-%d}",
+        }
+        parts += [self.model.name, self.strategy, *(f"{k}{v}" for k, v in unusual.items() if v)]
         return Path(re.sub(r"[^\w.-]+", "-", "-".join(parts))[-200:] + ".jsonl")
 
 
 class Generation:
     def __init__(
-        self, store: Store, settings: Settings, benchmark: Benchmark, order: Order, show: Progress
+        self,
+        store: Store,
+        settings: Settings,
+        benchmark: Benchmark,
+        options: GenerationOptions,
+        show: OnStep,
     ) -> None:
         self._store, self._settings, self._show = store, settings, show
-        self.benchmark, self.order = benchmark, order
-        self._problems = problems_after(benchmark, order.judging.written_after)[: order.limit]
-        prompts = Prompts(order.prompts)
+        self.benchmark, self.options, self.name = benchmark, options, benchmark.name
+        self._problems = problems_after(benchmark, options.scoring.written_after)[: options.limit]
+        prompts = Prompts(options.prompts)
         self._briefs, self._prompts_hash = self._make_briefs(prompts), prompts.edits_hash()
-        model = order.model
+        model = options.model
         salt = new_id() if isinstance(model, CallableModel) and not model.is_named else ""
-        self._asker = Asker(store, settings, benchmark.name, [model], order.max_total_tokens, salt)
-        self._units = [(one, n) for one in self._problems for n in range(order.samples)]
-        self._fanned: Fanned[tuple[Problem, int], Row] | None = None
+        self._asker = Asker(
+            store, settings, benchmark.name, [model], options.max_total_tokens, salt
+        )
+        self._units = [(one, n) for one in self._problems for n in range(options.samples)]
+        self._fanned = Fanned(
+            lambda unit: self._write(unit, self._asker.ask), list[_Unit](), settings.concurrency
+        )
         self._results: list[Row] = []
         self._usage: dict[str, Any] = {}
         self._evaluation: dict[str, Any] | None = None
 
     def _make_briefs(self, prompts: Prompts) -> dict[str, Brief]:
-        order, briefs = self.order, {}
+        options, briefs = self.options, {}
         finder = None
-        if order.examples:
+        if options.examples:
             from classmill.selection.examples import ExampleFinder
 
-            finder = ExampleFinder(self._store, order.release)
+            finder = ExampleFinder(self._store, options.release)
         self._example_ids: dict[str, list[str]] = {}
         for problem in self._problems:
-            outline, examples = outline_of(problem, order.docs), ""
-            found = finder.for_problem(problem, outline.text, order.examples) if finder else {}
+            outline, examples = outline_of(problem, options.docs), ""
+            found = finder.for_problem(problem, outline.text, options.examples) if finder else {}
             if found:
                 blocks = "\n\n".join(map(fenced, found.values()))
                 examples = prompts.fill("examples", code=blocks) + "\n\n"
@@ -141,30 +159,30 @@ class Generation:
             briefs[problem.task_id] = Brief(outline, prompts, examples)
         return briefs
 
-    def _write(self, unit: tuple[Problem, int], reply: Callable[[Question], Completion]) -> Row:
-        (problem, sample), order, completions = unit, self.order, []
+    def _write(self, unit: _Unit, reply: Callable[[Question], Completion]) -> Row:
+        (problem, sample), options, completions = unit, self.options, []
 
         def ask(step: str, prompt: str) -> str:
-            about = problem.task_id, order.strategy, step, sample
-            completions.append(reply(Question(order.model, prompt, order.sampling, *about)))
+            about = problem.task_id, options.strategy, step, sample
+            completions.append(reply(Question(options.model, prompt, options.sampling, *about)))
             return completions[-1].text
 
         key = {"task_id": problem.task_id, "sample": sample}
         try:
-            written = STRATEGIES[order.strategy](self._briefs[problem.task_id], ask)
+            written = STRATEGIES[options.strategy](self._briefs[problem.task_id], ask)
         except (RequestError, NotAskedError) as error:
             return key | {"error": str(error), "was_asked": isinstance(error, RequestError)}
         refused = {name for one in completions for name in one.refused_parameters}
         return key | {
             **written._asdict(),
             "truncated": any(one.is_truncated for one in completions),
-            "model": order.model.name,
-            "strategy": order.strategy,
-            "temperature": None if "temperature" in refused else order.sampling.temperature,
-            "max_tokens": None if "max_tokens" in refused else order.max_tokens,
+            "model": options.model.name,
+            "strategy": options.strategy,
+            "temperature": None if "temperature" in refused else options.sampling.temperature,
+            "max_tokens": None if "max_tokens" in refused else options.max_tokens,
             "prompts_hash": self._prompts_hash,
-            "docs": order.docs,
-            "examples": order.examples,
+            "docs": options.docs,
+            "examples": options.examples,
             "example_ids": self._example_ids[problem.task_id],
         }
 
@@ -183,38 +201,35 @@ class Generation:
         return {**self.description(), "dry_run": True, **counts}
 
     def description(self) -> dict[str, Any]:
-        order = self.order
+        options = self.options
         return {
             "benchmark": self.benchmark.name,
-            "model": order.model.name,
-            "base_url": order.model.base_url,
-            "strategy": order.strategy,
-            "temperature": order.sampling.temperature,
-            "docs": order.docs,
-            "examples": order.examples,
-            "max_tokens": order.max_tokens,
+            "model": options.model.name,
+            "base_url": options.model.base_url,
+            "strategy": options.strategy,
+            "temperature": options.sampling.temperature,
+            "docs": options.docs,
+            "examples": options.examples,
+            "max_tokens": options.max_tokens,
             "prompts_hash": self._prompts_hash,
             "problems": len(self._problems),
-            "samples_per_problem": order.samples,
+            "samples_per_problem": options.samples,
         }
 
     def start(self) -> None:
         """What would fail after the replies are paid for fails here. Then the asking begins."""
-        if self.order.out:
-            require_writable(self.order.out)
-        if self.order.is_scored:
-            environment_for(self.benchmark, self.order.judging, self._settings)
-        self._fanned = Fanned(
-            lambda unit: self._write(unit, self._asker.ask), self._units, self._settings.concurrency
-        )
+        if self.options.out:
+            require_writable(self.options.out)
+        if self.options.is_scored:
+            environments_for(self.benchmark, self.options.scoring, self._settings)
+        self._fanned.add(self._units)
 
     def check(self) -> None:
         """Raises what has ended the asking, if anything has."""
-        if self._fanned and self._fanned.error:
+        if self._fanned.error:
             raise self._fanned.error
 
     def ask(self) -> str:
-        assert self._fanned is not None
         for _, row in self._fanned:
             self._results.append(row)
             self._show(len(self._results), len(self._units))
@@ -229,22 +244,21 @@ class Generation:
 
     def save(self) -> str:
         self.close()
-        if self.order.out and self.answers:
-            with replacing(self.order.out) as file:
+        if self.options.out and self.answers:
+            with replacing(self.options.out) as file:
                 file.writelines(json.dumps(row).encode() + b"\n" for row in self.answers)
         return f"{len(self.answers)} of {len(self._units)} samples"
 
     def score(self) -> str:
-        if not (self.order.is_scored and self.answers):
+        if not (self.options.is_scored and self.answers):
             return "nothing to score"
-        request = make_request(self.benchmark, self.answers, self.order.judging)
-        self._evaluation = evaluate(self._store, self._settings, request, self._show)
+        submission = make_submission(self.benchmark, self.answers, self.options.scoring)
+        self._evaluation = evaluate(self._store, self._settings, submission, self._show)
         return f"run {self._evaluation['run_id']}"
 
     def close(self) -> None:
-        if self._fanned is not None:
-            self._fanned.stop()
-            self._asker.close()
+        self._fanned.stop()
+        self._asker.close()
 
     def summary(self) -> dict[str, Any]:
         answers = self.answers
@@ -264,8 +278,8 @@ class Generation:
             "truncated": sum(row["truncated"] for row in answers),
             "fallbacks": dict(kinds),
             "short_of_examples": sum(
-                len(i) < self.order.examples for i in self._example_ids.values()
+                len(i) < self.options.examples for i in self._example_ids.values()
             ),
-            "out": str(self.order.out) if self.order.out and answers else None,
+            "out": str(self.options.out) if self.options.out and answers else None,
             "eval": self._evaluation,
         }

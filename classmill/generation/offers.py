@@ -4,9 +4,9 @@ import ast
 from collections.abc import Collection
 from typing import NamedTuple
 
-from classmill.bench.code import Function, is_empty, is_static
 from classmill.generation.pieces import Piece, blocks_in, pieces_of
-from classmill.scoring.statements import free_names, needed, supplied
+from classmill.problems.code import Function, is_empty, is_static
+from classmill.replies.statements import free_names, needed, supplied
 
 Import = ast.Import | ast.ImportFrom
 
@@ -58,7 +58,7 @@ def offer_in(reply: str, class_name: str, name: str, known: Collection[str]) -> 
     blocks = [_sorted_out(pieces, class_name, name) for pieces in blocks_in(reply, f" {name}")]
 
     def definitions_in(block: _Block) -> list[Piece]:
-        return [one for piece in block.members for one in _definitions(piece, name)]
+        return [piece for piece in block.members if _defines(piece, name)]
 
     def merit(block: _Block) -> tuple[bool, bool]:
         return any(map(_is_written, definitions_in(block))), bool(definitions_in(block))
@@ -78,10 +78,10 @@ def offer_in(reply: str, class_name: str, name: str, known: Collection[str]) -> 
     return Offer(definitions, members, around, imports, best.own_class)
 
 
-def _definitions(piece: Piece, name: str) -> list[Piece]:
+def _defines(piece: Piece, name: str) -> bool:
     if isinstance(piece.node, ast.If | ast.Try):
-        return [piece] * (name in supplied(piece.node, ""))
-    return [piece] * (piece.name == name)
+        return name in supplied(piece.node, "")
+    return piece.name == name
 
 
 def _members_needed(

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from classmill.bench.code import Function, tree_of
 from classmill.extract.text import SourceText
-from classmill.scoring.replies import after_thinking, parts_of
+from classmill.problems.code import Function, tree_of
+from classmill.replies.code import after_thinking, parts_of
 
 # Each try parses the text again, so these bound the time that one reply can take.
 _MOST_TRIES = 32

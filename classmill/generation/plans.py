@@ -3,12 +3,12 @@
 from typing import Any, NamedTuple
 
 from classmill.extract.graphs import components
-from classmill.scoring.replies import json_objects
+from classmill.replies.code import json_objects
 
 _LISTS = ("dependencies", "depends_on", "deps")
 
 
-class Plan(NamedTuple):
+class MethodPlan(NamedTuple):
     dependencies: dict[str, list[str]]
     levels: dict[str, int]  # 0 depends on nothing
 
@@ -37,7 +37,7 @@ def _edges(found: dict[str, Any], methods: list[str]) -> dict[str, list[str]]:
     return edges
 
 
-def plan_in(reply: str, methods: list[str]) -> tuple[Plan | None, list[str]]:
+def plan_in(reply: str, methods: list[str]) -> tuple[MethodPlan | None, list[str]]:
     """The plan, mended, and what was wrong with it."""
     readings = reply.replace("'", '"'), reply  # it may be a Python dictionary
     candidates = [_edges(found, methods) for text in readings for found in json_objects(text)]
@@ -45,15 +45,18 @@ def plan_in(reply: str, methods: list[str]) -> tuple[Plan | None, list[str]]:
     if edges is None:
         return None, ["plan_unreadable"]
     named = {*edges, *(name for own in edges.values() for name in own)} - {"__init__"}
-    faults = ["plan_unknown_method"] * bool(named - set(methods))
-    faults += ["plan_missing_method"] * bool(set(methods) - {"__init__", *edges})
     known = {
         name: [one for one in dict.fromkeys(edges.get(name, ())) if one in methods and one != name]
         for name in methods
     }
     levels: dict[str, int] = {}
-    for group in components(known):
+    for group in (groups := list(components(known))):
         below = [levels[one] for name in group for one in known[name] if one not in group]
         levels |= dict.fromkeys(group, max(below, default=-1) + 1)
-        faults += ["plan_cycle"] * (len(group) > 1 and "plan_cycle" not in faults)
-    return Plan(known, {name: levels[name] for name in methods}), faults
+    found = {
+        "plan_unknown_method": named - set(methods),
+        "plan_missing_method": set(methods) - {"__init__", *edges},
+        "plan_cycle": len(groups) < len(known),
+    }
+    faults = [name for name, is_found in found.items() if is_found]
+    return MethodPlan(known, {name: levels[name] for name in methods}), faults

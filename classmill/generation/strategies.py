@@ -4,11 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from classmill.core.markdown import fenced
 from classmill.generation.assembly import Assembly
-from classmill.generation.outline import Outline
 from classmill.generation.plans import plan_in
 from classmill.llm.prompting import Prompts
-from classmill.markdown import fenced
+from classmill.problems.outline import Outline
 
 Ask = Callable[[str, str], str]  # from a step's name and its prompt to the reply
 

@@ -9,7 +9,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from classmill.dates import now
+from classmill.core.dates import now
+from classmill.core.settings import Settings
+from classmill.core.textfiles import encodable
 from classmill.llm.budget import Budget, NotAskedError
 from classmill.llm.kept import KeptReplies
 from classmill.llm.models import (
@@ -21,7 +23,6 @@ from classmill.llm.models import (
     TransientRequestError,
     estimate_tokens,
 )
-from classmill.settings import Settings
 from classmill.store.store import Store
 
 MOST_REPLY_CHARACTERS = 2**20
@@ -117,8 +118,7 @@ class Asker:
                 self._count(retries=1)
 
     def _once(self, question: Question) -> Completion:
-        # JSON can carry half of a surrogate pair, and UTF-8 cannot.
-        prompt = _encodable(question.prompt)
+        prompt = encodable(question.prompt)
         estimate, model = estimate_tokens(prompt), question.model
         with self.budget.request(estimate):
             while (wait := self._not_before.get(model.base_url, 0) - time.monotonic()) > 0:
@@ -129,7 +129,7 @@ class Asker:
             except EndpointError as error:
                 self.budget.stop(str(error))
                 raise
-            completion = completion._replace(text=_encodable(completion.text))
+            completion = completion._replace(text=encodable(completion.text))
             sent = completion.prompt_tokens or estimate
             received = completion.completion_tokens or estimate_tokens(completion.text)
             self.budget.pay(sent + received, estimate)
@@ -172,7 +172,3 @@ class Asker:
     def close(self) -> None:
         self.budget.stop("the run has ended")
         self._kept.tabulate()
-
-
-def _encodable(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from classmill.errors import ClassmillError
+from classmill.core.errors import ClassmillError
 
 OUT_OF_TOKENS = "the budget of tokens is spent"
 

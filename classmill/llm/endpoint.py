@@ -15,7 +15,8 @@ import httpx  # noqa: F401
 import httpx2
 import openai
 
-from classmill.errors import UsageError
+from classmill.core.errors import UsageError
+from classmill.core.settings import Settings
 from classmill.llm.models import (
     Completion,
     EndpointError,
@@ -23,7 +24,6 @@ from classmill.llm.models import (
     Sampling,
     TransientRequestError,
 )
-from classmill.settings import Settings
 
 _CONNECT_SECONDS = 15
 _WRONG_SETUP = (401, 402, 403, 404, 405)
@@ -70,6 +70,7 @@ class Endpoint:
         path = parts.path.rstrip("/").removesuffix("/chat/completions")
         self.name = name
         self.base_url: str | None = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}"
+        self.identity = name, self.base_url
         query = dict(parse_qsl(parts.query))
         hidden = (key, parts.password, *query.values())
         self._secrets = [one for one in hidden if one and len(one) > 5]
@@ -167,8 +168,9 @@ class Endpoint:
         usage = reply["usage"] if isinstance(reply.get("usage"), dict) else {}
         counts = [usage.get(name) for name in ("prompt_tokens", "completion_tokens")]
         prompt_tokens, tokens = (n if type(n) is int and 0 <= n < 2**31 else None for n in counts)
-        refused = ["temperature"] * ("temperature" not in sent)
-        refused += ["max_tokens"] * bool(sampling.max_tokens and sent.keys() <= {"temperature"})
+        refused = [] if "temperature" in sent else ["temperature"]
+        if sampling.max_tokens and sent.keys() <= {"temperature"}:
+            refused.append("max_tokens")
         reason = choice.get("finish_reason")
         return Completion(text, prompt_tokens, tokens, reason and str(reason), tuple(refused))
 

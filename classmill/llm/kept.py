@@ -5,7 +5,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime
 
-from classmill.errors import DamagedFileError
+from classmill.core.errors import DamagedFileError
 from classmill.llm.models import Completion
 from classmill.store.frames import from_parquet
 from classmill.store.results import Row, frame_of_rows, put_result, remove_results

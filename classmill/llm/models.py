@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
-from classmill.errors import ClassmillError, UsageError
+from classmill.core.errors import ClassmillError, UsageError
 
 Messages = list[dict[str, str]]
 _TOKEN_LIMITS = ("length", "max_tokens", "model_length")

@@ -1,13 +1,12 @@
 """Prompts are text files with `$names` in them. A folder of the user's may replace any."""
 
-import re
 from pathlib import Path
 from string import Template
 
-from classmill.errors import UsageError
+from classmill.core.errors import UsageError
+from classmill.core.textfiles import read_text
 from classmill.store.files import replacing
 from classmill.store.journal import digest
-from classmill.textfiles import read_text
 
 _FOLDER = Path(__file__).with_name("prompts")
 # A prompt may drop any other name, but without these the model could not answer it.
@@ -33,7 +32,7 @@ class Prompts:
     def _checked(self, path: Path) -> Template:
         if path.stem not in self._templates:
             raise UsageError(f"{path} replaces no prompt. They are {', '.join(self._templates)}.")
-        text = re.sub(r"\r\n?", "\n", read_text(path))
+        text = read_text(path)
         template, known = Template(text.strip()), self._templates[path.stem].get_identifiers()
         used = template.get_identifiers()
         if unknown := [name for name in used if name not in known]:
@@ -52,10 +51,11 @@ class Prompts:
     def edits_hash(self) -> str | None:
         """Of the prompts that differ from ours, if any does."""
         own = _own()
-        edits = {name: text for name, text in self.texts().items() if text != own[name].strip()}
+        edits = {name: text for name, text in self.identity.items() if text != own[name].strip()}
         return digest(edits)[:8] if edits else None
 
-    def texts(self) -> dict[str, str]:
+    @property
+    def identity(self) -> dict[str, str]:
         return {name: template.template for name, template in self._templates.items()}
 
 

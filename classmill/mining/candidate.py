@@ -4,11 +4,17 @@ import ast
 import re
 from functools import cached_property
 
-from classmill.bench.code import Function, find_class, first_line, lines_of, methods_of, tree_of
-from classmill.proving.subject import Subject
+from classmill.problems.code import Function, find_class, first_line, lines_of, methods_of, tree_of
+from classmill.proving.marks import MarkedClass, marked_class
 from classmill.selection.sampling import module_of
 from classmill.store.results import Row
 
+# All of a class's row that mining sees. A change to another, such as `stars`, redoes nothing.
+COLUMNS = (
+    *("class_id", "repository_name", "file_path", "revision", "license", "doc_tier", "name"),
+    *("class_name", "first_seen_at", "written_after", "call_depth", "class_skeleton"),
+    *("context", "human_written_code", "context_after"),
+)
 FEWEST_BRANCHING_METHODS = 3
 _BRANCHES = ast.If | ast.For | ast.AsyncFor | ast.While
 _HARMS = {
@@ -43,9 +49,9 @@ class Candidate:
         assert node is not None
         return node
 
-    @cached_property
-    def subject(self) -> Subject:
-        return Subject(self.solution, self.name)
+    @property
+    def marked(self) -> MarkedClass:
+        return marked_class(self.solution, self.name)
 
     @cached_property
     def class_skeleton(self) -> str:

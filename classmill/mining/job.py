@@ -1,31 +1,31 @@
-"""One run of `bench mine`: try candidates from each tier in turn, until there are enough."""
+"""One run of `bench mine`: take candidates from each tier in turn, until there are enough."""
 
+import sys
 from collections import Counter, deque
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from itertools import islice, zip_longest
+from dataclasses import replace
+from functools import partial
 from statistics import median
 from typing import Any
 
-from classmill.bench.files import Problem
-from classmill.bench.stored import UNANSWERED, Making, require_own_name, save_benchmark
-from classmill.llm.asker import Asker
-from classmill.mining.candidate import FEWEST_BRANCHING_METHODS, branching_methods
-from classmill.mining.miner import Miner
-from classmill.mining.order import Order
-from classmill.proving.rejection import RejectedError, unforeseen
-from classmill.proving.strength import mean_strength
+from classmill.core.cancellation import Cancellation
+from classmill.core.errors import SourceError, UsageError
+from classmill.core.settings import Settings
+from classmill.core.threads import Fanned
+from classmill.environments.environment import Environment, open_environment
+from classmill.mining import recorded
+from classmill.mining.attempt import MiningRules, mine_class
+from classmill.mining.candidate import COLUMNS, FEWEST_BRANCHING_METHODS, branching_methods
+from classmill.mining.options import PYNGUIN_ADVICE, SOURCES, MiningOptions
+from classmill.problems.benchmarks import UNANSWERED
+from classmill.sandbox.pool import Sandboxes
+from classmill.selection.job import BenchmarkJob, Decision
 from classmill.selection.pool import Pool
-from classmill.settings import Settings
-from classmill.store.journal import digest, making_journal
+from classmill.store.journal import digest
 from classmill.store.results import Row
 from classmill.store.schema import TIERS
 from classmill.store.store import Store
-from classmill.threads import in_background
 
-# Raise it with any change that can change a candidate's outcome.
-MINER_VERSION = 1
-_ORIGIN = "mined"
 _MOST_LINES, _MOST_CONTEXT = 800, 40_000
 _STEPS = (
     *("per_repository", "unsafe", "load", UNANSWERED, "no_tests", "branch_coverage"),
@@ -34,34 +34,51 @@ _STEPS = (
 _COMPARED = ("CountLineCode", "CountDeclMethod", "SumCyclomatic", "MaxNesting")
 
 
-class Mining:
+class Mining(BenchmarkJob):
     def __init__(
-        self, store: Store, settings: Settings, order: Order, tell: Callable[[str], None]
+        self, store: Store, settings: Settings, options: MiningOptions, tell: Callable[[str], None]
     ) -> None:
-        self._store, self._settings, self._order, self._tell = store, settings, order, tell
-        self._asked = order.settings(settings)
-        if not order.replace:
-            require_own_name(store, order.name, _ORIGIN, self._asked)
-        self._pool = Pool(store, settings, order.choice)
-        self._journal = making_journal(store, order.name)
-        self._asker = None
-        if order.model is not None:
-            self._asker = Asker(store, settings, order.name, [order.model], order.max_total_tokens)
-        self._miner = Miner(settings, order, self._journal, self._asker)
-        self._futures: dict[str, Future[Row]] = {}
-        self._kept: list[tuple[Row, Problem]] = []
-        self._rejected: list[Row] = []
-        self._hash: str | None = None
-        self._usage: dict[str, Any] | None = None
+        self._settings, self._options, self._tell = settings, options, tell
+        self._pool, self.workers = Pool(store, settings, options.choice), settings.worker_count
+        self._pool.require_contexts()
+        models = [options.model] if options.model else []
+        super().__init__(store, settings, options, "mined", options.asked(settings), models)
+        self._warnings: list[str] = []
+        self._rules = self._make_rules()
+        self._cancellation = Cancellation()
+        self._decisions: dict[str, Decision] = {}  # by class id
+        self._recordings: dict[str, dict[str, list[Any]]] = {}  # by repository
+        self._handed_out: set[str] = set()
 
-    def description(self) -> dict[str, Any]:
-        return {"benchmark": self._order.name, "requested": self._order.count, **self._asked}
+    def _make_rules(self) -> MiningRules:
+        settings, options = self._settings, self._options
+        tools = _tools(settings, self.environments.shared)
+        sources = SOURCES if options.sources is None else options.sources
+        if "pynguin" in sources and not tools.has("pynguin"):
+            if options.paper or options.sources is not None:
+                raise UsageError(PYNGUIN_ADVICE)
+            sources = SOURCES[:-1]
+            self._warnings.append(f"Pynguin was not used. {PYNGUIN_ADVICE}")
+        return MiningRules(
+            gates=settings.gates,
+            timeout=settings.answer_timeout,
+            seed=options.choice.seed,
+            sources=sources,
+            paper=options.paper,
+            environments=self.environments,
+            tools=tools,
+            pynguin_iterations=settings.pynguin_iterations,
+            pynguin_seconds=settings.pynguin_seconds,
+            model=options.model,
+            rounds=options.rounds,
+            prompts=self.prompts if options.model else None,
+            max_tokens=options.max_tokens,
+        )
 
-    def start(self) -> None:
-        pool, paper = self._pool, self._order.paper
+    def choose_candidates(self) -> str:
+        pool, paper = self._pool, self._options.paper
         self._tell("choosing candidates")
-        pool.require_contexts()
-        levels = "'builtins', 'stdlib'" + ", 'third_party'" * self._asked["third_party"]
+        levels = "'builtins', 'stdlib'" + (", 'third_party'" if self._asked["third_party"] else "")
         pool.keep("nested", "is_top_level")
         pool.keep("dependencies", f"dependency_level IN ({levels})")
         pool.keep(
@@ -78,129 +95,101 @@ class Mining:
         )
         pool.drop("trivial", {row["class_id"] for row in trivial})
         pool.drop_copies(of_known_code=True)
-        rows = pool.connection.table("repositories").pl().to_dicts()
-        # A release does not say where a local source is.
-        urls = {one["name"]: one["url"] for one in self._store.manifest()["repositories"].values()}
-        self._repositories = {
-            (name := row["repository_name"]): row | {"url": row["url"] or urls.get(name)}
-            for row in rows
-        }
-        self._siblings: dict[str, list[Row]] = {}
-        for row in sorted(pool.rows, key=lambda row: row["class_id"]):
-            self._siblings.setdefault(row["repository_name"], []).append(row)
+        self._repositories = pool.repositories()
+        return pool.funnel.text()
 
-    def check(self) -> None:
-        """Nothing runs before the flow does."""
+    def _draw(self) -> list[tuple[Row, Decision | None]]:
+        """The candidates that count, in order, if each that is undecided becomes a problem.
 
-    def _outcome(self, row: Row) -> Row:
-        name = row["repository_name"]
-        texts = [
-            row[key]
-            for key in ("class_id", "revision", "context", "human_written_code", "context_after")
-        ]
-        dates = row["first_seen_at"], row["written_after"], row["license"]
-        key = digest([MINER_VERSION, self._asked, self._miner.identity, texts, dates])
-        outcome: Row | None = self._journal.earlier.get(key)
-        if outcome is None:
-            try:
-                problem = self._miner.attempt(row, self._repositories[name], self._siblings[name])
-                outcome = {"problem": problem._asdict()}
-            except RejectedError as error:
-                outcome = error.row()
-            except Exception as error:
-                return unforeseen(error)
-            if outcome.get("step") != UNANSWERED and self._miner.is_final(name):
-                self._journal.add(key, outcome)
-                self._journal.save()
-        return outcome
-
-    def _await(self, row: Row, following: list[Row]) -> Row:
-        """Idle workers try those that will probably be wanted. Only the order of taking decides."""
-        waiting = deque([row, *following])
-        while not (own := self._futures.get(row["class_id"])) or not own.done():
-            running = [future for future in self._futures.values() if not future.done()]
-            while waiting and len(running) < self._settings.worker_count:
-                if (one := waiting.popleft())["class_id"] not in self._futures:
-                    running.append(in_background(self._outcome, one))
-                    self._futures[one["class_id"]] = running[-1]
-            wait(running, return_when=FIRST_COMPLETED)
-        return self._futures.pop(row["class_id"]).result()
-
-    def mine(self) -> str:
-        order = self._order
-        waiting = {
-            tier: deque(r for r in self._pool.rows if r["doc_tier"] == tier) for tier in TIERS
-        }
+        Once all of these are decided, nothing else that has been tried makes any difference.
+        """
+        rows, most = self._pool.rows, self._options.most_of_a_repository
+        waiting = {tier: deque(row for row in rows if row["doc_tier"] == tier) for tier in TIERS}
         tiers, repositories = Counter[str](), Counter[str]()
-
-        def has_room(row: Row) -> bool:
-            return repositories[row["repository_name"]] < order.most_of_a_repository
-
-        while len(self._kept) < order.count and any(waiting.values()):
-            ranked = sorted(filter(waiting.get, TIERS), key=lambda tier: tiers[tier])
-            row = waiting[ranked[0]].popleft()
-            outcome = {
-                "step": "per_repository",
-                "reason": f"it has {order.most_of_a_repository} problems already",
-            }
-            if has_room(row):
-                ahead = 4 * self._settings.worker_count
-                queues = (islice(waiting[tier], ahead) for tier in ranked)
-                following = [
-                    one for turn in zip_longest(*queues) for one in turn if one and has_room(one)
-                ]
-                outcome = self._await(row, following)
-            if "problem" in outcome:
-                self._kept.append((row, Problem(**outcome["problem"])))  # type: ignore[arg-type]
+        drawn: list[tuple[Row, Decision | None]] = []
+        while tiers.total() < self._options.count and any(waiting.values()):
+            row = waiting[min(filter(waiting.get, TIERS), key=lambda tier: tiers[tier])].popleft()
+            decision = self._decisions.get(row["class_id"])
+            if repositories[row["repository_name"]] >= most:
+                decision = {"step": "per_repository", "reason": f"it has {most} problems already"}
+            if decision is None or "problem" in decision:
                 tiers[row["doc_tier"]] += 1
                 repositories[row["repository_name"]] += 1
-            else:
-                about = {
-                    "class_id": row["class_id"],
-                    "class_ids": [row["class_id"]],
-                    "class_name": row["class_name"],
-                }
-                self._rejected.append(about | outcome)
-            tried = len(self._kept) + len(self._rejected)
-            made, pool = f"{len(self._kept):,} of {order.count:,}", len(self._pool.rows)
-            self._tell(f"{made} problems, from {tried:,} of {pool:,} candidates")
-        removed = Counter(row["step"] for row in self._rejected)
-        self._pool.funnel.remove("not_needed", sum(map(len, waiting.values())))
-        for step in _STEPS:
-            self._pool.funnel.remove(step, removed[step])
-        return f"{len(self._kept)} problems, and {len(self._rejected)} candidates rejected"
+            drawn.append((row, decision))
+        return drawn
 
-    def save(self) -> str:
-        self._usage = self._asker.usage() if self._asker else None
-        self.close()
-        making = Making(_ORIGIN, self._asked, self._pool.funnel.steps, self._rejected)
-        problems = [problem for _, problem in self._kept]
-        name, replace = self._order.name, self._order.replace
-        self._hash = save_benchmark(self._store, name, problems, replace, making).hash
-        return f"hash {self._hash}"
+    def next_repositories(self) -> list[str]:
+        """Those that have a candidate to try now. Each is given once, until it has been mined."""
+        wanted = (row["repository_name"] for row, decision in self._draw() if decision is None)
+        names = [name for name in dict.fromkeys(wanted) if name not in self._handed_out]
+        self._handed_out.update(names)
+        return names
+
+    def mine_repository(self, name: str) -> str:
+        rows = [r for r, found in self._draw() if found is None and r["repository_name"] == name]
+        scenarios = self._recording(name)
+
+        def decide(row: Row) -> Decision:
+            seen = {column: row[column] for column in COLUMNS}
+            return self.decide(mine_class, self._rules, seen, scenarios.get(row["class_id"], []))
+
+        steps = Counter[str]()
+        for row, decision in Fanned(decide, rows, self.workers):
+            self._decisions[row["class_id"]] = decision
+            steps[decision.get("step", "proven")] += 1
+            decided = list(self._decisions.values())
+            made = f"{sum('problem' in one for one in decided):,} of {self._options.count:,}"
+            self._tell(
+                f"{made} problems, from {len(decided):,} of {len(self._pool.rows):,} candidates"
+            )
+        self._handed_out.remove(name)
+        return ", ".join(f"{count} {step}" for step, count in steps.most_common()) or "not needed"
+
+    def _recording(self, name: str) -> dict[str, list[Any]]:
+        """Of all its candidates at once, so that its tests are run only once."""
+        if name in self._recordings or self._rules.paper or "repository" not in self._rules.sources:
+            return self._recordings.get(name, {})
+        own = (row for row in self._pool.rows if row["repository_name"] == name)
+        rows = [{c: row[c] for c in COLUMNS} for row in sorted(own, key=lambda r: r["class_id"])]
+        repository, sandboxes = self._repositories[name], Sandboxes(self.sandboxes)
+        tools, seconds = self._rules.tools, self._settings.record_seconds
+        # The first release's key. With its recordings, a model's kept replies are found again.
+        ids = [row["class_id"] for row in rows]
+        found = self.journal.earlier.get(
+            digest([name, repository["revision"], ids, tools.hash, seconds])
+        )
+        try:
+            found = found or self.journal.recall(
+                recorded.record,
+                *(tools, seconds, rows),
+                is_final=lambda _: not sandboxes.met_a_limit,
+                fetch=partial(recorded.fetch_files, repository, self._settings, self._cancellation),
+                sandboxes=sandboxes,
+            )
+        except SourceError as error:
+            self._warnings.append(f"{name}: its own tests were not used: {error}")
+        return self._recordings.setdefault(name, found or {})
+
+    def store_benchmark(self) -> str:
+        decided = [([row], decision) for row, decision in self._draw() if decision]
+        removed, funnel = Counter(one.get("step") for _, one in decided), self._pool.funnel
+        funnel.remove("not_needed", len(self._pool.rows) - len(decided))
+        for step in _STEPS:
+            funnel.remove(step, removed[step])
+        return self.store(decided, funnel.steps)
 
     def close(self) -> None:
-        self._miner.close()
-        self._journal.save()
-        if self._asker:
-            self._asker.close()
+        self._cancellation.cancel()
+        super().close()
 
-    def summary(self) -> dict[str, Any]:
-        rows, problems = [row for row, _ in self._kept], [problem for _, problem in self._kept]
-        tests = sum(
-            (Counter(one.other_fields["tests_by_source"]) for one in problems), Counter[str]()
-        )
+    def summary(self) -> Row:
+        rows = [row for row, decision in self._draw() if decision and "problem" in decision]
+        tests = sum((Counter(one.recipe.tests_by_source) for one in self.problems), Counter[str]())
         groups = {"kept": rows, "pool": self._pool.rows}
-        return {
-            **self.description(),
-            "benchmark_hash": self._hash,
-            "problems": len(problems),
-            "complete": len(problems) == self._order.count,
-            "rejected": len(self._rejected),
+        return super().summary() | {
             "tiers": {tier: sum(row["doc_tier"] == tier for row in rows) for tier in TIERS},
             "repositories": len({row["repository_name"] for row in rows}),
             "tests_by_source": dict(tests),
-            "means": mean_strength(problems),
             "selection": {
                 metric: {
                     name: median(r[metric] for r in own) if own else None
@@ -208,7 +197,16 @@ class Mining:
                 }
                 for metric in _COMPARED
             },
-            "funnel": self._pool.funnel.steps,
-            "warnings": sorted(self._miner.warnings),
-            "usage": self._usage,
+            "warnings": sorted(self._warnings),
         }
+
+
+def _tools(settings: Settings, environment: Environment) -> Environment:
+    """Where repositories' tests and Pynguin run."""
+    is_own = not settings.tools_python and settings.python and environment.has("pytest")
+    if not is_own and not settings.image and sys.platform == "linux":
+        python = settings.tools_python or sys.executable
+        environment = open_environment(
+            replace(settings, python=python, sandbox=environment.sandbox.name)
+        )
+    return replace(environment, limits=environment.limits._replace(disk_mib=recorded.DISK_MIB))

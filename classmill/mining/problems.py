@@ -3,9 +3,13 @@
 import ast
 import textwrap
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import replace
 
-from classmill.bench.code import (
+from classmill.extract.text import SourceText
+from classmill.harness.outcomes import Reach
+from classmill.mining.candidate import Candidate
+from classmill.mining.suite import Case, class_text, groups_of, test_file
+from classmill.problems.code import (
     Function,
     fields_in,
     find_class,
@@ -15,15 +19,10 @@ from classmill.bench.code import (
     source_of,
     tree_of,
 )
-from classmill.bench.facts import source_facts
-from classmill.bench.files import Problem
-from classmill.extract.text import SourceText
-from classmill.mining.candidate import Candidate
-from classmill.mining.suite import Case, class_text, groups_of, test_file
-from classmill.proving.strength import Reach
+from classmill.problems.problem import Anatomy, Method, Problem
+from classmill.replies.statements import free_names
 from classmill.scoring.dependencies import Dependencies
-from classmill.scoring.statements import free_names
-from classmill.selection.sampling import task_id_of
+from classmill.selection.sampling import provenance_of, task_id_of
 
 
 def problem_of(candidate: Candidate, test: str, test_classes: list[str], skeleton: str) -> Problem:
@@ -39,7 +38,8 @@ def problem_of(candidate: Candidate, test: str, test_classes: list[str], skeleto
         solution_code=candidate.solution,
         test_classes=test_classes,
         import_statement=[source.statement(node) for node in (tree.body if tree else ())],
-        other_fields=source_facts(row) | {"call_depth": row["call_depth"], "context_after": after},
+        provenance=provenance_of(row),
+        anatomy=Anatomy(call_depth=row["call_depth"], context_after=after),
     )
 
 
@@ -48,9 +48,9 @@ def problem_with(candidate: Candidate, cases: Sequence[Case]) -> Problem:
     return problem_of(candidate, test_file(cases), names, candidate.skeleton)
 
 
-def described(
+def anatomy_of(
     problem: Problem, candidate: Candidate, test_classes: Mapping[str, tuple[str, str]]
-) -> dict[str, Any]:
+) -> Anatomy:
     """`test_classes` has the name and the code of each method's."""
     shown = methods_of(find_class(problem.skeleton, candidate.name))
     real = methods_of(candidate.node)
@@ -66,7 +66,7 @@ def described(
         SourceText(problem.skeleton),
         SourceText(candidate.row["human_written_code"]),
     )
-    methods = []
+    methods: list[Method] = []
     for name in names:
         fields, called = (
             sorted(one.get(name, ())) for one in (dependencies.fields, dependencies.methods)
@@ -91,14 +91,13 @@ def described(
         )
     docstring = ast.get_docstring(candidate.node)
     written = fields_in(real.get("__init__", ast.Pass()), ast.Store)
-    return {
-        "class_description": textwrap.indent(f'"""\n{docstring}\n"""\n', "    ")
-        if docstring
-        else "",
-        "class_constructor": _constructor(problem.skeleton, candidate.name),
-        "fields": [f"self.{name}" for name in sorted(written)],
-        "methods_info": methods,
-    }
+    return replace(
+        problem.anatomy,
+        class_description=textwrap.indent(f'"""\n{docstring}\n"""\n', "    ") if docstring else "",
+        class_constructor=_constructor(problem.skeleton, candidate.name),
+        fields=[f"self.{name}" for name in sorted(written)],
+        methods_info=methods,
+    )
 
 
 def _constructor(skeleton: str, name: str) -> str:
@@ -114,7 +113,7 @@ def test_class_of_each(
     candidate: Candidate, cases: Sequence[Case], reaches: Mapping[str, Reach]
 ) -> dict[str, tuple[str, str]]:
     """The one that is named after the method, or else the one that reaches most of it."""
-    groups, subject, found = groups_of(cases), candidate.subject, {}
+    groups, marked, found = groups_of(cases), candidate.marked, {}
     reached = {
         g: {m for case in cases if case.group == g for m in reaches[case.name].marks}
         for g in groups
@@ -122,7 +121,7 @@ def test_class_of_each(
     for name, method in methods_of(candidate.node).items():
         own = {
             m
-            for m, line in subject.statements.items()
+            for m, line in marked.statements.items()
             if method.lineno < line <= (method.end_lineno or 0)
         }
         title = f"Test{name.title().replace('_', '')}"

@@ -5,15 +5,13 @@ import copy
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
+from typing import Any
 
-from classmill.bench.code import tree_of
 from classmill.mining.candidate import Candidate
 from classmill.mining.scenarios import Scenario, Step, modules_in
-from classmill.sandbox.session import Session
-from classmill.scoring.statements import free_names
-from classmill.settings import Settings
+from classmill.problems.code import tree_of
+from classmill.replies.statements import free_names
 
-MODULES = ("commanding",)
 _MODULE = "answer"  # as in an evaluation, since its assertions hold the module's name
 _MOST_SEEDS = 20
 _APPROXIMATELY = """\
@@ -28,35 +26,29 @@ class approximately:
 """
 
 
-def run_pynguin(
-    session: Session,
-    candidate: Candidate,
-    settings: Settings,
-    seed: int,
-    seeds: Sequence[Scenario] | None,
-) -> ast.Module | None:
-    """With `seeds`, only its calls are wanted. None if it gave no tests before the deadline."""
+def job_for(
+    candidate: Candidate, seed: int, iterations: int, seeds: Sequence[Scenario] | None
+) -> dict[str, Any]:
+    """With `seeds`, only its calls are wanted.
+
+    It gets no time limit of its own: it would read the clock, and stop sooner on a busy machine.
+    """
     arguments = [
         *("-m", "pynguin", "--project-path", ".", "--module-name", _MODULE, "--no-rich"),
         *("--output-path", "out", "--report-dir", "report", "--seed", str(abs(seed))),
-        *("--maximum-iterations", str(settings.pynguin_iterations)),
-        *("--maximum-search-time", str(max(int(settings.pynguin_seconds / 4), 1))),
+        *("--maximum-iterations", str(iterations)),
         *("--assertion-generation", "SIMPLE" if seeds is None else "NONE"),
     ]
     files = {f"{_MODULE}.py": candidate.solution}
     if seeds:
         files[f"seeds/test_{_MODULE}.py"] = _as_seeds(seeds[:_MOST_SEEDS])
         arguments += ["--initial-population-seeding", "True", "--initial-population-data", "seeds"]
-    job = {
-        "module": "commanding",
+    return {
         "files": files,
         "arguments": arguments,
         "variables": {"PYNGUIN_DANGER_AWARE": "1"},
         "result": f"out/test_{_MODULE}.py",
-        "seconds": [settings.pynguin_seconds],
     }
-    events = session.run(job).events
-    return tree_of(events[0]["result"]) if events else None
 
 
 def _as_seeds(scenarios: Sequence[Scenario]) -> str:
@@ -68,7 +60,7 @@ def _as_seeds(scenarios: Sequence[Scenario]) -> str:
             given = []
             for keyword, value in (*(("", one) for one in step.arguments), *step.keywords):
                 lines.append(f"var_{len(lines)} = {value}")
-                given.append(f"{keyword}=" * bool(keyword) + f"var_{len(lines) - 1}")
+                given.append(f"{keyword}=var_{len(lines) - 1}".lstrip("="))
             owner = (
                 step.owner
                 if re.fullmatch(r"v\d+", step.owner)
@@ -138,7 +130,7 @@ def _steps(function: ast.FunctionDef, aliases: set[str]) -> Iterator[Step]:
         values[name] = ast.Name(f"v{number}", ast.Load())
         if all(one.arg for one in value.keywords) and (not owner or owner.isidentifier()):
             yield Step(
-                f"v{number}" * is_used,
+                f"v{number}" if is_used else "",
                 owner,
                 ast.unparse(called).rpartition(".")[2],
                 tuple(map(ast.unparse, value.args)),
@@ -151,7 +143,7 @@ def as_unittest(tree: ast.Module, test_class: str) -> str | None:
     aliases, tests = _aliases(tree), []
     for function in _functions(tree):
         body = [_Rewriting(aliases, {}).visit(copy.deepcopy(node)) for node in function.body]
-        marks = ["@unittest.expectedFailure"] * ("xfail" in ast.dump(function))
+        marks = ["@unittest.expectedFailure"] if "xfail" in ast.dump(function) else []
         text = ast.unparse(ast.Module(body, []))
         text = text.replace("pytest.raises(", "self.assertRaises(").replace(
             "pytest.approx(", "approximately("
@@ -168,6 +160,6 @@ def as_unittest(tree: ast.Module, test_class: str) -> str | None:
     suite = f"class {test_class}(unittest.TestCase):\n" + textwrap.indent(
         "\n\n".join(tests), "    "
     )
-    helpers = [_APPROXIMATELY] * ("approximately(" in suite)
+    helpers = [_APPROXIMATELY] if "approximately(" in suite else []
     code = "\n\n".join(["\n".join(["import unittest", *imports]), *helpers, suite]) + "\n"
     return code if tests and tree_of(code) else None

@@ -6,23 +6,23 @@ import posixpath
 import re
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from typing import Any
 
-from classmill.bench.code import top_level, tree_of
-from classmill.cancellation import Cancellation
-from classmill.errors import SourceError, UnreadableFileError
+from classmill.core.cancellation import Cancellation
+from classmill.core.errors import SourceError, UnreadableFileError
+from classmill.core.settings import Settings
+from classmill.environments.environment import Environment
 from classmill.extract.modules import ModuleIndex
 from classmill.extract.syntax.decode import decode
-from classmill.sandbox.inside.recording import WATCH
-from classmill.sandbox.session import Session
-from classmill.settings import Settings
+from classmill.mining.inside.recording import WATCH
+from classmill.problems.code import top_level, tree_of
+from classmill.sandbox.pool import Sandboxes
 from classmill.sources.origins import open_origin
 from classmill.sources.spec import Source
 from classmill.store.results import Row
 
-MODULES = ("values", "spying", "recording")
 DISK_MIB = 512
 _MOST_BYTES = 128 * 2**20
 _TEST_FILE = re.compile(
@@ -52,9 +52,14 @@ def fetch_files(
 
 
 def record(
-    session: Session, files: dict[str, bytes], rows: Sequence[Row], seconds: float
+    tools: Environment,
+    seconds: float,
+    rows: Sequence[Row],
+    fetch: Callable[[], dict[str, bytes]],
+    sandboxes: Sandboxes,
 ) -> dict[str, list[Any]]:
-    """The steps of each scenario, by class id."""
+    """The steps of each scenario, by class id. `fetch` gives the files of the rows' revision."""
+    files = fetch()
     if sum(map(len, files.values())) > _MOST_BYTES:
         raise SourceError(f"its Python files are over {_MOST_BYTES // 2**20} MiB, too many to run.")
     index = ModuleIndex(files, rows[0]["repository_name"])
@@ -69,7 +74,6 @@ def record(
     }
     own = {part.removesuffix(".py") for path in files for part in path.split("/")}
     job = {
-        "module": "recording",
         "files": {
             index.prefix + path: data.decode("latin-1")
             for path, data in watched.items()
@@ -82,11 +86,12 @@ def record(
         "required": sorted(imported - own - set(sys.stdlib_module_names)),
         "test_files": [(index.prefix + p, related) for p, related in _test_files(files, rows)],
         "budget": seconds,
-        "seconds": [2 * seconds + 10],
+        "seconds": [5 * seconds + 10],
     }
     found: dict[str, list[Any]] = {}
-    for event in session.run(job).events:
-        found.setdefault(event["class_id"], []).append(event["steps"])
+    for event in sandboxes.run(tools.launch("mining.inside.recording"), job).events:
+        if "steps" in event:
+            found.setdefault(event["class_id"], []).append(event["steps"])
     return found
 
 

@@ -3,13 +3,15 @@
 import ast
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from classmill.bench.code import Function
+from classmill.environments.environment import Environment
 from classmill.mining.candidate import Candidate, is_public
+from classmill.problems.code import Function, split_at_class
 from classmill.proving.rejection import RejectedError
-from classmill.proving.workshop import Sessions
+from classmill.sandbox.pool import Sandboxes
 
 VARIABLE = re.compile(r"\bv\d+\b")
 _ALIAS = re.compile(r"(?<![\w.])([a-z]\w*)_\.")
@@ -107,12 +109,13 @@ def _returns(method: Function) -> bool:
 class Stage:
     """Plays one candidate's scenarios."""
 
-    def __init__(self, sessions: Sessions, candidate: Candidate) -> None:
-        self._sessions, self._candidate = sessions, candidate
+    def __init__(self, sandboxes: Sandboxes, environment: Environment, candidate: Candidate):
+        self._sandboxes, self._environment, self._candidate = sandboxes, environment, candidate
+        self._before, _, self._after = split_at_class(candidate.solution, candidate.name)
         self._silent = {name for name, one in candidate.methods.items() if not _returns(one)}
         self._takes_any_name = bool({"__getattr__", "__setattr__"} & candidate.methods.keys())
         self.hangs = 0
-        self.faults: dict[str, int] = {}
+        self.faults = Counter[str]()
 
     def is_fair(self, step: Step) -> bool:
         if not step.owner:  # the skeleton shows every class and function of the module
@@ -145,14 +148,15 @@ class Stage:
         items = list(map(self._for_sandbox, fair))
         text = " ".join(step["code"] for item in items for step in item["steps"])
         job = {
-            "module": "observing",
             "describes": describes,
             "revealed": [name for name in self._candidate.revealed if not name.startswith("_")],
             "modules": [*modules_in(text), "itertools"],
-            **self._candidate.subject.job(is_marked=True),
+            "before": self._before,
+            "code": self._candidate.marked.marked_code,
+            "after": self._after,
         }
-        played = []
-        events = self._sessions.run_each(job, "scenarios", items, _STEP_SECONDS, seed)
+        played, launch = [], self._environment.launch("mining.inside.observing", seed=seed)
+        events = self._sandboxes.run_each(launch, job, items, _STEP_SECONDS)
         for scenario, found in zip(fair, events, strict=True):
             event = found or {"kept": [], "marks": [], "hung": True}
             self._note(event)
@@ -166,5 +170,4 @@ class Stage:
         if event.get("load_error"):
             raise RejectedError("load", event["load_error"])
         self.hangs += bool(event.get("hung"))
-        for fault in event.get("faults", ()):
-            self.faults[fault] = self.faults.get(fault, 0) + 1
+        self.faults.update(event.get("faults", ()))

@@ -5,8 +5,8 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from classmill.bench.code import tree_of
 from classmill.mining.scenarios import VARIABLE, Played, modules_in
+from classmill.problems.code import tree_of
 
 _INDENT = "    "
 _LITERAL_OR_VARIABLE = re.compile(
@@ -17,7 +17,7 @@ _SINGLE_CHECK = re.compile(
 )
 
 
-class Group(NamedTuple):
+class CaseGroup(NamedTuple):
     """A test class, less its tests."""
 
     name: str
@@ -27,7 +27,7 @@ class Group(NamedTuple):
 
 
 class Case(NamedTuple):
-    group: Group
+    group: CaseGroup
     method: str
     text: str  # indented
     source: str
@@ -53,7 +53,7 @@ def case_of(played: Played, lines: Sequence[str], class_name: str, number: int) 
     last = next(
         (s.name for s in reversed(steps) if s.owner and s.owner in own), "constructor"
     ).strip("_")
-    group = Group(f"{class_name}Test{last.title().replace('_', '')}")
+    group = CaseGroup(f"{class_name}Test{last.title().replace('_', '')}")
     text = f"def test_{last}_{number}(self):\n{textwrap.indent(body, _INDENT)}"
     if tree_of(text) is None:
         return None
@@ -62,12 +62,12 @@ def case_of(played: Played, lines: Sequence[str], class_name: str, number: int) 
     )
 
 
-def class_text(group: Group, cases: Iterable[Case]) -> str:
+def class_text(group: CaseGroup, cases: Iterable[Case]) -> str:
     members = [*group.support, *(case.text for case in cases if case.group == group)]
     return f"class {group.name}({group.bases}):\n" + "\n\n".join(members) + "\n"
 
 
-def groups_of(cases: Iterable[Case]) -> list[Group]:
+def groups_of(cases: Iterable[Case]) -> list[CaseGroup]:
     return sorted({case.group for case in cases})
 
 

@@ -8,9 +8,9 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from classmill.bench.code import Function, is_static, tree_of
 from classmill.mining.candidate import Candidate, is_public
 from classmill.mining.scenarios import VARIABLE, Scenario, Step
+from classmill.problems.code import Function, is_static, tree_of
 
 _MOST_STEPS = 24
 _LONGEST_ARGUMENT = 400
@@ -54,7 +54,11 @@ def _written(value: Any) -> str:
         return "{" + ", ".join(f"{_written(k)}: {_written(v)}" for k, v in value.items()) + "}"
     if isinstance(value, list | tuple):
         inside = ", ".join(map(_written, value))
-        return f"[{inside}]" if isinstance(value, list) else f"({inside}{',' * (len(value) == 1)})"
+        return (
+            f"[{inside}]"
+            if isinstance(value, list)
+            else f"({inside}{',' if len(value) == 1 else ''})"
+        )
     return repr(value)
 
 
@@ -139,8 +143,8 @@ class Variations:
         method = self._methods[name]
         if "property" in _decorators(method):
             is_set = name in self._setters and chance.random() < 0.5
-            value = (self._guess(method, name, None, steps),) * is_set
-            steps.append(Step("", owner, name, value, (), "set" if is_set else "get"))
+            setting = Step("", owner, name, (self._guess(method, name, None, steps),), (), "set")
+            steps.append(setting if is_set else Step("", owner, name, kind="get"))
         elif name == "__exit__":
             steps.append(Step("", owner, name, ("None",) * 3))
         else:

@@ -4,14 +4,14 @@ import ast
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from classmill.bench.code import Function, lines_of, tree_of
+from classmill.core.markdown import fenced
 from classmill.extract.text import SourceText
 from classmill.llm.prompting import Prompts
-from classmill.markdown import fenced
 from classmill.mining.candidate import Candidate, is_public
-from classmill.mining.suite import Case, Group
+from classmill.mining.suite import Case, CaseGroup
+from classmill.problems.code import Function, lines_of, tree_of
 from classmill.proving.mutants import Mutant
-from classmill.proving.testcode import asserts_something, test_classes_in, test_code_in, tests_of
+from classmill.replies.tests import asserts_something, test_classes_in, test_code_in, tests_of
 
 _MOST_LISTED = 30
 # These read messages, internals or the module, or replace a part of the class.
@@ -25,16 +25,16 @@ _UNFAIR_WORDS = frozenset(
 def prompt_for(
     prompts: Prompts, candidate: Candidate, reached: Collection[int], survivors: Sequence[Mutant]
 ) -> str:
-    subject = candidate.subject
-    lines = [line.strip() for line in lines_of(subject.code)]
+    marked = candidate.marked
+    lines = [line.strip() for line in lines_of(marked.code)]
     missed = [
         f"{lines[b.line - 1]}  # {b.outcome}"
-        for m, b in subject.branches.items()
+        for m, b in marked.branches.items()
         if m not in reached
     ]
     changed = [
-        f"{lines[line - 1]}  # with {subject.code[start:end]!r} changed to {text!r}"
-        for start, end, text, line, mark in survivors
+        f"{lines[line - 1]}  # with {marked.code[start:end]!r} changed to {text!r}"
+        for (start, end, text), line, mark in survivors
         if mark in reached
     ]
     return prompts.fill(
@@ -80,7 +80,7 @@ def cases_in(reply: str, candidate: Candidate, turn: int) -> Iterator[Case]:
         if all(
             _is_fair(one, candidate, of_tests) for one in (*around, *support, *node.decorator_list)
         ):
-            group = Group(
+            group = CaseGroup(
                 f"{candidate.name}TestWritten{turn}_{number}",
                 ", ".join(map(ast.unparse, node.bases)),
                 tuple(source.statement(one, "    ") for one in support),

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from classmill.bench.code import Function, lines_of
 from classmill.extract.syntax.nodes import is_string_statement
 from classmill.extract.syntax.parse import parse
-from classmill.proving.subject import Subject
+from classmill.harness.base import Edit
+from classmill.problems.code import Function, lines_of
+from classmill.proving.marks import MarkedClass
 
 MOST_MUTANTS = 100
 _PAIRS = (
@@ -25,29 +26,27 @@ _MESSENGERS = frozenset("debug info warning warn error exception critical log pr
 
 
 class Mutant(NamedTuple):
-    start: int  # in the class's code
-    end: int
-    text: str
+    edit: Edit
     line: int
     mark: int  # of the statement that holds it
 
 
-def mutants_of(subject: Subject, seed: int = 0) -> list[Mutant]:
-    lines = lines_of(subject.code)
+def mutants_of(marked: MarkedClass, seed: int = 0) -> list[Mutant]:
+    lines = lines_of(marked.code)
     starts = [0, *accumulate(map(len, lines))]
 
     def offset(line: int, column: int) -> int:
         return starts[line - 1] + len(lines[line - 1].encode()[:column].decode())
 
     found = []
-    for statement in _statements(parse(subject.code), is_in_method=False):
-        mark = subject.marks[statement.lineno, statement.col_offset]
+    for statement in _statements(parse(marked.code), is_in_method=False):
+        mark = marked.marks[statement.lineno, statement.col_offset]
         for node, text in _changes(statement):
             span = (
                 offset(node.lineno, node.col_offset),
                 offset(node.end_lineno, node.end_col_offset),
             )
-            found.append(Mutant(*span, text, node.lineno, mark))
+            found.append(Mutant(Edit(*span, text), node.lineno, mark))
     return sorted(random.Random(seed).sample(found, min(len(found), MOST_MUTANTS)))
 
 

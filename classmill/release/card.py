@@ -5,7 +5,8 @@ from typing import Any
 
 import yaml
 
-from classmill.markdown import as_code, markdown_table
+from classmill.core.markdown import as_code, markdown_table
+from classmill.core.textfiles import encodable
 from classmill.store.release_schema import IMPORTED_CLASSES, RELEASE_TABLES
 from classmill.store.releases import Release
 
@@ -111,4 +112,4 @@ def card_of(release: Release) -> bytes:
         "`manifest.json` has these too, with the checksum of every file.",
         markdown_table(["Name", "Value"], ([k, as_code(v)] for k, v in settings.items())),
     ]
-    return ("\n\n".join(parts) + "\n").encode(errors="backslashreplace")
+    return encodable("\n\n".join(parts) + "\n").encode()

@@ -30,7 +30,7 @@ class Copies:
         self.shapes: list[int | None] = shapes.to_list()
 
 
-class Group:
+class Lookup:
     """Some of the rows, to look others up in."""
 
     def __init__(self, copies: Copies, rows: Iterable[int] = ()) -> None:
@@ -65,9 +65,9 @@ class Group:
         yield from (Match(same, None) for same in self._by_shape.get(self._copies.shapes[row], ()))
 
 
-def find_duplicates(copies: Copies, rows: list[int]) -> tuple[dict[int, Match], Group]:
+def find_duplicates(copies: Copies, rows: list[int]) -> tuple[dict[int, Match], Lookup]:
     """Each is compared with the survivors alone, so its match is a class that the release holds."""
-    survivors, dropped = Group(copies), {}
+    survivors, dropped = Lookup(copies), {}
     for row in rows:
         if match := next(survivors.copies_of(row), None):
             dropped[row] = match
@@ -77,7 +77,7 @@ def find_duplicates(copies: Copies, rows: list[int]) -> tuple[dict[int, Match], 
 
 
 def backdate(
-    survivors: Group,
+    survivors: Lookup,
     first_seen: list[datetime | None],
     written_after: list[datetime | None],
     rows: Iterable[int],

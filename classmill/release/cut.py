@@ -7,17 +7,17 @@ from typing import Any
 
 import polars as pl
 
-from classmill.bench.stored import imported_names, load_benchmark
+from classmill.core.settings import Settings
 from classmill.extract.pool import ParserPool
-from classmill.release.gate import Verdict, comparable_release, run_gate
+from classmill.problems.benchmarks import imported_names, load_benchmark
+from classmill.release.gate import comparable_release, run_gate
 from classmill.release.gate_data import load_tables
 from classmill.release.gate_rules import profile_of
+from classmill.release.options import ReleaseOptions
 from classmill.release.references import benchmark_classes, stdlib_classes
-from classmill.release.request import Request
 from classmill.release.screening import choose, screen
 from classmill.release.sealing import seal
 from classmill.release.writing import write_release
-from classmill.settings import Settings
 from classmill.store.releases import all_releases, location_of
 from classmill.store.store import Store
 
@@ -29,7 +29,7 @@ class Cut:
         self,
         store: Store,
         settings: Settings,
-        request: Request,
+        request: ReleaseOptions,
         folder: Path,
         pool: ParserPool,
         tell: Callable[[str], None],
@@ -37,13 +37,19 @@ class Cut:
         stored = [load_benchmark(store, name) for name in imported_names(store)]
         imported = {f"{one.name} ({one.hash})": one.problems for one in stored}
         self.request = request = replace(request, benchmarks=request.benchmarks | imported)
-        self.is_sealed = False
+        self.name, self.is_sealed = request.name, False
         self._store, self._settings, self._folder = store, settings, folder
         self._pool, self._tell = pool, tell
         self._manifest = store.manifest()
         self._earlier = all_releases(store)
         self._chosen = choose(store, self._manifest, request)
         self._benchmarks = benchmark_classes(request.benchmarks, pool)
+
+    def description(self) -> dict[str, Any]:
+        return {"name": self.name, **self.request.settings()}
+
+    def close(self) -> None:
+        self._pool.close()
 
     def screen(self) -> str:
         self._tell(f"screening {len(self._chosen):,} classes")
@@ -65,7 +71,7 @@ class Cut:
         )
         return f"{len(self.release['files'])} files"
 
-    def gate(self) -> Verdict:
+    def gate(self) -> str:
         tables = load_tables(self._folder, self.release, self._pool, self._tell)
         self.release["profile"] = profile_of(tables["classes"])
         previous = comparable_release(self.release, self._earlier)
@@ -73,7 +79,7 @@ class Cut:
         self.verdict = run_gate(
             tables, self.release, None if self.request.allow_drift else previous
         )
-        return self.verdict
+        return f"{len(self.verdict.failures)} of {self.verdict.checks} checks failed"
 
     def seal(self) -> str:
         assert not self.verdict.failures

@@ -9,9 +9,9 @@ from typing import Any
 import polars as pl
 import pyarrow.parquet as pq
 
-from classmill.errors import UsageError
+from classmill.core.errors import UsageError
+from classmill.core.markdown import fenced
 from classmill.llm.prompting import Prompts
-from classmill.markdown import fenced
 from classmill.store.files import replacing
 from classmill.store.release_schema import OPENCLASSGEN
 from classmill.store.releases import Release, stored_files

@@ -16,7 +16,7 @@ _IDENTIFYING = ("class_id", "repository_name", "class_name")
 
 
 @dataclass(frozen=True)
-class Failure:
+class FailedCheck:
     kind: str
     table: str
     check: str
@@ -25,9 +25,9 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class GateResult:
     checks: int
-    failures: list[Failure]
+    failures: list[FailedCheck]
 
 
 def comparable_release(release: Release, earlier: list[Release]) -> Release | None:
@@ -43,7 +43,7 @@ def comparable_release(release: Release, earlier: list[Release]) -> Release | No
 
 def run_gate(
     tables: dict[str, pl.DataFrame], release: Release, previous: Release | None
-) -> Verdict:
+) -> GateResult:
     rules = Rules(tables.copy(), release)
     checks = rules.checks(previous)
     failures = []
@@ -51,7 +51,7 @@ def run_gate(
         own = [check for check in checks if check.table == name]
         results = _validate(frame, own)
         failures += [_failure(own[n], result, frame) for n, result in results if not result.success]
-    return Verdict(len(checks), failures)
+    return GateResult(len(checks), failures)
 
 
 def _validate(frame: pl.DataFrame, checks: list[Check]) -> list[tuple[int, Any]]:
@@ -80,7 +80,7 @@ def _validate(frame: pl.DataFrame, checks: list[Check]) -> list[tuple[int, Any]]
     return [(number, numbered[number]) for number in range(len(checks))]
 
 
-def _failure(check: Check, outcome: Any, frame: pl.DataFrame) -> Failure:
+def _failure(check: Check, outcome: Any, frame: pl.DataFrame) -> FailedCheck:
     result = outcome.result
     if "unexpected_count" in result:
         found = f"{result['unexpected_count']:,} of {len(frame):,} rows break this"
@@ -93,4 +93,4 @@ def _failure(check: Check, outcome: Any, frame: pl.DataFrame) -> Failure:
     shown = [name for name in dict.fromkeys([*_IDENTIFYING, *check.shown]) if name in frame.columns]
     rows = result.get("partial_unexpected_index_list") or []
     examples = [frame.select(shown).row(row, named=True) for row in rows[:_EXAMPLES]]
-    return Failure(check.kind, check.table, check.claim, found, examples)
+    return FailedCheck(check.kind, check.table, check.claim, found, examples)

@@ -7,7 +7,7 @@ import polars as pl
 
 from classmill.extract.licenses.expressions import is_allowed
 from classmill.release.gate_data import TEXTS
-from classmill.release.request import NO_LICENSE
+from classmill.release.options import NO_LICENSE
 from classmill.store import schema
 from classmill.store.release_schema import RELEASE_TABLES
 from classmill.store.releases import Release
@@ -182,7 +182,7 @@ def _column_checks(table: schema.Table) -> Iterator[Check]:
             )
         if column.type in (schema.INT, schema.FLOAT) or name in TEXTS:
             least = int(name in _AT_LEAST_ONE)
-            claim = f"{'the length of ' * (name in TEXTS)}{name} is at least {least}"
+            claim = f"{'the length of ' if name in TEXTS else ''}{name} is at least {least}"
             bounds = on | {"min_value": least}
             yield Check(
                 "range", table.name, claim, "ExpectColumnValuesToBeBetween", bounds, (name,)

@@ -8,7 +8,8 @@ from typing import Any
 
 import polars as pl
 
-from classmill.errors import UsageError
+from classmill.core.errors import UsageError
+from classmill.core.settings import Settings
 from classmill.extract.measure import class_id
 from classmill.extract.pool import ParserPool
 from classmill.extract.syntax.validity import parses
@@ -18,7 +19,6 @@ from classmill.release.published import SUFFIXES, read_published
 from classmill.release.sealing import seal, staging
 from classmill.release.staging import TableWriter
 from classmill.release.writing import counts_of, new_release
-from classmill.settings import Settings
 from classmill.store.release_schema import IMPORTED_CLASSES
 from classmill.store.releases import Release, ReleaseSource
 from classmill.store.store import Store
@@ -29,7 +29,7 @@ _DATASET = "mrahman2025/OpenClassGen"
 
 def download_openclassgen(tell: Callable[[str], None]) -> tuple[list[Path], dict[str, Any]]:
     """Its files, and where they are from."""
-    from classmill.hub import download_dataset
+    from classmill.sources.hub import download_dataset
 
     paths, revision = download_dataset(_DATASET, None, SUFFIXES, tell)
     return list(paths.values()), {"dataset": _DATASET, "revision": revision, "files": list(paths)}

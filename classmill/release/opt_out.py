@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 from typing import Self
 
-from classmill.errors import SourceError
-from classmill.settings import Settings
+from classmill.core.errors import SourceError
+from classmill.core.settings import Settings
 from classmill.sources.lists import read_names
 from classmill.sources.spec import parse_source
 

@@ -1,11 +1,12 @@
 """Read OpenClassGen's published rows, from files in any of the usual forms."""
 
-import codecs
+import re
 from pathlib import Path
 
 import polars as pl
 
-from classmill.errors import UsageError
+from classmill.core.errors import UsageError
+from classmill.core.textfiles import delimiter_of, text_of, with_plain_lines
 from classmill.store import schema
 from classmill.store.frames import polars_schema
 from classmill.store.release_schema import OPENCLASSGEN
@@ -13,7 +14,7 @@ from classmill.store.release_schema import OPENCLASSGEN
 SUFFIXES = (".parquet", ".csv", ".jsonl", ".json", ".tsv")
 _CODE = ("human_written_code", "class_skeleton")
 _MISSING = ("", "na", "nan", "n/a", "null", "none")
-_HEADER_SEARCH_BYTES = 2**16
+_HEADER_SEARCH_CHARACTERS = 2**16
 
 
 def read_published(path: Path) -> pl.DataFrame:
@@ -22,7 +23,7 @@ def read_published(path: Path) -> pl.DataFrame:
         frame = _read(path)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror or error}.") from None
-    except (pl.exceptions.PolarsError, UnicodeError) as error:
+    except pl.exceptions.PolarsError as error:
         cause = str(error).split("\n")[0][:200]
         raise UsageError(f"{path} cannot be read as {path.suffix[1:]}: {cause}") from None
     spelled = {name.strip().lower().replace(" ", "_"): name for name in frame.columns}
@@ -44,22 +45,22 @@ def _read(path: Path) -> pl.DataFrame:
     data = path.read_bytes()
     if suffix == ".parquet":
         return pl.read_parquet(data)
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        data = data.decode("utf-16").encode()
-    data = data.removeprefix(codecs.BOM_UTF8)
+    if (text := text_of(data)) is None:
+        raise UsageError(f"{path} is not a text file. Save it as UTF-8.")
     if suffix in (".json", ".jsonl"):
-        is_list = data[:100].lstrip().startswith(b"[")
-        return (pl.read_json if is_list else pl.read_ndjson)(data, infer_schema_length=None)
-    start = data[:_HEADER_SEARCH_BYTES].lower()
-    offset = start.rfind(b"\n", 0, max(start.find(b"skeleton"), 0)) + 1  # below any title
-    header = start[offset:].partition(b"\n")[0]
-    if b"\r" in header:  # then the line breaks inside the code were converted too
-        data = data[offset:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        header = header.partition(b"\r")[0]
-    else:
-        data = data[offset:] if offset else data
-    separator = max(",;\t|", key=lambda mark: header.count(mark.encode()))
-    return pl.read_csv(data, separator=separator, infer_schema=False)
+        is_list = text[:100].lstrip().startswith("[")
+        return (pl.read_json if is_list else pl.read_ndjson)(
+            text.encode(), infer_schema_length=None
+        )
+    # The header may stand below a title.
+    header = re.search(
+        r"(?i)(?<![^\r\n])[^\r\n]*skeleton[^\r\n]*(\r?)", text[:_HEADER_SEARCH_CHARACTERS]
+    )
+    text = text[header.start() :] if header else text
+    if header and header[1]:  # then the line breaks inside the code were converted too
+        text = with_plain_lines(text)
+    separator = delimiter_of(header[0] if header else "")
+    return pl.read_csv(text.encode(), separator=separator, infer_schema=False)
 
 
 def _typed(values: pl.Series, column: schema.Column, path: Path) -> pl.Series:

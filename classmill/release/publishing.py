@@ -3,14 +3,14 @@
 from pathlib import Path
 
 # First, as it turns the client's telemetry off.
-from classmill.hub import DATASET, FAULTS, hub_errors
+from classmill.sources.hub import DATASET, FAULTS, hub_errors
 
 # isort: split
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, HFValidationError
 from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
 
-from classmill.errors import ClassmillError, UsageError
+from classmill.core.errors import ClassmillError, UsageError
 from classmill.store.releases import MANIFEST_NAME, Release, key_of, stored_files
 from classmill.store.store import Store
 

@@ -9,13 +9,14 @@ from pathlib import Path
 
 import polars as pl
 
-from classmill.bench.files import Problem
-from classmill.errors import UsageError
+from classmill.core.errors import UsageError
+from classmill.core.settings import Settings
+from classmill.core.textfiles import encodable
 from classmill.extract import EXTRACTOR_VERSION
 from classmill.extract.file import extract_file
 from classmill.extract.pool import ParserPool
 from classmill.extract.records import FileFacts
-from classmill.settings import Settings
+from classmill.problems.problem import Problem
 from classmill.store.files import write_atomically
 
 STDLIB = "stdlib:"
@@ -62,7 +63,7 @@ def benchmark_classes(benchmarks: dict[str, list[Problem]], pool: ParserPool) ->
     rows = []
     for label, problems in benchmarks.items():
         name = label.rpartition(" (")[0]
-        calls = [("m.py", one.solution_code.encode(errors="backslashreplace")) for one in problems]
+        calls = [("m.py", encodable(one.solution_code).encode()) for one in problems]
         for problem, facts in zip(problems, pool.map(extract_file, calls, 600), strict=True):
             if not isinstance(facts, FileFacts) or not facts.classes:
                 # Passing over it would let that problem into the release unseen.

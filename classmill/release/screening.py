@@ -7,12 +7,12 @@ from datetime import datetime
 import duckdb
 import polars as pl
 
-from classmill.errors import ClassmillError, UsageError
+from classmill.core.errors import ClassmillError, UsageError
 from classmill.extract.licenses.expressions import is_allowed
-from classmill.release.copies import Copies, Group, Match, backdate, find_duplicates
+from classmill.release.copies import Copies, Lookup, Match, backdate, find_duplicates
+from classmill.release.options import NO_LICENSE, ReleaseOptions
 from classmill.release.reading import shard_batches
 from classmill.release.references import STDLIB
-from classmill.release.request import NO_LICENSE, Request
 from classmill.release.secrets import secret_kinds
 from classmill.release.tokens import MIN_TOKENS, with_tokens
 from classmill.store.frames import polars_schema
@@ -35,7 +35,7 @@ class Screened:
     dropped: pl.DataFrame
 
 
-def select_classes(connection: duckdb.DuckDBPyConnection, request: Request) -> pl.DataFrame:
+def select_classes(connection: duckdb.DuckDBPyConnection, request: ReleaseOptions) -> pl.DataFrame:
     classes = connection.table("classes")
     try:
         if request.written_after is not None:
@@ -47,7 +47,7 @@ def select_classes(connection: duckdb.DuckDBPyConnection, request: Request) -> p
         raise UsageError(f"--where: {error}") from None
 
 
-def choose(store: Store, manifest: Manifest, request: Request) -> pl.DataFrame:
+def choose(store: Store, manifest: Manifest, request: ReleaseOptions) -> pl.DataFrame:
     chosen = select_classes(connect_to(store, manifest), request)
     if chosen.is_empty():
         dates = " Classes get dates from --updated-after." if request.written_after else ""
@@ -60,7 +60,7 @@ def choose(store: Store, manifest: Manifest, request: Request) -> pl.DataFrame:
 def screen(
     store: Store,
     manifest: Manifest,
-    request: Request,
+    request: ReleaseOptions,
     chosen: pl.DataFrame,
     references: pl.DataFrame,
     tell: Callable[[str], None],
@@ -99,7 +99,7 @@ def screen(
     return Screened(len(chosen), kept, dropped)
 
 
-def _by_terms(chosen: pl.DataFrame, request: Request) -> dict[str, Drop]:
+def _by_terms(chosen: pl.DataFrame, request: ReleaseOptions) -> dict[str, Drop]:
     allowed = {name.lower() for name in request.licenses}
     refused = {
         name for name in chosen["license"].unique() if not is_allowed(name or NO_LICENSE, allowed)
@@ -140,12 +140,12 @@ def _by_copies(
     def drop(row: int, match: Match, reason: str | None = None, detail: str | None = None) -> None:
         drops[ids[row]] = reason or match.reason, ids[match.row], match.similarity or 1.0, detail
 
-    references = Group(copies, range(stored, len(rows)))
+    references = Lookup(copies, range(stored, len(rows)))
     for row in still_open():
         if match := next(references.relatives_of(row), None):
             drop(row, match, "contaminated")
     if cutoff is not None:
-        old = Group(
+        old = Lookup(
             copies, (r for r in range(stored) if (written_after[r] or datetime.min) < cutoff)
         )
         for row in still_open():

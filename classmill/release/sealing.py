@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from classmill.errors import StoreError
+from classmill.core.errors import StoreError
 from classmill.release.card import card_of
 from classmill.release.staging import file_record
 from classmill.store.leases import Lease

@@ -11,8 +11,8 @@ from typing import Any
 import polars as pl
 
 from classmill.extract import EXTRACTOR_VERSION
+from classmill.release.options import NO_LICENSE, ReleaseOptions
 from classmill.release.reading import shard_batches
-from classmill.release.request import NO_LICENSE, Request
 from classmill.release.screening import Screened
 from classmill.release.splits import assign_splits, draw_sample
 from classmill.release.staging import TableWriter, write_table
@@ -63,7 +63,7 @@ def write_release(
     folder: Path,
     store: Store,
     manifest: Manifest,
-    request: Request,
+    request: ReleaseOptions,
     screened: Screened,
     earlier: list[Release],
     tell: Callable[[str], None],

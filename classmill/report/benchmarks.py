@@ -1,7 +1,7 @@
 """The section on benchmarks."""
 
 from classmill.report import charts
-from classmill.report.blocks import Block, Part, Queries, Result, Row, Section, count, percent
+from classmill.report.blocks import Block, Part, Queries, QueryResult, Row, Section, count, percent
 
 _MEANS = ("branch_coverage", "line_coverage", "mutation_score")
 
@@ -47,7 +47,9 @@ def benchmarks_section(ask: Queries) -> Section:
     return Section("Benchmarks", parts)
 
 
-def _details(name: str, funnel: Result, proof: Result, broken: Result) -> list[Block]:
+def _details(
+    name: str, funnel: QueryResult, proof: QueryResult, broken: QueryResult
+) -> list[Block]:
     blocks = []
     if funnel.rows:
         labels = [

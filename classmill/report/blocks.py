@@ -10,19 +10,19 @@ from typing import Any, NamedTuple
 
 import duckdb
 
-from classmill.textfiles import spreadsheet_text
+from classmill.core.textfiles import spreadsheet_text
 
 _SQL = Path(__file__).parents[1] / "sql"
 
 Row = dict[str, Any]
 
 
-class Result(NamedTuple):
+class QueryResult(NamedTuple):
     file: str
     flags: str  # that `classmill sql` needs in order to give the same
     rows: list[Row]
 
-    def where(self, **values: Any) -> "Result":
+    def where(self, **values: Any) -> "QueryResult":
         return self._replace(rows=[r for r in self.rows if values.items() <= r.items()])
 
     def column(self, name: str) -> list[Any]:
@@ -40,13 +40,13 @@ class Result(NamedTuple):
 
 class Queries:
     def __init__(self, connection: duckdb.DuckDBPyConnection, release: str | None = None) -> None:
-        self._connection, self._flags = connection, f" --release {release}" * bool(release)
+        self._connection, self._flags = connection, f" --release {release}" if release else ""
         self.columns = connection.table("classes").columns
 
-    def __call__(self, name: str, folder: str = "report") -> Result:
+    def __call__(self, name: str, folder: str = "report") -> QueryResult:
         found = self._connection.sql((_SQL / folder / f"{name}.sql").read_text("utf-8"))
         rows = [dict(zip(found.columns, row, strict=True)) for row in found.fetchall()]
-        return Result(f"sql/{folder}/{name}.sql", self._flags, rows)
+        return QueryResult(f"sql/{folder}/{name}.sql", self._flags, rows)
 
 
 class Cell(NamedTuple):
@@ -59,7 +59,7 @@ class Block:
     name: str  # of its files
     title: str
     caption: str = ""
-    result: Result | None = None
+    result: QueryResult | None = None
     svg: str = ""
     table: Sequence[Sequence[str | Cell]] = ()  # the first row is its heading
     is_wide: bool = False

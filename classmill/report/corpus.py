@@ -4,16 +4,16 @@ from itertools import groupby
 from operator import itemgetter
 
 from classmill.report import charts
-from classmill.report.blocks import Block, Part, Queries, Result, Section
+from classmill.report.blocks import Block, Part, Queries, QueryResult, Section
 
 
-def _bars(name: str, title: str, caption: str, result: Result) -> Block:
+def _bars(name: str, title: str, caption: str, result: QueryResult) -> Block:
     label, amount = result.rows[0]
     svg = charts.bars(result.column(label), {amount: result.column(amount)})
     return Block(name, title, caption, result, svg)
 
 
-def _histograms(name: str, title: str, result: Result) -> Block:
+def _histograms(name: str, title: str, result: QueryResult) -> Block:
     panels = {
         metric.removeprefix("radon_").removeprefix("halstead_"): list(
             map(itemgetter("start", "width", "classes"), rows)
@@ -72,14 +72,14 @@ def corpus_section(ask: Queries, is_store: bool, released: tuple[str, Queries] |
     return Section("Corpus", [Part(blocks=blocks)])
 
 
-def _domains(result: Result) -> Block:
+def _domains(result: QueryResult) -> Block:
     if result.column("domain") == ["no domain"]:
         caption = "No repository has one. They come from `classmill discover --domain all`."
         return Block("domains", "Domains", caption)
     return _bars("domains", "Domains", "Classes by the domain of their repository.", result)
 
 
-def _growth(result: Result) -> Block:
+def _growth(result: QueryResult) -> Block:
     if not result.rows:
         return Block("growth", "Growth", "No class has a date: plain folders have none.")
     svg = charts.timeline(result.column("month"), result.column("classes"))

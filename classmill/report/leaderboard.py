@@ -3,15 +3,15 @@
 from collections import Counter
 from typing import NamedTuple
 
-from classmill.report.blocks import Queries, Result, Row, count, percent
+from classmill.report.blocks import Queries, QueryResult, Row, count, percent
 
 
-class Group(NamedTuple):
+class RunGroup(NamedTuple):
     group_id: str
     title: str
     note: str
-    scores: Result
-    similarity: Result
+    scores: QueryResult
+    similarity: QueryResult
     labels: dict[str, str]  # by run id, best first
 
     @property
@@ -57,16 +57,16 @@ def _note(group: Row) -> str:
     return note + "."
 
 
-def groups_of(ask: Queries) -> list[Group]:
+def groups_of(ask: Queries) -> list[RunGroup]:
     scores, similarity, groups = ask("leaderboard"), ask("similarity"), []
     for group in ask("run_groups").rows:
         own = scores.where(group_id=group["group_id"])
         uses = Counter(own.column("label"))
         labels = {
-            r["run_id"]: r["label"] + f" ({r['run_id'][:6]})" * (uses[r["label"]] > 1)
+            r["run_id"]: r["label"] + (f" ({r['run_id'][:6]})" if uses[r["label"]] > 1 else "")
             for r in own.rows
         }
         title = "{benchmark}, judged by {protocol}, {problems:,} problems".format_map(group)
         alike = similarity.where(group_id=group["group_id"])
-        groups.append(Group(group["group_id"], title, _note(group), own, alike, labels))
+        groups.append(RunGroup(group["group_id"], title, _note(group), own, alike, labels))
     return groups

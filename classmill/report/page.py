@@ -12,7 +12,8 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
-from classmill.dates import now
+from classmill.core.dates import now
+from classmill.core.textfiles import encodable
 from classmill.report.benchmarks import benchmarks_section
 from classmill.report.blocks import Block, Cell, Queries, Row, Section
 from classmill.report.corpus import corpus_section
@@ -42,7 +43,9 @@ def _answers(rows: Sequence[Row]) -> dict[str, Any]:
         if size > _MOST_ANSWER_BYTES:
             break
         for name in ("code", "solution_code"):
-            text = row[name][:_LONGEST_TEXT] + "\n# [cut short]" * (len(row[name]) > _LONGEST_TEXT)
+            text = row[name][:_LONGEST_TEXT] + (
+                "\n# [cut short]" if len(row[name]) > _LONGEST_TEXT else ""
+            )
             if text not in texts:
                 texts[text] = len(texts)
                 size += len(compressor.compress(text.encode()))
@@ -99,7 +102,7 @@ def write_report(
         data |= _answers(ask("failed_answers").rows)
     blocks = [block for section in sections for part in section.parts for block in part.blocks]
     title = f"Release {release}" if release else store.location.rstrip("/").rpartition("/")[2]
-    page = _html(sections, blocks, data, title).encode(errors="backslashreplace")
+    page = encodable(_html(sections, blocks, data, title)).encode()
     with replacing(out) as file:
         file.write(page)
     saved = [] if figures is None else _save_figures(blocks, figures)
@@ -121,6 +124,6 @@ def _save_figures(blocks: list[Block], folder: Path) -> list[str]:
         for suffix, text in ("svg", block.svg), ("csv", block.result and block.result.csv()):
             if text:
                 with replacing(path := folder / f"{block.name}.{suffix}") as file:
-                    file.write(text.encode(errors="backslashreplace"))
+                    file.write(encodable(text).encode())
                 saved.append(str(path))
     return saved

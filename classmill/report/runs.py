@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import partial
 
 from classmill.report import charts, predicting
-from classmill.report.blocks import Block, Cell, Part, Queries, Result, Row, Section, count
+from classmill.report.blocks import Block, Cell, Part, Queries, QueryResult, Row, Section, count
 from classmill.report.charts import Point
-from classmill.report.leaderboard import Group, groups_of
+from classmill.report.leaderboard import RunGroup, groups_of
 from classmill.store.result_schema import FAILURE_KINDS
 from classmill.store.schema import METRICS
 
@@ -31,7 +31,9 @@ def run_sections(ask: Queries) -> list[Section]:
     groups = groups_of(ask)
     tested = [group for group in groups if group.has_tests]
 
-    def section(title: str, own: list[Group], blocks: Callable[[Group], list[Block]]) -> Section:
+    def section(
+        title: str, own: list[RunGroup], blocks: Callable[[RunGroup], list[Block]]
+    ) -> Section:
         if not own:
             advice = "No run has been scored by tests yet. Ask a model, or score its answers:"
             return Section(title, [], advice, _TO_SCORE)
@@ -46,7 +48,7 @@ def run_sections(ask: Queries) -> list[Section]:
     ]
 
 
-def _leaderboard(cutoffs: Result, group: Group) -> list[Block]:
+def _leaderboard(cutoffs: QueryResult, group: RunGroup) -> list[Block]:
     results = {"pass@1": group.scores, "Similarity": group.similarity}
     blocks = [
         Block(
@@ -82,7 +84,7 @@ def _leaderboard(cutoffs: Result, group: Group) -> list[Block]:
     return blocks
 
 
-def _cutoffs(result: Result, group: Group) -> Block:
+def _cutoffs(result: QueryResult, group: RunGroup) -> Block:
     name, title = f"cutoffs-{group.group_id}", "Before and after the model's cutoff"
     if not result.rows:
         return Block(
@@ -108,7 +110,7 @@ def _cutoffs(result: Result, group: Group) -> Block:
     )
 
 
-def _failures(kinds: Result, group: Group) -> list[Block]:
+def _failures(kinds: QueryResult, group: RunGroup) -> list[Block]:
     blocks = []
     for dimension, (title, heading) in _DIMENSIONS.items():
         result = kinds.where(group_id=group.group_id, dimension=dimension)
@@ -143,7 +145,7 @@ def _point(row: Row) -> Point:
     return Point(row["pass_rate"], row["low"], row["high"])
 
 
-def _difficulty(bands: Result, rates: Result, group: Group) -> list[Block]:
+def _difficulty(bands: QueryResult, rates: QueryResult, group: RunGroup) -> list[Block]:
     bands, rates = (result.where(group_id=group.group_id) for result in (bands, rates))
     if len(rates.rows) < _FEWEST_FOR_BANDS:
         caption = f"Too little data: this needs {_FEWEST_FOR_BANDS} problems."
@@ -176,7 +178,7 @@ def _difficulty(bands: Result, rates: Result, group: Group) -> list[Block]:
     return [*blocks, _prediction(rates, group)]
 
 
-def _prediction(rates: Result, group: Group) -> Block:
+def _prediction(rates: QueryResult, group: RunGroup) -> Block:
     name, title = f"prediction-{group.group_id}", "Do the metrics predict passing?"
     if (found := predicting.cross_validate(rates.rows)) is None:
         caption = (

@@ -11,7 +11,7 @@ from docker.errors import DockerException, ImageNotFound
 from docker.types import LogConfig, Mount
 from docker.utils.socket import STDERR, SocketError, next_frame_header, read_exactly
 
-from classmill.errors import SetupError
+from classmill.core.errors import SetupError
 from classmill.sandbox.base import NOBODY, Channel, Limits
 from classmill.sandbox.interpreter import Interpreter
 

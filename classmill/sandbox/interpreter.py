@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
-from classmill.errors import UsageError
+from classmill.core.errors import UsageError
 
 OLDEST = (3, 8)
 _ASK = "import json, sys; print(json.dumps([sys.version_info[:2], sys.executable, sys.prefix, "

@@ -1,88 +1,80 @@
-"""Run work in several sandboxes at once, starting as few of them as it can."""
+"""The sandboxes of a command: so many at work at once, and some more kept warm."""
 
-import queue
 import threading
-from collections import Counter, deque
-from collections.abc import Callable, Iterator
-from typing import Generic, Self, TypeVar
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
-from classmill.sandbox.base import Limits, Sandbox
-from classmill.sandbox.session import Kind, Session
+from classmill.core.cancellation import CancelledError
+from classmill.sandbox.session import Ended, Launch, Session
 
-Result = TypeVar("Result")
+_MOST_CRASHES = 8
 
 
-class SandboxPool(Generic[Result]):
-    def __init__(self, sandbox: Sandbox, limits: Limits, workers: int) -> None:
-        self._sandbox, self._limits = sandbox, limits
-        self._waiting: dict[Kind, deque[Callable[[Session], Result]]] = {}
-        self._sessions: dict[int, Session] = {}
-        self._results: queue.SimpleQueue[Result | BaseException] = queue.SimpleQueue()
-        self._changed = threading.Condition()
-        self._unfinished = 0
-        self._is_closed = False
-        self._threads = [threading.Thread(target=self._work, args=(n,)) for n in range(workers)]
+class SandboxPool:
+    """Safe from any thread."""
 
-    def submit(self, kind: Kind, work: Callable[[Session], Result], is_next: bool = False) -> None:
-        """Work may itself submit more."""
+    def __init__(self, workers: int, warm_for_each: int = 1) -> None:
+        self._workers, self._most_idle = workers, workers * warm_for_each
+        self._busy: set[Session] = set()
+        self._idle: list[Session] = []  # the last used is last
+        self._changed, self._is_closed = threading.Condition(), False
+
+    @contextmanager
+    def session(self, launch: Launch) -> Iterator[Session]:
         with self._changed:
-            waiting = self._waiting.setdefault(kind, deque())
-            (waiting.appendleft if is_next else waiting.append)(work)
-            self._unfinished += 1
-            self._changed.notify()
-
-    def results(self) -> Iterator[Result]:
-        """In the order in which they finish."""
-        while self._unfinished:
-            result = self._results.get()
-            with self._changed:
-                self._unfinished -= 1
-            if isinstance(result, BaseException):
-                raise result
-            yield result
-
-    def _take(self, own: Kind | None) -> tuple[Kind, Callable[[Session], Result]] | None:
-        with self._changed:
-            self._changed.wait_for(lambda: self._is_closed or any(self._waiting.values()))
+            self._changed.wait_for(lambda: len(self._busy) < self._workers or self._is_closed)
             if self._is_closed:
-                return None
-            busy = Counter(session.kind for session in self._sessions.values())
-
-            def claim(kind: Kind) -> tuple[bool, int, int]:
-                return kind == own, -busy[kind], len(self._waiting[kind])
-
-            kind = max((kind for kind, work in self._waiting.items() if work), key=claim)
-            return kind, self._waiting[kind].popleft()
-
-    def _work(self, number: int) -> None:
-        session = None
+                raise CancelledError
+            warm = [one for one in self._idle if one.launch == launch]
+            session = self._idle.pop(self._idle.index(warm[-1])) if warm else Session(launch)
+            self._busy.add(session)
         try:
-            while taken := self._take(session.kind if session else None):
-                if session is None or session.kind != taken[0]:
-                    old, session = session, Session(self._sandbox, self._limits, taken[0])
-                    with self._changed:
-                        self._sessions[number] = session
-                        if self._is_closed:
-                            session.cancel()
-                    if old is not None:
-                        old.close()
-                self._results.put(taken[1](session))
-        except BaseException as error:
-            self._results.put(error)
+            yield session
         finally:
-            if session is not None:
-                session.close()
+            with self._changed:
+                self._busy.remove(session)
+                self._idle.append(session)
+                oldest = self._idle.pop(0) if len(self._idle) > self._most_idle else None
+                self._changed.notify_all()
+            if oldest is not None:
+                oldest.close()
 
-    def __enter__(self) -> Self:
-        for thread in self._threads:
-            thread.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         with self._changed:
             self._is_closed = True
-            self._changed.notify_all()
-        for session in list(self._sessions.values()):
-            session.cancel()
-        for thread in self._threads:
-            thread.join()
+            for session in self._busy:
+                session.cancel()
+            self._changed.wait_for(lambda: not self._busy)
+            while self._idle:
+                self._idle.pop().close()
+
+
+class Sandboxes:
+    """One user's way to the pool. It notes what a busy machine might have caused."""
+
+    def __init__(self, pool: SandboxPool) -> None:
+        self._pool = pool
+        self.met_a_limit = False
+
+    def greeting(self, launch: Launch) -> dict[str, Any]:
+        with self._pool.session(launch) as session:
+            return session.greeting()
+
+    def run(self, launch: Launch, job: dict[str, Any]) -> Ended:
+        with self._pool.session(launch) as session:
+            ended = session.run(job | {"seed": launch.seed})
+        if ended.ending in ("timeout", "crash") or any(one.get("hung") for one in ended.events):
+            self.met_a_limit = True
+        return ended
+
+    def run_each(
+        self, launch: Launch, job: dict[str, Any], items: Sequence[Any], seconds: float
+    ) -> list[dict[str, Any] | None]:
+        """The job reports on each item. One that ends the job, or is not reached, has None."""
+        found: list[dict[str, Any] | None] = []
+        for _ in range(_MOST_CRASHES):
+            if remaining := items[len(found) :]:
+                own = {"items": remaining, "seconds": [seconds] * len(remaining)}
+                found += [*self.run(launch, job | own).events, None]
+        return (found + [None] * len(items))[: len(items)]

@@ -1,24 +1,25 @@
 """Talk to the server in one sandbox, and replace it when a job has spoiled it."""
 
 import json
+import re
 import threading
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from classmill.cancellation import CancelledError
-from classmill.errors import SetupError
+from classmill.core.cancellation import CancelledError
+from classmill.core.errors import SetupError
 from classmill.sandbox.base import Channel, Limits, Sandbox
 from classmill.sandbox.inside.watching import MOST_WALL_FACTOR
 
 _START_SECONDS = 300
-_MODULES = ("watching", "cleaning", "seeding", "guards", "testing")  # in import order
+_OWN_IMPORT = re.compile(r"^from classmill\.(\w+\.inside)\.(\w+)", re.M)
 _BOOTSTRAP = """
 import json, sys, types
 setup = json.loads(sys.stdin.buffer.readline())
 package = sys.modules["_sandbox"] = types.ModuleType("_sandbox")
-for name, source in setup.pop("modules"):
+for name, source in setup.pop("modules").items():
     module = sys.modules["_sandbox." + name] = types.ModuleType("_sandbox." + name)
     module.__package__ = "_sandbox"
     module.__builtins__ = dict(vars(__builtins__))  # out of reach of any mock
@@ -36,12 +37,14 @@ _VARIABLES = {
 }
 
 
-class Kind(NamedTuple):
-    """Jobs of one kind can share a server."""
+class Launch(NamedTuple):
+    """How a server is started. Jobs with the same launch can share one."""
 
+    sandbox: Sandbox
+    limits: Limits
+    program: str  # the module that does the jobs, such as "harness.inside.testing"
     preload: tuple[str, ...] = ()
-    hash_seed: int = 0
-    modules: tuple[str, ...] = ()  # of `inside`, for jobs other than testing, in import order
+    seed: int = 0
 
 
 class Ended(NamedTuple):
@@ -51,15 +54,18 @@ class Ended(NamedTuple):
 
 
 @cache
-def _modules(others: tuple[str, ...]) -> list[tuple[str, str]]:
-    folder = Path(__file__).with_name("inside")
-    names = (*_MODULES, *others, "server")
-    return [(name, (folder / f"{name}.py").read_text("utf-8")) for name in names]
+def _sources(module: str) -> dict[str, str]:
+    """Its text, after that of all which it imports. In the sandbox they share one package."""
+    text = (Path(__file__).parents[1] / f"{module.replace('.', '/')}.py").read_text("utf-8")
+    found: dict[str, str] = {}
+    for imported in _OWN_IMPORT.findall(text):
+        found |= _sources(".".join(imported))
+    return found | {module.rpartition(".")[2]: _OWN_IMPORT.sub(r"from .\2", text)}
 
 
 class Session:
-    def __init__(self, sandbox: Sandbox, limits: Limits, kind: Kind) -> None:
-        self.sandbox, self.limits, self.kind = sandbox, limits, kind
+    def __init__(self, launch: Launch) -> None:
+        self.launch, self.sandbox, self.limits = launch, launch.sandbox, launch.limits
         self._channel: Channel | None = None
         self._greeting: dict[str, Any] = {}
         self._is_cancelled = False
@@ -71,7 +77,7 @@ class Session:
         return self._greeting
 
     def _start(self) -> None:
-        variables = _VARIABLES | {"PYTHONHASHSEED": str(self.kind.hash_seed)}
+        variables = _VARIABLES | {"PYTHONHASHSEED": str(self.launch.seed)}
         try:
             channel = self.sandbox.start(["-s", "-B", "-c", _BOOTSTRAP], variables, self.limits)
         except OSError as error:
@@ -79,12 +85,13 @@ class Session:
         self._channel = channel
         places = {"TMPDIR": channel.folder, "HOME": f"{channel.folder}/work"}
         setup = {
-            "modules": _modules(self.kind.modules),
+            "modules": _sources(self.launch.program) | _sources("sandbox.inside.server"),
+            "program": self.launch.program.rpartition(".")[2],
             "environment": variables | places | {"PATH": "/usr/local/bin:/usr/bin:/bin"},
             "limits": self.limits._asdict(),
             "is_isolated": self.sandbox.is_isolated,
             "limit_processes": self.sandbox.needs_process_limit,
-            "preload": self.kind.preload,
+            "preload": self.launch.preload,
         }
         self._greeting = self._ask(setup, _START_SECONDS) or {"fault": None}
         if "fault" in self._greeting:

@@ -4,8 +4,8 @@ import difflib
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from classmill.errors import UsageError
-from classmill.jsonfiles import Record, text_field
+from classmill.core.errors import UsageError
+from classmill.core.jsonfiles import Record, text_field
 
 MOST_CHARACTERS = 2**20
 _FIELDS = ("solution", "completion", "predict")

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from classmill.errors import ClassmillError
+from classmill.core.errors import ClassmillError
 from classmill.scoring.statistics import (
     LEVELS,
     by_problem,

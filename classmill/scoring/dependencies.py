@@ -5,8 +5,8 @@ ClassEval defines them in words alone. This reads them as recall, each dependenc
 
 import ast
 
-from classmill.bench.code import Function, find_class, is_static, methods_of
-from classmill.bench.files import Problem
+from classmill.problems.code import Function, find_class, is_static, methods_of
+from classmill.problems.problem import Problem
 
 Uses = dict[str, set[str]]  # by method
 
@@ -33,12 +33,12 @@ class Dependencies:
         self._class_name = problem.class_name
         self.fields: Uses = {}
         self.methods: Uses = {}
-        for method in problem.methods_info:
+        for method in problem.anatomy.methods_info or ():
             labels, name = method.get("dependencies") or {}, method["method_name"]
             for kind, found in ("field", self.fields), ("method", self.methods):
                 listed = labels.get(f"{kind}_dependencies") or ()
                 found[name] = {label.strip().rpartition(".")[2] for label in listed}
-        if not problem.methods_info:
+        if not problem.anatomy.methods_info:
             uses = _uses(problem.solution_code, problem.class_name)
             for name in uses.keys() & set(specified) - {"__init__"}:
                 self.fields[name] = uses[name] - uses.keys()

@@ -1,21 +1,23 @@
 """Score answers to a benchmark, and store the run."""
 
-from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
 import polars as pl
 
-from classmill.bench.stored import Benchmark
-from classmill.dates import now
-from classmill.errors import SetupError, UsageError
-from classmill.sandbox.choosing import Environment, open_environment
-from classmill.scoring.asking import Judging, Request
+from classmill.core.dates import now
+from classmill.core.errors import SetupError, UsageError
+from classmill.core.settings import Settings
+from classmill.environments.environment import Environment, Environments, overall
+from classmill.harness.kinds import harness_for
+from classmill.problems.benchmarks import Benchmark
+from classmill.sandbox.pool import Sandboxes, SandboxPool
 from classmill.scoring.comparing import MUST_MATCH
-from classmill.scoring.protocols import judged_by
+from classmill.scoring.protocols import protocol_for
 from classmill.scoring.rows import RunRows
-from classmill.scoring.running import Runner, Trial, steps_of
+from classmill.scoring.submission import ScoringOptions, Submission
 from classmill.scoring.summary import Tables, score_rows, summarise
-from classmill.settings import Settings
+from classmill.scoring.trials import SAVE_SECONDS, OnStep, Trial, run_trials
 from classmill.similarity.scorer import Scorer
 from classmill.store.journal import Journal, digest
 from classmill.store.result_schema import SIMILARITY
@@ -26,8 +28,6 @@ from classmill.version import __version__
 # Raise it with any change that can change a stored result, so that old runs are not taken as done.
 EVALUATOR_VERSION = 1
 
-Progress = Callable[[int, int], None]
-
 
 def require_tests(benchmark: Benchmark) -> None:
     for problem in benchmark.problems:
@@ -35,57 +35,59 @@ def require_tests(benchmark: Benchmark) -> None:
             raise UsageError(f"{benchmark.name}: {problem.task_id} has no test or no test_classes.")
 
 
-def environment_for(
-    benchmark: Benchmark, judging: Judging, settings: Settings
-) -> Environment | None:
+def environments_for(
+    benchmark: Benchmark, scoring: ScoringOptions, settings: Settings
+) -> Environments | None:
     """None for a benchmark without tests, as nothing of it is run."""
     if any(problem.test.strip() or problem.test_classes for problem in benchmark.problems):
         require_tests(benchmark)
-        return open_environment(settings)
-    if not judging.metrics:
+        return Environments(settings)
+    if not scoring.metrics:
         raise UsageError(
             f"{benchmark.name} has no tests, so --metrics none leaves nothing to score."
         )
     return None
 
 
-def evaluate(store: Store, settings: Settings, request: Request, show: Progress) -> dict[str, Any]:
-    """The same request again finds its run, or goes on with it."""
-    judging = request.judging
-    environment = environment_for(request.benchmark, judging, settings)
-    run = _description(request, settings, environment)
-    inputs = [sorted(request.answers.items()), judging.metrics, request.is_incoder]
+def evaluate(
+    store: Store, settings: Settings, submission: Submission, show: OnStep
+) -> dict[str, Any]:
+    """The same submission again finds its run, or goes on with it."""
+    scoring, pool = submission.scoring, SandboxPool(settings.worker_count)
+    harnesses = {}
+    if environments := environments_for(submission.benchmark, scoring, settings):
+        harnesses = {
+            problem.task_id: harness_for(problem, environments, Sandboxes(pool), scoring.protocol)
+            for problem in submission.problems
+        }
+    environment = overall(one.environment for one in harnesses.values()) if harnesses else None
+    run = _description(submission, settings, environment)
+    inputs = [sorted(submission.answers.items()), scoring.metrics, submission.is_incoder]
     limits = environment and environment.limits
     run_id = run["run_id"] = digest([EVALUATOR_VERSION, sorted(run.items()), limits, inputs])[:12]
     stored = store.manifest().get("runs", {}).get(run_id)
     if stored and not store.backend.damaged(list(stored["files"].values())):
         return summarise(read_result(store, stored)) | {"executed": 0}
 
-    rows = RunRows(run_id, request, Scorer(judging.metrics, settings.codebert_model))
-    trials = []
-    for problem in request.problems:
-        if answers := request.answers.get(problem.task_id):
-            judged = judged_by(
-                judging.protocol, problem, settings.answer_timeout, request.is_incoder
-            )
-            codes = [judged.stub, *(judged.code_of(answer.reply) for answer in answers)]
-            trials.append(Trial(judged, judging.seed, codes))
-        else:
+    rows = RunRows(run_id, submission, Scorer(scoring.metrics, settings.codebert_model))
+    trials, timeout = [], settings.answer_timeout
+    for done, problem in enumerate(submission.problems, 1):
+        if not (answers := submission.answers.get(problem.task_id)):
             rows.add_problem(problem, "no_answer")
-    journal, executed = Journal(store, run_id), 0
-    if environment is None:
-        for done, trial in enumerate(trials, 1):
-            rows.add_scores(trial)
-            show(done, len(trials))
-    else:
-        runner, total = Runner(environment, settings.worker_count, journal), steps_of(trials)
-        for tried in runner.run(trials):
-            if tried is not None:
-                rows.add(tried)
-            show(runner.finished, total)
-        executed = runner.executed
+            continue
+        protocol = protocol_for(scoring.protocol, problem, timeout, submission.is_incoder)
+        codes = [protocol.stub, *(protocol.code_of(answer.reply) for answer in answers)]
+        if harnesses:
+            trials.append(Trial(harnesses[problem.task_id], protocol, scoring.seed, codes))
+        else:
+            rows.add_scores(protocol, codes, None)
+            show(done, len(submission.problems))
+    journal = Journal(store, run_id, save_seconds=SAVE_SECONDS)
+    with closing(pool), closing(run_trials(trials, settings.worker_count, journal, show)) as found:
+        for trial in found:
+            rows.add(trial)
     try:
-        tables = _tables(rows, run, request)
+        tables = _tables(rows, run, submission)
     except SetupError:
         journal.clear()
         raise
@@ -93,32 +95,34 @@ def evaluate(store: Store, settings: Settings, request: Request, show: Progress)
     tables["run_scores"] = frame_of_rows("run_scores", score_rows(summary))
     put_result(store, "runs", run_id, f"{_label(run)} on {run['benchmark']}", tables)
     journal.clear()
-    return summary | {"executed": executed}
+    return summary | {"executed": journal.steps_run}
 
 
-def _description(request: Request, settings: Settings, environment: Environment | None) -> Row:
-    judging = request.judging
+def _description(
+    submission: Submission, settings: Settings, environment: Environment | None
+) -> Row:
+    scoring = submission.scoring
     run = {
-        "benchmark": request.benchmark.name,
-        "benchmark_hash": request.benchmark.hash,
+        "benchmark": submission.benchmark.name,
+        "benchmark_hash": submission.benchmark.hash,
         "model": None,
         "strategy": None,
-        **request.labels,
-        "cutoff": judging.cutoff,
-        "written_after": judging.written_after,
+        **submission.labels,
+        "cutoff": scoring.cutoff,
+        "written_after": scoring.written_after,
         "protocol": SIMILARITY,
-        "codebert_model": settings.codebert_model if "codebert_f3" in judging.metrics else None,
+        "codebert_model": settings.codebert_model if "codebert_f3" in scoring.metrics else None,
         "classmill_version": __version__,
     }
     if environment is None:
         return run
     return run | {
-        "protocol": judging.protocol,
+        "protocol": scoring.protocol,
         "sandbox": environment.sandbox.name,
         "python_version": environment.python_version,
         "packages": environment.packages,
         "environment_hash": environment.hash,
-        "seed": judging.seed,
+        "seed": scoring.seed,
         "timeout": settings.answer_timeout,
         "memory_mib": environment.limits.memory_mib,
     }
@@ -134,8 +138,8 @@ def _label(run: Row) -> str:
     return ", ".join(filter(None, parts))
 
 
-def _tables(rows: RunRows, run: Row, request: Request) -> Tables:
-    positions = {problem.task_id: n for n, problem in enumerate(request.problems)}
+def _tables(rows: RunRows, run: Row, submission: Submission) -> Tables:
+    positions = {problem.task_id: n for n, problem in enumerate(submission.problems)}
     tables = {
         name: frame_of_rows(name, sorted(own, key=lambda row: positions[row["task_id"]]))
         for name, own in rows.tables.items()

@@ -4,16 +4,16 @@ import ast
 import re
 from collections.abc import Iterable
 
-from classmill.bench.code import Function, find_class, is_static, methods_of
-from classmill.scoring.execution import ClassRun, Outcome
-from classmill.scoring.protocols import Judged, described
+from classmill.harness.outcomes import GroupRun, Outcome, described
+from classmill.problems.code import Function, find_class, is_static, methods_of
+from classmill.scoring.protocols import Strict
 
 _UNRESOLVED = ("NameError", "ImportError", "ModuleNotFoundError")
 _BAD_CALL = re.compile(r"(\w+)\(\) (?:takes|missing|got) ")
 
 
 def failure_of(
-    judged: Judged, code: str, runs: Iterable[ClassRun], outcomes: list[Outcome]
+    protocol: Strict, code: str, runs: Iterable[GroupRun], outcomes: list[Outcome]
 ) -> tuple[str, str]:
     """The kind and its evidence. `outcomes` are those of the tests that did not pass."""
     runs = list(runs)
@@ -21,22 +21,22 @@ def failure_of(
     for run in runs:
         if run["ending"] == "load_error" and run["error"].get("exception") == "SyntaxError":
             return "syntax", described(run["error"])
-    if fault := _structure_fault(judged, code):
+    if fault := _structure_fault(protocol, code):
         return "structure", fault
     for error in errors:
-        if _is_dependency(judged, code, error):
+        if _is_dependency(protocol, code, error):
             return "dependency", described(error)
     if slow := [run for run in runs if run["ending"] == "timeout"]:
         return "timeout", described(slow[0]["error"])
     return "logic", described(errors[0]) if errors else "a test class has no tests"
 
 
-def _structure_fault(judged: Judged, code: str) -> str | None:
-    name = judged.problem.class_name
+def _structure_fault(protocol: Strict, code: str) -> str | None:
+    name = protocol.problem.class_name
     if (node := find_class(code, name)) is None:
         return f"there is no class {name}"
     written = methods_of(node)
-    wanted = methods_of(find_class(judged.problem.solution_code, name))
+    wanted = methods_of(find_class(protocol.problem.solution_code, name))
     assigned = {
         one.id
         for part in node.body
@@ -45,7 +45,7 @@ def _structure_fault(judged: Judged, code: str) -> str | None:
         if isinstance(one, ast.Name)
     }
     inherits = any(getattr(base, "id", "") != "object" for base in node.bases)
-    for method in (method for method in judged.methods if method in wanted):
+    for method in (method for method in protocol.methods if method in wanted):
         if method in written:
             theirs, ours = _arity(wanted[method]), _arity(written[method])
             if ours[0] > theirs[0] or ours[1] < theirs[0]:
@@ -62,8 +62,8 @@ def _arity(function: Function) -> tuple[int, float]:
     return count - len(given.defaults), float("inf") if given.vararg else count
 
 
-def _is_dependency(judged: Judged, code: str, error: Outcome) -> bool:
-    name, message = judged.problem.class_name, error.get("message", "")
+def _is_dependency(protocol: Strict, code: str, error: Outcome) -> bool:
+    name, message = protocol.problem.class_name, error.get("message", "")
     if error.get("exception") in _UNRESOLVED:
         return True
     if error.get("exception") == "AttributeError":

@@ -5,9 +5,9 @@ from typing import Any
 
 import polars as pl
 
-from classmill.bench.code import Function, tree_of
-from classmill.bench.files import Problem
-from classmill.scoring.execution import Execution
+from classmill.harness.outcomes import Execution
+from classmill.problems.code import Function, tree_of
+from classmill.problems.problem import Problem
 
 _COUNTS = ("tests", "marked", "passed", "xfailed")
 
@@ -20,7 +20,11 @@ def paper_counts(problem: Problem, execution: Execution) -> dict[str, int]:
         for node in (ast.walk(tree) if tree else ())
         if isinstance(node, Function) and node.name.startswith("test")
     }
-    outcomes = {n: one["outcome"] for run in execution.values() for n, one in run["tests"].items()}
+    outcomes = {
+        test_id.rpartition(".")[2]: one["outcome"]
+        for run in execution.values()
+        for test_id, one in run["outcomes"].items()
+    }
     return {
         "paper_tests": len(is_marked),
         "paper_marked": sum(is_marked.values()),

@@ -6,9 +6,9 @@ from typing import Any
 import duckdb
 import polars as pl
 
-from classmill.bench.files import Problem
-from classmill.bench.measures import class_row
-from classmill.release.copies import Copies, Group
+from classmill.problems.measures import class_row
+from classmill.problems.problem import Problem
+from classmill.release.copies import Copies, Lookup
 from classmill.release.tokens import with_tokens
 
 _COLUMNS = ("class_id", "name", "fingerprint", "human_written_code")
@@ -42,7 +42,7 @@ def relatives(candidates: pl.DataFrame, others: Iterable[pl.DataFrame]) -> set[s
     rows = pl.concat([candidates, *others])
     if len(rows) == len(candidates) or candidates.is_empty():
         return set()
-    group = Group(Copies(rows), range(len(candidates), len(rows)))
+    group = Lookup(Copies(rows), range(len(candidates), len(rows)))
     return {one for n, one in enumerate(candidates["class_id"]) if any(group.relatives_of(n))}
 
 
@@ -50,7 +50,7 @@ def repeats(candidates: pl.DataFrame) -> set[str]:
     """Those that are copies of an earlier one."""
     if candidates.is_empty():
         return set()
-    group, found = Group(Copies(candidates)), set()
+    group, found = Lookup(Copies(candidates)), set()
     for row, class_id in enumerate(candidates["class_id"]):
         if any(group.relatives_of(row)):
             found.add(class_id)

@@ -1,7 +1,7 @@
 """Classes to show a model as examples, which cannot give the answer away."""
 
-from classmill.bench.files import Problem
-from classmill.errors import UsageError
+from classmill.core.errors import UsageError
+from classmill.problems.problem import Problem
 from classmill.selection.copies import reference_rows, relatives, tokenised
 from classmill.selection.neighbours import TextIndex
 from classmill.store.query import connect, literal
@@ -17,7 +17,9 @@ class ExampleFinder:
     def __init__(self, store: Store, release: str | None) -> None:
         self._connection = connect(store, release)
         is_whole = "is_top_level" in self._connection.table("classes").columns
-        self._index = TextIndex(self._connection, _FITS + " AND is_top_level" * is_whole)
+        self._index = TextIndex(
+            self._connection, f"{_FITS} AND is_top_level" if is_whole else _FITS
+        )
         if not self._index.size:
             raise UsageError(
                 f"--examples: {release or store.location} has no class to show. "
@@ -26,7 +28,7 @@ class ExampleFinder:
 
     def for_problem(self, problem: Problem, shown: str, count: int) -> dict[str, str]:
         """The source of each, by class id, nearest first."""
-        own = [problem.fact("repository_name"), *(problem.fact("repository_names") or ())]
+        own = [problem.provenance.repository_name, *(problem.recipe.repository_names or ())]
         conditions = [f"lower(repository_name) <> lower({literal(name)})" for name in own if name]
         # A class of the same name is often the same class, changed too much to count as a copy.
         conditions.append(f"NOT ends_with('.' || class_name, {literal('.' + problem.class_name)})")

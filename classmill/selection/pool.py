@@ -9,10 +9,11 @@ from typing import Any
 import duckdb
 import polars as pl
 
-from classmill.bench.stored import imported_names, load_benchmark
-from classmill.dates import parse_date
-from classmill.errors import UsageError
+from classmill.core.dates import parse_date
+from classmill.core.errors import UsageError
+from classmill.core.settings import Settings
 from classmill.extract.pool import ParserPool
+from classmill.problems.benchmarks import imported_names, load_benchmark
 from classmill.release.references import stdlib_classes
 from classmill.release.splits import lot_of
 from classmill.release.tokens import MIN_TOKENS
@@ -23,7 +24,6 @@ from classmill.selection.copies import (
     tokenised,
     tokenised_rows,
 )
-from classmill.settings import Settings
 from classmill.store.query import connect, literal
 from classmill.store.releases import load_release
 from classmill.store.results import Row
@@ -110,6 +110,14 @@ class Pool:
         self.connection.register("drawn", drawn.select("class_id").with_row_index("place"))
         rows = self.connection.sql("FROM classes JOIN drawn USING (class_id) ORDER BY place").pl()
         self.rows = [dict.fromkeys(_ALWAYS_THERE) | row for row in rows.iter_rows(named=True)]
+
+    def repositories(self) -> dict[str, Row]:
+        """By name. A release does not say where a local source is, but the store may."""
+        urls = {one["name"]: one["url"] for one in self._store.manifest()["repositories"].values()}
+        return {
+            (name := row["repository_name"]): row | {"url": row["url"] or urls.get(name)}
+            for row in self.connection.table("repositories").pl().to_dicts()
+        }
 
     def drop(self, step: str, class_ids: Collection[str]) -> None:
         kept = [row for row in self.rows if row["class_id"] not in class_ids]

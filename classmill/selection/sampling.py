@@ -4,13 +4,12 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
-from classmill.bench.facts import source_facts
-from classmill.bench.files import Problem
-from classmill.bench.measures import class_row
-from classmill.bench.stored import Making, require_own_name, save_benchmark
-from classmill.errors import ClassmillError
+from classmill.core.errors import ClassmillError
+from classmill.core.settings import Settings
+from classmill.problems.benchmarks import Derivation, require_own_name, save_benchmark
+from classmill.problems.measures import class_row
+from classmill.problems.problem import Problem, Provenance
 from classmill.selection.pool import Choice, Pool
-from classmill.settings import Settings
 from classmill.store.results import Row
 from classmill.store.schema import TIERS
 from classmill.store.store import Store
@@ -23,6 +22,11 @@ _READ_FOR_EACH, _READ_AT_LEAST = 10, 2_000
 def task_id_of(row: Row) -> str:
     """The same class has the same id in every benchmark."""
     return f"{row['name']}_{row['class_id'][:8]}"
+
+
+def provenance_of(row: Row) -> Provenance:
+    columns = {name: name for name in vars(Provenance())} | {"source_class": "class_name"}
+    return Provenance(**{name: row[column] for name, column in columns.items()})
 
 
 def module_of(row: Row, code: str) -> str:
@@ -57,8 +61,8 @@ def sample_benchmark(
             f"A sample takes as many classes from each tier, and there are {left}. "
             f"{pool.funnel.text()} Add classes with `classmill build`, or narrow them less."
         )
-    making = Making(_ORIGIN, asdict(choice), pool.funnel.steps, [])
-    benchmark = save_benchmark(store, name, list(map(_problem, rows)), replace, making)
+    derivation = Derivation(_ORIGIN, asdict(choice), pool.funnel.steps, [])
+    benchmark = save_benchmark(store, name, list(map(_problem, rows)), replace, derivation)
     counts = Counter(row["doc_tier"] for row in rows)
     return {
         "benchmark": name,
@@ -74,4 +78,4 @@ def sample_benchmark(
 
 def _problem(row: Row) -> Problem:
     skeleton, code = (module_of(row, row[n]) for n in ("class_skeleton", "human_written_code"))
-    return Problem(task_id_of(row), row["name"], skeleton, "", code, [], [], source_facts(row))
+    return Problem(task_id_of(row), row["name"], skeleton, code, provenance=provenance_of(row))

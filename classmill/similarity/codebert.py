@@ -5,12 +5,14 @@ import string
 from functools import lru_cache
 from typing import Any
 
+from classmill.core.textfiles import encodable
+
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 import torch
 import transformers
 
-from classmill.errors import ClassmillError
+from classmill.core.errors import ClassmillError
 
 _LAYER = 11
 _WINDOW, _STRIDE, _MARGIN = 512, 256, 128
@@ -41,7 +43,7 @@ class CodeBert:
 
     def _embed(self, text: str) -> Any:
         """A unit vector for each token that counts. Each text is alone, so none affects another."""
-        ids = self._tokenizer.encode(text.encode(errors="backslashreplace").decode())
+        ids = self._tokenizer.encode(encodable(text))
         if len(ids) > _MOST_TOKENS:
             return None
         parts, done, start = [], 0, 0

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from importlib.util import find_spec
 
-from classmill.errors import UsageError
+from classmill.core.errors import UsageError
 
 MOST_CHARACTERS = 2**20
 _EXTRAS = {"tsed": "tsed", "tsed_corrected": "tsed", "codebert_f3": "codebert"}

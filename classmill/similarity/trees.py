@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 import tree_sitter
 import tree_sitter_python
 
+from classmill.core.textfiles import encodable
 from classmill.similarity.distance import Tree, edit_distance
 
 MOST_NODES = 20_000
@@ -25,7 +26,7 @@ def _parser() -> tree_sitter.Parser:
 
 @lru_cache(maxsize=8)
 def _root(code: str) -> tree_sitter.Node | None:
-    root = _parser().parse(code.encode(errors="backslashreplace")).root_node
+    root = _parser().parse(encodable(code).encode()).root_node
     return root if root.descendant_count <= MOST_NODES else None
 
 

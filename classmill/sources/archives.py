@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import IO, Any, NamedTuple
 
-from classmill.errors import SourceError
-from classmill.settings import Settings
+from classmill.core.errors import SourceError
+from classmill.core.settings import Settings
 from classmill.sources.snapshot import MIB, Revision, Snapshot, is_wanted, too_large
 
 MAX_MEMBERS = 500_000

@@ -6,8 +6,8 @@ from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
-from classmill.errors import SourceError
-from classmill.settings import Settings
+from classmill.core.errors import SourceError
+from classmill.core.settings import Settings
 from classmill.sources.snapshot import NoSnapshot, Revision, Snapshot, is_wanted
 
 

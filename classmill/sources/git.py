@@ -8,10 +8,10 @@ from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
-from classmill.cancellation import Cancellation
-from classmill.dates import from_epoch, to_epoch
-from classmill.errors import SourceError, TransientSourceError
-from classmill.settings import Settings
+from classmill.core.cancellation import Cancellation
+from classmill.core.dates import from_epoch, to_epoch
+from classmill.core.errors import SourceError, TransientSourceError
+from classmill.core.settings import Settings
 from classmill.sources.git_command import GitCommand
 from classmill.sources.snapshot import NoSnapshot, Revision, Snapshot, is_wanted
 from classmill.sources.spec import Source

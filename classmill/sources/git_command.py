@@ -8,8 +8,8 @@ import subprocess
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from classmill.cancellation import Cancellation
-from classmill.errors import SourceError, TransientSourceError
+from classmill.core.cancellation import Cancellation
+from classmill.core.errors import SourceError, TransientSourceError
 from classmill.sources.spec import Source, redact
 
 # Without this, GitPython fails on import where git is missing, before we can say so.

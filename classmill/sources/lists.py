@@ -8,16 +8,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from classmill.dates import parse_date
-from classmill.errors import UsageError
-from classmill.textfiles import read_text, spreadsheet_text
+from classmill.core.dates import parse_date
+from classmill.core.errors import UsageError
+from classmill.core.textfiles import DELIMITERS, delimiter_of, read_text, spreadsheet_text
 
 # In order of preference.
 SOURCE_HEADINGS = (
     *("source", "sources", "clone_url", "git_url", "html_url", "repository_url", "repo_url"),
     *("full_name", "repository_name", "repository", "repo_name", "repo", "url", "path", "name"),
 )
-_DELIMITERS = ",;\t|"
 _LOOKS_LIKE_SOURCE = re.compile(r"pypi:|\w+://|[\w.-]+@[\w.-]+:|[.~]*/\w|[\w-]*[A-Za-z][\w-]*/\S+$")
 _INVISIBLE = " \t\xa0\u200b\ufeff"
 _HEADER_SEARCH_ROWS = 20
@@ -57,9 +56,7 @@ def _lines(text: str) -> list[str]:
 
 def read_names(path: Path) -> list[str]:
     """Every cell of every line. For a list on which one name too many does little harm."""
-    cells = (
-        cell for line in _lines(read_text(path)) for cell in re.split(f"[{_DELIMITERS}]", line)
-    )
+    cells = (cell for line in _lines(read_text(path)) for cell in re.split(f"[{DELIMITERS}]", line))
     names = (re.sub(r"^[-*] ", "", cell).strip(_INVISIBLE + "\"'") for cell in cells)
     return list(dict.fromkeys(filter(None, names)))
 
@@ -111,20 +108,20 @@ def _read_table(path: Path, text: str, column: str | None) -> list[Entry] | None
     wanted = (_heading(column),) if column else SOURCE_HEADINGS
     is_table = column is not None or path.suffix.lower() in (".csv", ".tsv")
     start = "\n".join(text.split("\n", 2 * _HEADER_SEARCH_ROWS)[: 2 * _HEADER_SEARCH_ROWS])
-    for delimiter in _DELIMITERS:
-        for position, (_, row) in enumerate(_rows(path, start, delimiter)[:_HEADER_SEARCH_ROWS]):
-            headings = [_heading(cell) for cell in row]
-            known = [headings.index(name) for name in wanted if name in headings]
-            if known and (is_table or len(row) > 1):
-                body = _rows(path, text, delimiter)[position + 1 :]
-                plausible = [index for index in known if _holds_sources(body, index)]
-                if plausible or column or headings[known[0]] == "source":
-                    return _entries(path, headings, body, (plausible or known)[0])
-            if _LOOKS_LIKE_SOURCE.match(row[0]) and not column:
-                break
+    delimiter = delimiter_of(start)
+    for position, (_, row) in enumerate(_rows(path, start, delimiter)[:_HEADER_SEARCH_ROWS]):
+        headings = [_heading(cell) for cell in row]
+        known = [headings.index(name) for name in wanted if name in headings]
+        if known and (is_table or len(row) > 1):
+            body = _rows(path, text, delimiter)[position + 1 :]
+            plausible = [index for index in known if _holds_sources(body, index)]
+            if plausible or column or headings[known[0]] == "source":
+                return _entries(path, headings, body, (plausible or known)[0])
+        if _LOOKS_LIKE_SOURCE.match(row[0]) and not column:
+            break
     if column:
         raise UsageError(f"{path} has no column {column!r} in its first rows.")
-    return _read_unnamed_column(path, text, start) if is_table else None
+    return _read_unnamed_column(path, _rows(path, text, delimiter)) if is_table else None
 
 
 def _holds_sources(rows: list[tuple[int, list[str]]], index: int) -> bool:
@@ -133,8 +130,7 @@ def _holds_sources(rows: list[tuple[int, list[str]]], index: int) -> bool:
     return found > 0 and 2 * found >= len(cells)
 
 
-def _read_unnamed_column(path: Path, text: str, start: str) -> list[Entry]:
-    rows = _rows(path, text, max(_DELIMITERS, key=start.count))
+def _read_unnamed_column(path: Path, rows: list[tuple[int, list[str]]]) -> list[Entry]:
     width = max((len(row) for _, row in rows), default=0)
     plausible = [index for index in range(width) if _holds_sources(rows, index)]
     if not rows:

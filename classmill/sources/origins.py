@@ -1,8 +1,8 @@
 """Open a source of any kind."""
 
-from classmill.cancellation import Cancellation
-from classmill.errors import SourceError
-from classmill.settings import Settings
+from classmill.core.cancellation import Cancellation
+from classmill.core.errors import SourceError
+from classmill.core.settings import Settings
 from classmill.sources.snapshot import Origin
 from classmill.sources.spec import Source, git_directory, local_path
 

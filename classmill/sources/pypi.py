@@ -20,10 +20,10 @@ from pypi_simple import (
     UnsupportedRepoVersionError,
 )
 
-from classmill.cancellation import Cancellation
-from classmill.dates import in_utc
-from classmill.errors import SourceError, TransientSourceError
-from classmill.settings import Settings
+from classmill.core.cancellation import Cancellation
+from classmill.core.dates import in_utc
+from classmill.core.errors import SourceError, TransientSourceError
+from classmill.core.settings import Settings
 from classmill.sources.archives import read_archive
 from classmill.sources.snapshot import MIB, NoSnapshot, Revision, Snapshot, too_large
 from classmill.sources.spec import Source, redact

@@ -5,10 +5,10 @@ from datetime import datetime
 from enum import Enum
 from typing import Protocol
 
-from classmill.errors import SourceError
+from classmill.core.errors import SourceError
+from classmill.core.settings import Settings
 from classmill.extract.licenses.folders import may_state_license
 from classmill.extract.records import SkippedFile
-from classmill.settings import Settings
 from classmill.sources.spec import printable_path
 
 MIB = 2**20

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import unquote, urlsplit
 
-from classmill.errors import SourceError
+from classmill.core.errors import SourceError
 
 Kind = Literal["git", "local_git", "folder", "pypi"]
 

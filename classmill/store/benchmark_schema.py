@@ -12,30 +12,6 @@ DATES = (
 _BENCHMARK = Column("benchmark", TEXT, "Its name in the store")
 _HASH = Column("benchmark_hash", TEXT, "Changes with any edit to a problem")
 
-# Each repeats the field of that name in `other_fields`, where it has the right type.
-FACTS = (
-    Column("class_id", TEXT, "The class that it was made from", True),
-    Column("repository_name", TEXT, "That class's", True),
-    Column("file_path", TEXT, "The same", True),
-    Column("revision", TEXT, "The same", True),
-    Column("license", TEXT, "The same; of two sources, both, joined by `AND`", True),
-    *DATES,
-    TIER,
-    Column("class_ids", TEXTS, "Composed: its two sources. `sources` in the JSON has more", True),
-    Column("domains", TEXTS, "Composed: their domains", True),
-    Column("models", TEXTS, "Those that had a part in making it", True),
-    Column("call_depth", INT, "Calls in the longest chain between the reference's methods", True),
-    Column("test_sources", TEXTS, "Mined: where its tests came from", True),
-    Column("test_count", INT, "Its tests", True),
-    Column("reference_passes", BOOL, "In every run of its proof", True),
-    Column("skeleton_fails", BOOL, "Whether the tests fail the empty skeleton", True),
-    Column("line_coverage", FLOAT, "Share of the class's statements that the tests run", True),
-    Column("branch_coverage", FLOAT, "Share of its branches that they take", True),
-    Column("mutants", INT, "Small changes to the reference that were tried", True),
-    Column("mutation_score", FLOAT, "Share of them that the tests catch", True),
-    Column("blind_solution_passes", BOOL, "Composed: of one written without the tests", True),
-)
-
 BENCHMARKS = Table(
     "benchmarks",
     "a benchmark",
@@ -66,7 +42,30 @@ PROBLEMS = Table(
         Column("solution_code", TEXT, "The reference"),
         Column("test_classes", TEXTS, "Those to run"),
         Column("import_statement", TEXTS, "Imports or context that every answer is supplied with"),
-        *FACTS,
+        Column("class_id", TEXT, "The class that it was made from", True),
+        Column("repository_name", TEXT, "That class's", True),
+        Column("file_path", TEXT, "The same", True),
+        Column("revision", TEXT, "The same", True),
+        Column("license", TEXT, "The same; of two sources, both, joined by `AND`", True),
+        *DATES,
+        TIER,
+        Column(
+            "class_ids", TEXTS, "Composed: its two sources. `sources` in the JSON has more", True
+        ),
+        Column("domains", TEXTS, "Composed: their domains", True),
+        Column("models", TEXTS, "Those that had a part in making it", True),
+        Column(
+            "call_depth", INT, "Calls in the longest chain between the reference's methods", True
+        ),
+        Column("test_sources", TEXTS, "Mined: where its tests came from", True),
+        Column("test_count", INT, "Its tests", True),
+        Column("reference_passes", BOOL, "In every run of its proof", True),
+        Column("skeleton_fails", BOOL, "Whether the tests fail the empty skeleton", True),
+        Column("line_coverage", FLOAT, "Share of the class's statements that the tests run", True),
+        Column("branch_coverage", FLOAT, "Share of its branches that they take", True),
+        Column("mutants", INT, "Small changes to the reference that were tried", True),
+        Column("mutation_score", FLOAT, "Share of them that the tests catch", True),
+        Column("blind_solution_passes", BOOL, "Composed: of one written without the tests", True),
         Column("other_fields", TEXT, "The rest of its record, such as `methods_info`, as JSON"),
     ),
 )

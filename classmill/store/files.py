@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from classmill.errors import ClassmillError, DamagedFileError, UsageError
+from classmill.core.errors import ClassmillError, DamagedFileError, UsageError
 from classmill.store.backend import StoredFile
 
 

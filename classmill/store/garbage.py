@@ -4,7 +4,7 @@ import re
 import shutil
 from typing import NamedTuple
 
-from classmill.errors import StoreError
+from classmill.core.errors import StoreError
 from classmill.store.backend import Listed
 from classmill.store.leases import live_leases
 from classmill.store.local import FolderBackend

@@ -1,44 +1,83 @@
-"""Keep the results of unfinished work in the store, so that a rerun goes on from there."""
+"""Keep the results of long work in the store, so that a rerun goes on from there."""
 
 import hashlib
 import json
+import math
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from dataclasses import is_dataclass
+from datetime import datetime
+from typing import Any, TypeVar
 
 from classmill.store.store import Store, new_id
 
-_SAVE_SECONDS = 3
+_Found = TypeVar("_Found")
+
+
+def _as_json(value: Any) -> Any:
+    """An object that cannot say what it stands for is refused, and never left out."""
+    if isinstance(value, datetime):
+        return str(value)
+    if hasattr(value, "identity"):
+        return value.identity
+    return vars(value) if is_dataclass(value) else value.__qualname__
 
 
 def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, default=str).encode()).hexdigest()[:16]
+    return hashlib.sha256(json.dumps(value, default=_as_json).encode()).hexdigest()[:16]
 
 
-def making_journal(store: Store, benchmark: str) -> "Journal":
-    """What `bench mine` or `bench compose` has found out. Unlike checkpoints, it never expires."""
+def benchmark_journal(store: Store, benchmark: str) -> "Journal":
+    """What `bench mine` or `bench compose` has decided. It stays as long as the benchmark."""
     return Journal(store, digest(benchmark), "outcomes")
 
 
 class Journal:
-    def __init__(self, store: Store, name: str, folder: str = "checkpoints") -> None:
+    def __init__(
+        self,
+        store: Store,
+        name: str,
+        folder: str = "checkpoints",
+        save_seconds: float = 0,
+        stale_seconds: float = math.inf,
+    ) -> None:
         self._backend, self._folder, self._prefix = store.backend, folder, f"{folder}/{name}-"
         self.earlier: dict[str, Any] = {}
+        self.steps_run = 0
         self._unsaved: dict[str, Any] = {}
-        self._saved_at, self._lock = time.monotonic(), threading.Lock()
-        for key in self._keys():
-            with suppress(ValueError):  # then that part is run again
-                self.earlier |= json.loads(self._backend.read(key) or b"")
+        self._save_seconds, self._saved_at = save_seconds, time.monotonic()
+        self._lock = threading.Lock()
+        for key, file in self._backend.listing(folder).items():
+            if file.age > stale_seconds:
+                self._backend.delete(key)
+            elif key.startswith(self._prefix):
+                with suppress(ValueError):  # then that part is run again
+                    self.earlier |= json.loads(self._backend.read(key) or b"")
 
-    def _keys(self) -> list[str]:
-        return [key for key in self._backend.listing(self._folder) if key.startswith(self._prefix)]
+    def recall(
+        self,
+        step: Callable[..., _Found],
+        *inputs: Any,
+        is_final: Callable[[_Found], bool] = lambda _: True,
+        **tools: Any,
+    ) -> _Found:
+        """`step(*inputs, **tools)`, unless an earlier run has its result for the same inputs.
 
-    def add(self, key: str, result: Any) -> None:
+        A tool, such as a pool of sandboxes, must make no difference to the result.
+        """
+        if (key := digest([step, inputs])) in self.earlier:
+            earlier: _Found = self.earlier[key]
+            return earlier
+        found = step(*inputs, **tools)
         with self._lock:
-            self._unsaved[key] = result
-        if time.monotonic() - self._saved_at > _SAVE_SECONDS:
+            self.steps_run += 1
+            if is_final(found):
+                self._unsaved[key] = found
+        if time.monotonic() - self._saved_at >= self._save_seconds:
             self.save()
+        return found
 
     def save(self) -> None:
         with self._lock:
@@ -47,5 +86,6 @@ class Journal:
             self._backend.write(f"{self._prefix}{new_id()}.json", json.dumps(unsaved).encode())
 
     def clear(self) -> None:
-        for key in self._keys():
-            self._backend.delete(key)
+        for key in self._backend.listing(self._folder):
+            if key.startswith(self._prefix):
+                self._backend.delete(key)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from types import TracebackType
 from typing import Any, Self
 
-from classmill.errors import StoreError
+from classmill.core.errors import StoreError
 from classmill.store.store import Store, new_id
 
 _FOLDER = "leases"

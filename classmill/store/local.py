@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from classmill.errors import StoreError
+from classmill.core.errors import StoreError
 from classmill.store.backend import Listed, StoredFile
 from classmill.store.files import damaged_error, matches, sync_file, write_atomically
 

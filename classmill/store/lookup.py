@@ -4,7 +4,8 @@ from typing import Any
 
 import duckdb
 
-from classmill.errors import ClassmillError
+from classmill.core.errors import ClassmillError
+from classmill.core.textfiles import encodable
 from classmill.store.query import literal
 
 _SHORTEST_ID = 6
@@ -18,7 +19,7 @@ def find_class(
     is_release: bool = False,
 ) -> dict[str, Any]:
     """An exact name beats the end of one, and a production class beats an excluded one."""
-    text = literal(name.encode(errors="backslashreplace").decode())
+    text = literal(encodable(name))
     is_id = f"starts_with(class_id, {text})" if len(name) >= _SHORTEST_ID else "false"
     within = f"lower(repository_name) = lower({literal(repository)})" if repository else "true"
     table, is_excluded = (

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any, Literal, NotRequired, TypedDict, get_args
 
-from classmill.errors import StoreError
+from classmill.core.errors import StoreError
 from classmill.store.backend import StoredFile
 from classmill.store.result_schema import RESULT_TABLES
 from classmill.store.schema import SHARD_TABLES

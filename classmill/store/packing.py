@@ -5,7 +5,7 @@ from functools import partial
 
 import polars as pl
 
-from classmill.errors import DamagedFileError
+from classmill.core.errors import DamagedFileError
 from classmill.store.frames import from_parquet, to_parquet
 from classmill.store.manifest import Manifest, Pack, Shard, shards_of, unpacked_shards
 from classmill.store.schema import SHARD_TABLES

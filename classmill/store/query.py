@@ -8,7 +8,7 @@ from pathlib import Path
 
 import duckdb
 
-from classmill.errors import StoreError
+from classmill.core.errors import StoreError
 from classmill.store.leases import Lease
 from classmill.store.manifest import Manifest, all_files, files_to_query, repository_row
 from classmill.store.release_schema import IMPORTED_CLASSES, RELEASE_TABLES

@@ -5,8 +5,8 @@ import json
 import re
 from typing import Any, TypedDict
 
-from classmill.dates import now
-from classmill.errors import ClassmillError, DamagedFileError, StoreError, UsageError
+from classmill.core.dates import now
+from classmill.core.errors import ClassmillError, DamagedFileError, StoreError, UsageError
 from classmill.store.backend import StoredFile
 from classmill.store.store import Store
 

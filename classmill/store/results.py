@@ -5,8 +5,9 @@ from typing import Any
 
 import polars as pl
 
-from classmill.dates import now
-from classmill.errors import UsageError
+from classmill.core.dates import now
+from classmill.core.errors import UsageError
+from classmill.core.textfiles import encodable
 from classmill.store.frames import frame_of, from_parquet, to_parquet
 from classmill.store.leases import Lease
 from classmill.store.manifest import RESULTS_FOLDER, Manifest, Result, Section
@@ -19,9 +20,8 @@ Row = dict[str, Any]
 
 
 def _storable(value: Any) -> Any:
-    """JSON may hold half of a surrogate pair, which UTF-8 cannot."""
     if isinstance(value, str) and not value.isascii():
-        return value.encode(errors="backslashreplace").decode()
+        return encodable(value)
     return list(map(_storable, value)) if isinstance(value, list) else value
 
 

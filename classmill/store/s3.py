@@ -15,8 +15,8 @@ import urllib3
 from minio import Minio
 from minio.error import MinioException, S3Error
 
-from classmill.errors import StoreError, UsageError
-from classmill.settings import Settings
+from classmill.core.errors import StoreError, UsageError
+from classmill.core.settings import Settings
 from classmill.store.backend import Listed, StoredFile
 from classmill.store.files import damaged_error, matches, write_atomically
 

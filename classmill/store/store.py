@@ -8,8 +8,8 @@ import re
 import time
 from collections.abc import Callable
 
-from classmill.errors import StoreError, UsageError
-from classmill.settings import Settings
+from classmill.core.errors import StoreError, UsageError
+from classmill.core.settings import Settings
 from classmill.store.backend import Backend, StoredFile
 from classmill.store.files import damaged_error, matches
 from classmill.store.local import FolderBackend

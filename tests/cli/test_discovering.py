@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.commands import column, query
+from tests.support.commands import column, query, task_results
 from tests.support.repositories import one_class
 
 STORED = "SELECT repository_name FROM repositories"
@@ -21,13 +21,15 @@ def publish(github, git_server, monkeypatch):
     return add
 
 
-def test_from_a_search_to_a_corpus(cli, github, publish):
+def test_from_a_search_to_a_corpus(cli, prefect, github, publish):
     publish("o/good", topics=["sql", "tools"], stars=120)
     publish("o/terse", "class Terse:\n    x = 1\n", topics=["sql"])
     github.add("o/lonely", contributors=1, topics=["sql"])
 
     found = cli.json("discover", "--domain", "databases")
     assert (found["kept"], found["reasons"]) == (2, {"too_few_contributors": 1})
+    searches = task_results(prefect, found, 2).items()
+    assert [result for name, result in searches if " sql " in name] == ["2 kept, 1 rejected"]
     [row] = csv.DictReader(Path(found["rejected_list"]).read_text().splitlines())
     assert (row["source"], row["detail"]) == ("o/lonely", "it has 1; the least is 2")
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from classmill.settings import load_settings
+from classmill.core.settings import load_settings
 from classmill.store.manifest import shards_of
 from classmill.store.store import Store
 from tests.support.commands import query, run_process, tables

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from classmill.settings import load_settings
+from classmill.core.settings import load_settings
 from classmill.store.manifest import all_files
 from classmill.store.store import Store
 from tests.support.commands import column, query, tables

@@ -3,10 +3,10 @@ import random
 
 import pytest
 
-from classmill.bench.files import Problem
 from classmill.generation.assembly import Assembly
-from classmill.generation.outline import outline_of
 from classmill.generation.plans import plan_in
+from classmill.problems.outline import outline_of
+from classmill.problems.problem import Problem
 from tests.support.benchmarks import MARKDOWN, fenced
 
 SKELETON = '''\
@@ -32,7 +32,7 @@ class Box:
 
 
 def outline(skeleton=SKELETON, docs="full", name="Box"):
-    return outline_of(Problem("T", name, skeleton, "", "", [], [], {}), docs)
+    return outline_of(Problem("T", name, skeleton, ""), docs)
 
 
 def assembled(skeleton=SKELETON, name="Box", **replies):

@@ -8,10 +8,12 @@ from pathlib import Path
 import pytest
 
 import classmill
+from classmill.mining import attempt
+from classmill.mining.candidate import Candidate
 from perf.mined_checks import rewritten
 from tests.support.benchmarks import fenced, passes
 from tests.support.chat import error
-from tests.support.commands import column, query
+from tests.support.commands import column, query, task_results
 from tests.support.machine import CLASSMILL, running, tool, wait_for
 from tests.support.minable import BANK, LEDGER, counter
 from tests.support.oracle import Oracle
@@ -32,6 +34,15 @@ def rejected():
         name.rpartition(".")[2]: rest
         for name, *rest in query("SELECT class_name, step, reason FROM rejected_problems")
     }
+
+
+def watch_attempts(monkeypatch):
+    """The names of the classes that are tried from now on, and not recalled."""
+    tried = []
+    monkeypatch.setattr(
+        attempt, "Candidate", lambda row: tried.append(row["name"]) or Candidate(row)
+    )
+    return tried
 
 
 def test_a_repositorys_own_tests_make_a_fair_and_proven_problem(cli, endpoint, tmp_path):
@@ -271,10 +282,7 @@ def test_a_stopped_run_goes_on(cli, tmp_path, monkeypatch, number):
         process.send_signal(number)
         assert process.wait(30) in (130, -signal.SIGKILL)
     assert query("FROM problems") == []
-    from classmill.mining.miner import Miner
-
-    tried, attempt = [], Miner.attempt
-    monkeypatch.setattr(Miner, "attempt", lambda *given: tried.append(1) or attempt(*given))
+    tried = watch_attempts(monkeypatch)
     assert cli.json(*flags)["problems"] == 5 > len(tried)
 
 
@@ -311,3 +319,53 @@ def test_another_python_admits_its_packages(cli, tmp_path):
     flags = "--tests", "variations", "--python", tool("classeval/bin/python")
     assert cli.json(*MINE, 1, *flags)["problems"] == 1
     assert column("SELECT dependency_level FROM classes") == ["third_party"]
+
+
+def test_each_repository_is_a_task_with_its_result(cli, prefect, tmp_path):
+    forks = counter("Forks", effect="os.fork()", imports="import os")
+    fill_store(tmp_path, {"good": {"m.py": counter("Good")}, "bad": {"m.py": forks}})
+    summary = cli.json(*MINE, 2, "--tests", "variations", status=3)
+    assert task_results(prefect, summary, 4) == {
+        "choose candidates": "Of 2 classes, none was removed.",
+        "mine local:code/good": "1 proven",
+        "mine local:code/bad": "1 unsafe",
+        "store benchmark": f"1 problems, hash {summary['benchmark_hash']}",
+    }
+
+
+@pytest.mark.slow
+def test_a_rerun_redoes_only_what_a_setting_or_a_time_limit_has_decided(cli, tmp_path, monkeypatch):
+    effects = {"Good": "pass", "Hangs": "while True: pass", "Forks": "os.fork()"}
+    files = {f"{n}.py": counter(n, effect=one, imports="import os") for n, one in effects.items()}
+    fill_store(tmp_path, {"one": files})
+    flags, tried = (*MINE, 3, "--tests", "variations"), watch_attempts(monkeypatch)
+
+    def tried_with(**settings):
+        tried.clear()
+        with monkeypatch.context() as patch:
+            for name, value in settings.items():
+                patch.setenv(f"CLASSMILL_{name.upper()}", str(value))
+            cli(*flags, "--replace", status=3)
+        return sorted(tried)
+
+    assert tried_with() == sorted(effects)
+    assert tried_with(workers=2, concurrency=3, min_issues=9) == ["Hangs"]
+    for setting in ("answer_timeout", "answer_memory_mib", "answer_processes", "answer_disk_mib"):
+        assert tried_with(**{setting: 500}) == sorted(effects), setting
+
+
+def test_a_rejection_under_a_short_time_limit_does_not_come_back(cli, tmp_path, monkeypatch):
+    fill_store(tmp_path, {"one": {"m.py": counter("Slow", effect="sum(range(20_000))")}})
+    with monkeypatch.context() as patch:
+        patch.setattr("classmill.mining.search._MOST_BATCHES", 1)
+        patch.setenv("CLASSMILL_ANSWER_TIMEOUT", "0.01")
+        assert cli.json(*MINE, 1, "--tests", "variations", status=3)["problems"] == 0
+    assert cli.json(*MINE, 1, "--tests", "variations")["problems"] == 1
+
+
+def test_a_source_that_was_away_is_tried_again(cli, tmp_path):
+    fill_store(tmp_path, {"bank": BANK})
+    (tmp_path / "code").rename(tmp_path / "away")
+    assert "its own tests were not used" in cli(*MINE, 1, "--tests", "repository", status=3).err
+    (tmp_path / "away").rename(tmp_path / "code")
+    assert cli.json(*MINE, 1, "--tests", "repository")["problems"] == 1

@@ -7,13 +7,16 @@ from pathlib import Path
 import coverage
 import pytest
 
+from classmill.core.settings import load_settings
+from classmill.environments.environment import Environments
+from classmill.harness.inside.probing import Loader
+from classmill.harness.outcomes import Reach
+from classmill.problems.problem import Problem
+from classmill.proving.marks import marked_class
 from classmill.proving.mutants import mutants_of
-from classmill.proving.strength import Measurer, Reach, strength_of
-from classmill.proving.subject import Subject
-from classmill.proving.workshop import Workshop
-from classmill.sandbox.choosing import open_environment
-from classmill.sandbox.inside.probing import Subject as Loader
-from classmill.settings import load_settings
+from classmill.proving.proof import Prover
+from classmill.proving.strength import strength_of
+from classmill.sandbox.pool import Sandboxes, SandboxPool
 
 _SIMPLE = ("x += 1", "x = x * 2 - 1", "self.y = 'é' if x else f'{x + 1}'", "return x", "x = -x")
 _COMPOUND = (
@@ -48,26 +51,27 @@ def random_class(seed):
 @pytest.mark.parametrize("seed", range(25))
 def test_marks_change_nothing_and_give_coverage_pys_figures(seed):
     Path("a.py").write_text(code := random_class(seed))
-    subject, inputs = Subject(code, "A"), random.Random(seed).sample(range(-3, 7), 2)
+    marked, inputs = marked_class(code, "A"), random.Random(seed).sample(range(-3, 7), 2)
     measuring = coverage.Coverage(
         branch=True, include=["./a.py"], data_file=None, config_file=False
     )
     with measuring.collect():
         expected = list(map(runpy.run_path("a.py")["A"]().f, inputs))
-    loader = Loader(subject.before, subject.after, "loaded_for_a_test")
-    assert list(map(loader.load(loader.compiled(subject.marked_code))["A"]().f, inputs)) == expected
+    loader = Loader("LIMIT = 1", "", "loaded_for_a_test")
+    assert list(map(loader.load(loader.compiled(marked.marked_code))["A"]().f, inputs)) == expected
     _, statements, _, missing, _ = measuring.analysis2("a.py")
     exits, taken = map(sum, zip(*measuring.branch_stats("a.py").values(), (0, 0), strict=True))
     lines = 1 - len(missing) / (len(statements) - 1)
-    assert subject.coverage(loader.marks) == pytest.approx((lines, taken / exits if exits else 1))
+    assert marked.coverage(loader.marks) == pytest.approx((lines, taken / exits if exits else 1))
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_each_mutant_is_python_and_differs(seed):
-    subject = Subject(random_class(seed), "A")
-    codes = [subject.code[: m.start] + m.text + subject.code[m.end :] for m in mutants_of(subject)]
+    marked = marked_class(random_class(seed), "A")
+    edits = [mutant.edit for mutant in mutants_of(marked)]
+    codes = [marked.code[:start] + text + marked.code[end:] for start, end, text in edits]
     dumps = [ast.dump(ast.parse(code)) for code in codes]
-    assert len(dumps) > 5 and ast.dump(ast.parse(subject.code)) not in dumps
+    assert len(dumps) > 5 and ast.dump(ast.parse(marked.code)) not in dumps
 
 
 CODE = """\
@@ -95,36 +99,34 @@ class T(unittest.TestCase):
 """
 
 
-@pytest.mark.usefixtures("bubblewrap")
-def test_a_mutant_counts_only_if_a_test_fails_on_it_alone():
-    subject = Subject(CODE, "A")
-    with (
-        closing(Workshop(open_environment(load_settings()), 1)) as shop,
-        shop.sessions() as sessions,
-    ):
-        measurer = Measurer(sessions, subject, TEST, forbids_harm=True)
+@pytest.fixture
+def prover_of(bubblewrap):
+    with closing(SandboxPool(1)) as pool:
+        environments = Environments(load_settings())
+        yield lambda code: Prover(
+            Problem("T", "A", "", code, TEST, ["T"]), environments, Sandboxes(pool), 5, True
+        )
 
-        def caught(*tests):
-            reaches = measurer.reaches([f"T.test_{name}" for name in tests], 2)
-            killers = measurer.killers(reaches)
-            strength = strength_of(subject, reaches.values(), killers)
-            return {mutant.text for mutant, killer in killers.items() if killer}, strength
 
-        # The second fails after the first, whatever the mutant.
-        assert "return None" not in caught("weak", "weak_again")[0]
-        texts, strength = caught("strong")
+def test_a_mutant_counts_only_if_a_test_fails_on_it_alone(prover_of):
+    prover = prover_of(CODE)
+
+    def caught(*tests):
+        reaches = prover.reaches([f"T.test_{name}" for name in tests], 2)
+        killers = prover.killers(reaches)
+        strength = strength_of(prover.marked, reaches.values(), killers)
+        return {mutant.edit.text for mutant, killer in killers.items() if killer}, strength
+
+    # The second fails after the first, whatever the mutant.
+    assert "return None" not in caught("weak", "weak_again")[0]
+    texts, strength = caught("strong")
     assert {"return None", "n += 1", "(n >= 0)"} <= texts and "(n <= -100)" not in texts
     assert (strength.branch_coverage, strength.line_coverage) == (3 / 4, 8 / 9)
 
 
-@pytest.mark.usefixtures("bubblewrap")
-def test_a_slow_start_catches_no_mutant():
+def test_a_slow_start_catches_no_mutant(prover_of):
     slow = "import sys\nif not hasattr(sys, 'is_warm'):\n    sys.is_warm = sum(range(3 * 10**7))\n"
-    with closing(Workshop(open_environment(load_settings()), 1)) as shop, shop.sessions() as own:
-        measurer = Measurer(own, Subject(slow + CODE, "A"), TEST, forbids_harm=True)
-        killers = measurer.killers({"T.test_weak": Reach(True, frozenset(range(99)), 0.001)})
-    assert {mutant.text for mutant, killer in killers.items() if killer} == {
-        "(not (n < -100))",
-        "(not (n > 0))",
-        "(100)",
-    }
+    reaches = {"T.test_weak": Reach(True, frozenset(range(99)), 0.001)}
+    killers = prover_of(slow + CODE).killers(reaches)
+    caught = {mutant.edit.text for mutant, killer in killers.items() if killer}
+    assert caught == {"(not (n < -100))", "(not (n > 0))", "(100)"}

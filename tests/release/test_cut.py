@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 import yaml
 
-from classmill.errors import ClassmillError
+from classmill.core.errors import ClassmillError
 from classmill.release import staging
 from classmill.store.release_schema import DROPPED
 from classmill.store.releases import release_names

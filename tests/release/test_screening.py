@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from classmill.errors import ClassmillError, UsageError
+from classmill.core.errors import ClassmillError, UsageError
 from tests.support.machine import reference_file
 from tests.support.releases import (
     MIT,

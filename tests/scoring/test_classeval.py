@@ -20,8 +20,22 @@ def read(path):
     return json.loads(reference_file(f"classeval/{path}.json").read_text())
 
 
+def official_verdicts(name):
+    return {
+        (task_id, number, test_class): verdict
+        for task_id, samples in read(f"verdicts/{name}").items()
+        for number, verdicts in enumerate(samples)
+        for test_class, verdict in verdicts.items()
+        if task_id not in UNSTABLE
+    }
+
+
+def test_no_verdict_is_missing_from_the_data():
+    assert sum(len(official_verdicts(name)) for name in FILES) == 3_824
+
+
 @pytest.mark.parametrize("name", FILES)
-def test_the_official_verdicts_are_reproduced(name):
+def test_every_official_verdict_is_reproduced(name):
     answers = [one for one in read(f"outputs/{name}") if one["task_id"] not in UNSTABLE]
     summary = classmill.evaluate(
         reference_file("classeval/ClassEval_data.json"),
@@ -31,21 +45,9 @@ def test_the_official_verdicts_are_reproduced(name):
         metrics=(),
         workers=6,  # most of the time goes on answers that sleep
     )
-    official = {
-        (task_id, number, test_class): verdict
-        for task_id, samples in read(f"verdicts/{name}").items()
-        for number, verdicts in enumerate(samples)
-        for test_class, verdict in verdicts.items()
-        if task_id not in UNSTABLE
-    }
     rows = rows_of_run(summary, "verdicts")
     ours = {(row["task_id"], row["sample"], row["test_class"]): row["verdict"] for row in rows}
-    assert ours.keys() == official.keys()
-    differing = {key: (ours[key], official[key]) for key in ours if ours[key] != official[key]}
-    assert len(differing) <= 0.005 * len(official), differing
-    if name == FILES[0]:
-        failing = [{k[0] for k, v in one.items() if v != "success"} for one in (ours, official)]
-        assert failing[0] == failing[1]
+    assert ours == official_verdicts(name)
 
 
 def test_check_finds_the_defective_problems(bare_cli):

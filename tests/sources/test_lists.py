@@ -1,6 +1,6 @@
 import pytest
 
-from classmill.errors import UsageError
+from classmill.core.errors import UsageError
 from classmill.sources.lists import Entry, read_list, write_list
 
 

@@ -6,9 +6,9 @@ from contextlib import closing
 
 import pytest
 
-from classmill.cancellation import Cancellation
-from classmill.errors import SourceError
-from classmill.settings import load_settings
+from classmill.core.cancellation import Cancellation
+from classmill.core.errors import SourceError
+from classmill.core.settings import load_settings
 from classmill.sources.archives import read_archive
 from classmill.sources.origins import open_origin
 from classmill.sources.snapshot import Revision

@@ -1,6 +1,6 @@
 import pytest
 
-from classmill.errors import SourceError
+from classmill.core.errors import SourceError
 from classmill.sources.spec import parse_source, printable_path, redact
 from tests.support.repositories import Repository
 

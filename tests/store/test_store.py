@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import classmill
+from classmill.core.errors import DamagedFileError, StoreError
+from classmill.core.settings import load_settings
 from classmill.corpus.removal import remove_repositories
-from classmill.errors import DamagedFileError, StoreError
-from classmill.settings import load_settings
 from classmill.store import schema
 from classmill.store.garbage import collect_garbage
 from classmill.store.leases import Lease

@@ -57,6 +57,7 @@ class ChatEndpoint(LoopbackServer):
             with self._lock:
                 self._open -= 1
         if isinstance(reply, str):
-            self.answered += [body] * bool(reply)
+            if reply:
+                self.answered.append(body)
             return completion(reply)
         return reply

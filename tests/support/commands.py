@@ -10,7 +10,7 @@ import pytest
 
 import classmill
 from classmill.cli.main import main
-from tests.support.machine import CLASSMILL
+from tests.support.machine import CLASSMILL, wait_for
 
 DATES = ("first_seen_at", "written_after")
 
@@ -56,6 +56,20 @@ def _checked(result, status):
     assert "Traceback" not in result.err, result.err
     assert result.status == status, result
     return result
+
+
+def task_results(prefect, summary, count):
+    """What the Prefect UI shows for each task of that command's flow, once there are so many."""
+    wanted = {
+        "flow_run_id": {"any_": [summary["flow_run_id"]]},
+        "state": {"name": {"any_": ["Completed"]}},
+    }
+
+    def recorded():
+        runs = prefect.post("/task_runs/filter", json={"task_runs": wanted}).json()
+        return len(runs) >= count and {run["name"]: run["state"]["message"] for run in runs}
+
+    return wait_for(recorded, 30)
 
 
 def query(sql, store=None):

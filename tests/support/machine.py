@@ -42,6 +42,8 @@ def reference_file(name):
     folder = OUTER_ENVIRONMENT.get("CLASSMILL_REFERENCE_DATA")
     if not folder:
         pytest.skip("needs the reference data: set CLASSMILL_REFERENCE_DATA")
+    if not Path(folder, name).exists():
+        pytest.fail(f"CLASSMILL_REFERENCE_DATA is set, but {folder} has no {name}")
     return Path(folder, name)
 
 

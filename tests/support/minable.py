@@ -88,7 +88,7 @@ BANK = {"bank/__init__.py": "", "bank/ledger.py": LEDGER, "tests/test_ledger.py"
 def counter(name, tier="none", effect="pass", imports=""):
     """Three branching methods, unlike those of another name. Each runs `effect`."""
     doc = '"""Counts."""' if tier != "none" else ""
-    inner = doc * (tier == "full")
+    inner = doc if tier == "full" else ""
     methods = "".join(
         f"    def {name.lower()}_{number}(self, step: int):\n        {inner}\n        {effect}\n"
         f"        if step > {number}:\n            self.{name.lower()} += step\n"

@@ -6,7 +6,7 @@ import random
 import re
 import textwrap
 
-from classmill.bench.code import tree_of
+from classmill.problems.code import tree_of
 
 DRESSES = (
     "```python\n{code}\n```",

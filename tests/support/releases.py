@@ -5,12 +5,12 @@ from contextlib import closing, contextmanager
 from importlib.metadata import distribution
 
 import classmill
+from classmill.core.settings import load_settings
 from classmill.extract.pool import ParserPool
 from classmill.release.cut import Cut
-from classmill.release.gate import Verdict
-from classmill.release.request import make_request
+from classmill.release.gate import GateResult
+from classmill.release.options import release_options
 from classmill.release.sealing import staging
-from classmill.settings import load_settings
 from tests.support.stores import fill_store, open_store
 
 MIT = {"LICENSE": "SPDX-License-Identifier: MIT\n"}
@@ -18,8 +18,8 @@ MIT = {"LICENSE": "SPDX-License-Identifier: MIT\n"}
 
 def large_class(name, tier="full", words=30):
     """Two of different names have only keywords and punctuation in common."""
-    head = f'    """About {name}."""\n\n' * (tier != "none")
-    doc = f'        """Run {name}."""\n' * (tier == "full")
+    head = f'    """About {name}."""\n\n' if tier != "none" else ""
+    doc = f'        """Run {name}."""\n' if tier == "full" else ""
     steps = "".join(f"        self.{name.lower()}_{n} = value\n" for n in range(words))
     return f"class {name}:\n{head}    def run(self, value):\n{doc}{steps}"
 
@@ -51,7 +51,7 @@ def installed_files(package):
 @contextmanager
 def screened(name="v1", *, opt_out=None, **options):
     store, settings = open_store(), load_settings(opt_out=opt_out)
-    request = make_request(name, settings, **options)
+    request = release_options(name, settings, **options)
     with staging(store) as folder, closing(ParserPool(1)) as pool:
         one = Cut(store, settings, request, folder, pool, lambda _: None)
         one.screen()
@@ -61,7 +61,9 @@ def screened(name="v1", *, opt_out=None, **options):
 def finish(one, gate=False):
     """The gate takes three seconds however few the classes, so a test must ask for it."""
     one.write()
-    one.verdict = one.gate() if gate else Verdict(0, [])
+    one.verdict = GateResult(0, [])
+    if gate:
+        one.gate()
     assert one.verdict.failures == []
     one.seal()
     return one.summary()

@@ -2,12 +2,12 @@
 
 from contextlib import closing
 
-from classmill.cancellation import Cancellation
+from classmill.core.cancellation import Cancellation
+from classmill.core.settings import load_settings
 from classmill.corpus.plan import plan_build
 from classmill.corpus.recorder import Recorder
 from classmill.corpus.work import Work
 from classmill.extract.pool import ParserPool
-from classmill.settings import load_settings
 from classmill.sources.lists import Entry
 from classmill.store.packing import compact
 from classmill.store.store import Store

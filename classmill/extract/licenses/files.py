@@ -3,6 +3,7 @@
 import re
 import textwrap
 
+from classmill.core.textfiles import text_of
 from classmill.extract.licenses import RESTRICTED, UNKNOWN, notices, texts
 from classmill.extract.licenses.expressions import all_of, canonical
 
@@ -45,8 +46,7 @@ def license_of_source(header: str, text: str) -> str | None:
 
 
 def license_of_file(data: bytes) -> str:
-    is_wide = data.startswith((b"\xff\xfe", b"\xfe\xff"))
-    text = data.decode("utf-16" if is_wide else "utf-8-sig", "replace")
+    text = text_of(data) or data.decode("latin-1")  # its words are ASCII, whatever else it holds
     text = re.sub(r"(?m)^[#>* \t]+|\*\*", "", text.replace("\r\n", "\n"))
     return all_of([*_stated(text), *notices.tagged(text[:200])]) or UNKNOWN
 

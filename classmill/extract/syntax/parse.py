@@ -6,7 +6,7 @@ import threading
 from itertools import accumulate
 from typing import Any
 
-from classmill.errors import UnreadableFileError
+from classmill.core.errors import UnreadableFileError
 from classmill.extract.syntax.newer import parse_newer
 
 # Python 3.11 and 3.12 give up near 3,000 levels and later versions much deeper. A lower limit of

@@ -3,7 +3,7 @@
 import ast
 import warnings
 
-from classmill.errors import UnreadableFileError
+from classmill.core.errors import UnreadableFileError
 from classmill.extract.syntax.decode import normalise
 from classmill.extract.syntax.parse import PARSING, parse
 

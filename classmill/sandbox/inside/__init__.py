@@ -1,5 +1,5 @@
 """What runs inside a sandbox.
 
-These files are sent as text to the benchmark's own Python. So they use the standard library of
-Python 3.8 alone, and import each other relatively.
+The files of every `inside` package are sent as text to the benchmark's own Python. So they import
+only each other and the standard library of Python 3.8, and no two have the same name.
 """

@@ -15,8 +15,8 @@ import threading
 from contextlib import suppress
 from typing import Any
 
-from .cleaning import Cleaner
-from .watching import MIB, Reporter, Watch
+from classmill.sandbox.inside.cleaning import Cleaner
+from classmill.sandbox.inside.watching import MIB, Reporter, Watch
 
 _SET_DUMPABLE = 4
 _OPEN_FILES = 256
@@ -132,7 +132,7 @@ class Server:
 
     def answer(self, line: bytes) -> None:
         job = json.loads(line)
-        module = sys.modules[f"{__package__}.{job.get('module', 'testing')}"]
+        module = sys.modules[f"{__package__}.{self.setup['program']}"]
         result = self.in_child(module.prepare(job), job["seconds"])
         self.reply({**result, "is_clean": self.cleaner.restore()})
 

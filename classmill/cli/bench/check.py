@@ -1,0 +1,60 @@
+"""`classmill bench check`."""
+
+from typing import Annotated
+
+from typer import Exit, Option
+
+from classmill.cli import options, output
+from classmill.core.settings import load_settings
+
+
+def check(
+    benchmark: options.BenchmarkArgument,
+    repeats: Annotated[
+        int,
+        Option(min=1, max=1000, metavar="N", help="Runs of each reference, each with a new seed."),
+    ] = 3,
+    python: options.PythonOption = None,
+    sandbox: options.SandboxOption = None,
+    image: options.ImageOption = None,
+    timeout: options.TimeoutOption = None,
+    workers: options.SandboxesOption = None,
+    store: options.StoreOption = None,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Prove that each reference passes its tests, and that each empty skeleton fails them."""
+    from classmill.cli.progress import counter
+    from classmill.problems.benchmarks import find_benchmark
+    from classmill.proving.check import check_benchmark
+    from classmill.store.store import Store
+
+    settings = load_settings(
+        store=store,
+        python=python,
+        sandbox=sandbox,
+        image=image,
+        answer_timeout=timeout,
+        workers=workers,
+    )
+    opened = Store.open(settings, create=True)
+    found = find_benchmark(opened, benchmark, output.note)
+    with counter(f"Checking {found.name}") as show:
+        summary = check_benchmark(opened, settings, found, repeats, show)
+    if any(fault["kind"] == "setup_fault" for fault in summary["faults"]):
+        output.note(
+            f"For missing packages: {output.command_line(store, 'bench', 'env', benchmark)}"
+        )
+    if as_json:
+        output.print_json(summary)
+    else:
+        where = f"Python {summary['python_version']}, sandbox {summary['sandbox']}"
+        proven = f"{summary['proven']:,} of {output.count_of(summary['problems'], 'problem')}"
+        output.say(f"{proven} proven, with {output.count_of(repeats, 'seed')} ({where})")
+        rows = [(one["task_id"], f"{one['kind']}: {one['cause']}") for one in summary["faults"]]
+        rows += [
+            (task_id, f"no fault, but a test class takes {seconds} s. Only strict allows for that")
+            for task_id, seconds in summary["slow"].items()
+        ]
+        output.print_rows(rows)
+    if not summary["passed"]:
+        raise Exit(output.EXIT_FAILED)

@@ -1,0 +1,103 @@
+"""`classmill bench compose`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from classmill.cli import options, output
+from classmill.cli.bench.summary import finish, print_funnel, proof_row
+from classmill.core.settings import load_settings
+
+
+def compose(
+    name: options.NameArgument,
+    count: options.CountOption,
+    model: Annotated[
+        str | None, Option(metavar="MODEL", help="NAME, or NAME@URL. It has every role but judge.")
+    ] = None,
+    judges: Annotated[
+        list[str] | None,
+        Option("--judge", metavar="MODEL", help="Three times, or once for all three."),
+    ] = None,
+    test_model: Annotated[str | None, Option(metavar="MODEL", help="To write the tests.")] = None,
+    solve_model: Annotated[str | None, Option(metavar="MODEL", help="To write solutions.")] = None,
+    label_model: Annotated[
+        str | None, Option(metavar="MODEL", help="To refine the domains. Default: none does.")
+    ] = None,
+    base_url: options.BaseUrlOption = None,
+    release: options.FromReleaseOption = None,
+    where: options.WhereOption = None,
+    written_after: options.WrittenAfterOption = None,
+    exclude_release: options.ExcludeReleaseOption = None,
+    seed: options.SeedOption = 0,
+    within: Annotated[
+        float | None,
+        Option(min=0, max=1, metavar="SHARE", help="Of pairs in one domain. Default: 67 in 300."),
+    ] = None,
+    repairs: Annotated[
+        int, Option(min=0, max=10, metavar="N", help="Further tries at a reference that fails.")
+    ] = 2,
+    min_branch_coverage: options.BranchOption = None,
+    min_mutation_score: options.MutationOption = None,
+    require_blind_solution: Annotated[
+        bool, Option("--require-blind-solution", help="One written without the tests must pass.")
+    ] = False,
+    paper: Annotated[bool, Option("--paper", help="Apply only ClassEval-Pro's gates.")] = False,
+    prompts: options.PromptsOption = None,
+    max_tokens: options.MaxTokensOption = None,
+    max_total_tokens: options.BudgetOption = None,
+    concurrency: options.ConcurrencyOption = None,
+    dry_run: options.DryRunOption = False,
+    python: options.PythonOption = None,
+    sandbox: options.SandboxOption = None,
+    image: options.ImageOption = None,
+    workers: options.SandboxesOption = None,
+    replace: options.ReplaceOption = False,
+    store: options.StoreOption = None,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Have models fuse pairs of classes into new problems, and prove each."""
+    from classmill.cli.progress import status_line
+    from classmill.composing.job import Composition
+    from classmill.composing.options import CompositionOptions, choose_roles
+    from classmill.composing.sources import SourceClasses
+    from classmill.flows.jobs import run_job
+    from classmill.selection.pool import Choice
+    from classmill.store.store import Store
+
+    gates = {"min_branch_coverage": min_branch_coverage, "min_mutation_score": min_mutation_score}
+    place = {"python": python, "sandbox": sandbox, "image": image, "workers": workers}
+    settings = load_settings(
+        store=store, base_url=base_url, concurrency=concurrency, **gates, **place
+    )
+    named = model, judges or [], test_model, solve_model, label_model
+    asked = CompositionOptions(
+        name=name,
+        count=count,
+        choice=Choice(release, where, written_after, exclude_release, seed),
+        roles=None if dry_run else choose_roles(settings, *named),
+        within=within,
+        repairs=repairs,
+        require_blind_solution=require_blind_solution,
+        paper=paper,
+        prompts=prompts,
+        max_tokens=max_tokens,
+        max_total_tokens=max_total_tokens,
+        replace=replace,
+    )
+    with status_line(f"Composing {name}") as tell:
+        if dry_run:
+            summary = SourceClasses(Store.open(settings), settings, asked).dry_run()
+        else:
+            summary = run_job("compose", Composition(Store.open(settings), settings, asked, tell))
+    rows = [("Domains", output.listed(summary["domains"]))]
+    pairs = "{within:,} within a domain, {across:,} across two".format_map(summary)
+    if not dry_run:
+        rows += [("Pairs", f"{summary['pairs_tried']:,} tried; kept {pairs}"), proof_row(summary)]
+        finish(summary, rows, store, as_json)
+    elif as_json:
+        output.print_json(summary)
+    else:
+        calls = "{calls:,} if every pair passes at once; at most {most_calls_per_pair} for a pair"
+        output.print_rows([*rows, ("Pairs", pairs), ("Calls", calls.format_map(summary))])
+        print_funnel(summary["funnel"])

@@ -1,0 +1,75 @@
+"""`classmill bench env`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from classmill.cli import options, output
+from classmill.core.errors import UsageError
+from classmill.core.settings import load_settings
+
+
+def env(
+    benchmark: options.BenchmarkArgument,
+    out: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="Default: in the cache, where eval and check look for it."),
+    ] = None,
+    python: Annotated[
+        str | None, Option(metavar="PATH", help="The Python to make it from. Default: ours.")
+    ] = None,
+    packages: Annotated[
+        list[str] | None,
+        Option("--package", metavar="REQUIREMENT", help="Install this too. Repeatable."),
+    ] = None,
+    image: Annotated[
+        str | None, Option(metavar="NAME", help="Build a Docker image, and not a folder.")
+    ] = None,
+    base_image: Annotated[
+        str | None, Option(metavar="NAME", help="Build that on this image, not Python 3.12's.")
+    ] = None,
+    store: options.StoreOption = None,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Install the packages that a benchmark's tests need, apart from classmill's own."""
+    import sys
+
+    from classmill.cli.progress import status_line
+    from classmill.environments.environment import DEFAULT_IMAGE, default_folder, own_python
+    from classmill.environments.installing import make_folder, make_image, wanted_for
+    from classmill.problems.benchmarks import find_benchmark
+    from classmill.problems.needs import needed_modules
+    from classmill.sandbox.interpreter import find_interpreter
+    from classmill.store.store import Store
+
+    if (image or base_image) and (out or python):
+        raise UsageError("--image and --base-image do not go with --out or --python.")
+    if not (image or out or python) and (base_image or sys.platform != "linux"):
+        image = DEFAULT_IMAGE
+    settings = load_settings(store=store)
+    found = find_benchmark(Store.open(settings, create=True), benchmark, output.note)
+    imported = (name for problem in found.problems for name in needed_modules(problem))
+    wanted, failures = wanted_for(imported, packages or ()), {}
+    folder = None if image else (out or default_folder(settings)).absolute()
+    with status_line(f"Making {image or folder}") as tell:
+        if folder is None:
+            make_image(str(image), base_image, wanted, tell)
+        else:
+            base = find_interpreter(python or own_python()).executable
+            failures = make_folder(folder, base, wanted, tell, replace=python is not None)
+    for what, cause in failures.items():
+        output.note(f"Not installed: {what}: {cause}")
+    if unknown := [] if packages else wanted.unknown_modules:
+        output.note(f"Add --package for these modules, which we do not know: {', '.join(unknown)}")
+    if as_json:
+        made = {"python": folder and str(folder / "bin/python"), "image": image}
+        output.print_json({**made, **wanted._asdict(), "failures": failures})
+    else:
+        flags = ["--image", image] if image else ["--python", str(out)] if out else []
+        output.say(
+            f"Made {image or folder}, for {output.count_of(len(wanted.requirements), 'package')}."
+        )
+        output.say(f"\nTry: {output.command_line(store, 'bench', 'check', benchmark, *flags)}")
+    if failures or unknown:
+        raise Exit(output.EXIT_INCOMPLETE)

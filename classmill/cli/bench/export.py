@@ -1,0 +1,54 @@
+"""`classmill bench export`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from classmill.cli import options, output
+from classmill.core.errors import UsageError
+from classmill.core.settings import load_settings
+
+
+class FileFormat(StrEnum):
+    CLASSEVAL = "classeval"
+    CLASSEVAL_PRO = "classeval-pro"
+
+
+def export(
+    benchmark: options.BenchmarkArgument,
+    out: Annotated[Path, Option(metavar="FILE", help="A .json or .jsonl file.")],
+    form: Annotated[FileFormat, Option("--as", help="Whose format.")] = FileFormat.CLASSEVAL,
+    store: options.StoreOption = None,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Write a benchmark for another harness."""
+    from classmill.problems.benchmarks import find_benchmark
+    from classmill.problems.formats.classeval import record_of
+    from classmill.problems.formats.classeval_pro import as_classeval_pro, needs_more_than_methods
+    from classmill.problems.formats.files import write_benchmark
+    from classmill.store.store import Store
+
+    if out.suffix.lower() not in (".json", ".jsonl"):
+        raise UsageError(f"--out: {out} is not a .json or .jsonl file.")
+    output.refuse_overwriting(out, Path(benchmark))
+    found = find_benchmark(
+        Store.open(load_settings(store=store), create=True), benchmark, output.note
+    )
+    written = as_classeval_pro if form == FileFormat.CLASSEVAL_PRO else record_of
+    write_benchmark(list(map(written, found.problems)), out)
+    if form == FileFormat.CLASSEVAL_PRO and (
+        count := sum(map(needs_more_than_methods, found.problems))
+    ):
+        output.note(
+            f"Warning: in {output.count_of(count, 'problem')}, an answer must repeat given code, "
+            "such as a base class. Asked one method at a time, a model cannot. "
+            "For those strategies, use ClassEval's format."
+        )
+    if as_json:
+        output.print_json(
+            {"benchmark": found.name, "problems": len(found.problems), "path": str(out)}
+        )
+    else:
+        output.say(f"Wrote {output.count_of(len(found.problems), 'problem')} to {out}.")

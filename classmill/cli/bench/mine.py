@@ -1,0 +1,95 @@
+"""`classmill bench mine`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from classmill.cli import options, output
+from classmill.cli.bench.summary import finish, proof_row
+from classmill.core.settings import load_settings
+
+
+def mine(
+    name: options.NameArgument,
+    count: options.CountOption,
+    release: options.FromReleaseOption = None,
+    where: options.WhereOption = None,
+    written_after: options.WrittenAfterOption = None,
+    exclude_release: options.ExcludeReleaseOption = None,
+    seed: options.SeedOption = 0,
+    per_repository: Annotated[
+        int | None,
+        Option(
+            min=1, metavar="N", help="Most problems from one. Default: a tenth, and at least 5."
+        ),
+    ] = None,
+    tests: Annotated[
+        str | None,
+        Option(
+            metavar="A,B", help="Of repository, variations and pynguin. Default: all installed."
+        ),
+    ] = None,
+    min_branch_coverage: options.BranchOption = None,
+    min_mutation_score: options.MutationOption = None,
+    paper: Annotated[
+        bool, Option("--paper", help="As OpenClassGen: Pynguin's unfiltered suites, and no gates.")
+    ] = False,
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="Have it write tests where the others fall short.")
+    ] = None,
+    rounds: Annotated[int, Option(min=1, max=20, metavar="N", help="Its turns for a class.")] = 3,
+    base_url: options.BaseUrlOption = None,
+    prompts: options.PromptsOption = None,
+    max_tokens: options.MaxTokensOption = None,
+    max_total_tokens: options.BudgetOption = None,
+    python: Annotated[
+        str | None,
+        Option(metavar="PATH", help="The Python that runs the classes. Admits third_party ones."),
+    ] = None,
+    sandbox: options.SandboxOption = None,
+    image: options.ImageOption = None,
+    workers: options.SandboxesOption = None,
+    replace: options.ReplaceOption = False,
+    store: options.StoreOption = None,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Make a benchmark of corpus classes, with tests, and prove each problem."""
+    from classmill.cli.progress import status_line
+    from classmill.flows.jobs import run_job
+    from classmill.llm.endpoint import open_endpoint
+    from classmill.mining.job import Mining
+    from classmill.mining.options import MiningOptions, choose_sources
+    from classmill.selection.pool import Choice
+    from classmill.store.store import Store
+
+    gates = {"min_branch_coverage": min_branch_coverage, "min_mutation_score": min_mutation_score}
+    place = {"python": python, "sandbox": sandbox, "image": image, "workers": workers}
+    settings = load_settings(store=store, base_url=base_url, **gates, **place)
+    asked = MiningOptions(
+        name=name,
+        count=count,
+        choice=Choice(release, where, written_after, exclude_release, seed),
+        per_repository=per_repository,
+        sources=choose_sources(tests),
+        paper=paper,
+        model=None if model is None else open_endpoint(model, settings),
+        rounds=rounds,
+        prompts=prompts,
+        max_tokens=max_tokens,
+        max_total_tokens=max_total_tokens,
+        replace=replace,
+    )
+    with status_line(f"Mining {name}") as tell:
+        summary = run_job("mine", Mining(Store.open(settings), settings, asked, tell))
+    for warning in summary["warnings"]:
+        output.note(warning)
+    rows = [
+        ("Tiers", output.listed(summary["tiers"])),
+        ("Repositories", f"{summary['repositories']:,}"),
+        ("Tests", output.listed(summary["tests_by_source"])),
+        proof_row(summary),
+    ]
+    for metric, medians in summary["selection"].items():
+        if medians["kept"] is not None:
+            rows.append((metric, "median {kept:g}; in the pool, {pool:g}".format_map(medians)))
+    finish(summary, rows, store, as_json)

@@ -1,0 +1,50 @@
+"""What `bench sample`, `mine` and `compose` print at their end."""
+
+from typing import Any
+
+from typer import Exit
+
+from classmill.cli import output
+from classmill.cli.generate import note_usage, usage_rows
+
+
+def proof_row(summary: dict[str, Any]) -> tuple[str, str]:
+    means = ((name.replace("_", " "), mean) for name, mean in summary["means"].items())
+    return "Means", ", ".join(f"{name} {mean:.1%}" for name, mean in means if mean is not None)
+
+
+def print_funnel(steps: list[dict[str, Any]]) -> None:
+    shown = (step for step in steps if step["removed"] or step["step"] in ("classes", "pairs"))
+    rows = (
+        [s["step"], f"{s['removed']:,}" if s["removed"] else "", f"{s['remaining']:,}"]
+        for s in shown
+    )
+    output.print_table([["Step", "Removed", "Left"], *rows])
+
+
+def finish(
+    summary: dict[str, Any], rows: list[tuple[str, str]], store: str | None, as_json: bool
+) -> None:
+    name = summary["benchmark"]
+    if usage := summary.get("usage"):
+        note_usage(usage)
+        rows += usage_rows(usage)
+    if not summary["complete"]:
+        removed = {step["step"]: step["removed"] for step in summary["funnel"]}
+        output.note(
+            f"Made {summary['problems']:,} of {output.count_of(summary['requested'], 'problem')}. "
+            f"Removed on the way: {output.listed(removed) or 'none'}."
+        )
+    if as_json:
+        output.print_json(summary)
+    else:
+        made = (
+            f"{output.count_of(summary['problems'], 'problem')}, hash {summary['benchmark_hash']}"
+        )
+        output.print_rows([("Benchmark", f"{name}: {made}"), *rows])
+        print_funnel(summary["funnel"])
+        if summary["problems"]:
+            following = output.command_line(store, "generate", name, "--model", "MODEL", "--eval")
+            output.say(f"\nTry: {following}")
+    if not summary["complete"]:
+        raise Exit(output.EXIT_INCOMPLETE)

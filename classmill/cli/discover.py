@@ -1,0 +1,97 @@
+"""`classmill discover`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from classmill.cli import options, output
+from classmill.core.errors import UsageError
+from classmill.core.settings import load_settings
+from classmill.discovery.domains import DOMAINS
+
+_After = Annotated[str | None, Option(metavar="DATE", help="On or after this UTC date.")]
+_Before = Annotated[str | None, Option(metavar="DATE", help="Before this UTC date.")]
+_Least = Annotated[int | None, Option(metavar="N", help="Default: the setting of this name.")]
+
+
+def discover(
+    created_after: _After = None,
+    created_before: _Before = None,
+    pushed_after: _After = None,
+    pushed_before: _Before = None,
+    min_stars: Annotated[int, Option(min=0, metavar="N", help="Fewest stars.")] = 10,
+    max_stars: Annotated[int | None, Option(min=0, metavar="N", help="Most stars.")] = None,
+    topics: Annotated[
+        list[str] | None,
+        Option("--topic", metavar="NAME", help="Repeat it to take any of several."),
+    ] = None,
+    domains: Annotated[
+        list[str] | None,
+        Option("--domain", metavar="NAME", help=f"all, or any of {', '.join(DOMAINS)}."),
+    ] = None,
+    limit: Annotated[
+        int | None, Option(min=1, metavar="N", help="Stop at this many kept, in each domain.")
+    ] = None,
+    min_releases: _Least = None,
+    min_contributors: _Least = None,
+    min_pull_requests: _Least = None,
+    min_issues: _Least = None,
+    min_comment_ratio: Annotated[
+        float | None,
+        Option(metavar="RATIO", help="Default: the setting of this name. build measures it."),
+    ] = None,
+    out: Annotated[Path, Option(metavar="FILE", help="The CSV list to write.")] = Path(
+        "repositories.csv"
+    ),
+    store: options.StoreOption = None,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Search GitHub for engineered Python projects, and write a list for `build`."""
+    from classmill.cli.progress import status_line
+    from classmill.discovery.client import require_token
+    from classmill.discovery.finder import Finder, rejected_path
+    from classmill.discovery.search import make_search
+    from classmill.flows.jobs import run_job
+    from classmill.store.store import Store
+
+    settings = load_settings(
+        store=store,
+        min_releases=min_releases,
+        min_contributors=min_contributors,
+        min_pull_requests=min_pull_requests,
+        min_issues=min_issues,
+        min_comment_ratio=min_comment_ratio,
+    )
+    search = make_search(
+        settings,
+        created=(created_after, created_before),
+        pushed=(pushed_after, pushed_before),
+        stars=(min_stars, max_stars),
+        topics=topics,
+        domains=domains,
+        limit=limit,
+    )
+    if (out.exists() and not out.is_file()) or not os.access(out.parent, os.W_OK):
+        raise UsageError(f"--out: cannot write a file at {out}. Name one in a folder that exists.")
+    require_token(settings)
+    with status_line("Searching GitHub") as tell:
+        finder = Finder(search, Store.open(settings, create=True), settings, out, tell)
+        summary = run_job("discover", finder)
+    for gap in summary["incomplete_queries"]:
+        output.note(f"Incomplete: {gap['query']}: {gap['error']}")
+    if as_json:
+        output.print_json({"list": str(out), "rejected_list": str(rejected_path(out)), **summary})
+    else:
+        output.print_rows(
+            [
+                ("Kept", f"{summary['kept']:,}, in {out}"),
+                ("Rejected", f"{summary['rejected']:,}, in {rejected_path(out)}"),
+                ("Reasons", output.listed(summary["reasons"])),
+            ]
+        )
+        if summary["kept"]:
+            output.say(f"\nTry: {output.command_line(store, 'build', '--list', str(out))}")
+    if not summary["complete"]:
+        raise Exit(output.EXIT_INCOMPLETE)

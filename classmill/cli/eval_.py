@@ -1,0 +1,67 @@
+"""`classmill eval`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from classmill.cli import options, output
+from classmill.cli.similarity import note_missing_extra
+from classmill.core.settings import load_settings
+
+
+def eval_(
+    benchmark: options.BenchmarkArgument,
+    samples: Annotated[
+        Path,
+        Option(
+            metavar="FILE", help="ClassEval's output, or JSON Lines with task_id and completion."
+        ),
+    ],
+    protocol: options.ProtocolOption = "strict",
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="A label. Default: the file's own, or its name.")
+    ] = None,
+    strategy: Annotated[str | None, Option(metavar="NAME", help="A label.")] = None,
+    cutoff: options.CutoffOption = None,
+    written_after: options.WrittenAfterOption = None,
+    metrics: options.MetricsOption = None,
+    seed: Annotated[int, Option(metavar="N", help="For random and for string hashes.")] = 0,
+    python: options.PythonOption = None,
+    sandbox: options.SandboxOption = None,
+    image: options.ImageOption = None,
+    timeout: options.TimeoutOption = None,
+    workers: options.SandboxesOption = None,
+    store: options.StoreOption = None,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Run a model's answers against a benchmark's tests, in a sandbox, and score them."""
+    from classmill.cli.progress import counter
+    from classmill.cli.scores import is_complete, note_omissions, print_run
+    from classmill.problems.benchmarks import find_benchmark
+    from classmill.scoring.evaluation import evaluate
+    from classmill.scoring.submission import make_submission, scoring_options
+    from classmill.store.store import Store
+
+    settings = load_settings(
+        store=store,
+        python=python,
+        sandbox=sandbox,
+        image=image,
+        answer_timeout=timeout,
+        workers=workers,
+    )
+    scoring = scoring_options(protocol, cutoff, written_after, seed, metrics)
+    opened = Store.open(settings, create=True)
+    found = find_benchmark(opened, benchmark, output.note)
+    submission = make_submission(found, samples, scoring, model, strategy)
+    note_missing_extra(metrics, scoring.metrics)
+    with counter(f"Scoring {samples.name}") as show:
+        summary = evaluate(opened, settings, submission, show)
+    note_omissions(summary, store)
+    if as_json:
+        output.print_json(summary)
+    else:
+        print_run(summary, store)
+    if not is_complete(summary):
+        raise Exit(output.EXIT_INCOMPLETE)

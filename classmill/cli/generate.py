@@ -1,0 +1,177 @@
+"""`classmill generate`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Exit, Option
+
+from classmill.cli import options, output
+from classmill.core.settings import load_settings
+
+_FAILURES_SHOWN = 5
+
+
+def generate(
+    benchmark: options.BenchmarkArgument,
+    model: Annotated[str, Option(metavar="NAME", help="As the endpoint spells it.")],
+    base_url: options.BaseUrlOption = None,
+    strategy: Annotated[
+        str,
+        options.one_of(
+            "--strategy",
+            "holistic|incremental|compositional|top-down|bottom-up",
+            "How to ask for a class.",
+        ),
+    ] = "holistic",
+    samples: Annotated[int, Option("-n", metavar="N", help="Samples for each problem.")] = 1,
+    temperature: Annotated[
+        float | None, Option(metavar="T", help="Default: 0, which is greedy, or 0.2 with -n.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="JSON Lines. Default: named after the run.")
+    ] = None,
+    limit: Annotated[int | None, Option(metavar="N", help="Take only the first problems.")] = None,
+    docs: Annotated[
+        str,
+        options.one_of("--docs", "full|partial|none", "Show all, every other, or no docstrings."),
+    ] = "full",
+    examples: Annotated[
+        int, Option(metavar="K", help="Show this many similar classes of the corpus.")
+    ] = 0,
+    release: options.FromReleaseOption = None,
+    prompts: options.PromptsOption = None,
+    max_tokens: options.MaxTokensOption = None,
+    max_total_tokens: options.BudgetOption = None,
+    concurrency: options.ConcurrencyOption = None,
+    dry_run: options.DryRunOption = False,
+    score: Annotated[bool, Option("--eval", help="Score the answers, as eval does.")] = False,
+    protocol: options.ProtocolOption = "strict",
+    cutoff: options.CutoffOption = None,
+    written_after: options.WrittenAfterOption = None,
+    metrics: options.MetricsOption = None,
+    python: options.PythonOption = None,
+    sandbox: options.SandboxOption = None,
+    image: options.ImageOption = None,
+    timeout: options.TimeoutOption = None,
+    workers: options.SandboxesOption = None,
+    store: options.StoreOption = None,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Ask a model for each problem of a benchmark. No reply is paid for twice."""
+    from dataclasses import replace
+
+    from classmill.cli.progress import counter
+    from classmill.cli.scores import is_complete, note_omissions, print_run
+    from classmill.flows.jobs import run_job
+    from classmill.generation.job import Generation, GenerationOptions
+    from classmill.llm.endpoint import open_endpoint
+    from classmill.problems.benchmarks import find_benchmark
+    from classmill.scoring.submission import scoring_options
+    from classmill.store.store import Store
+
+    where = {"python": python, "sandbox": sandbox, "image": image, "workers": workers}
+    settings = load_settings(
+        store=store, base_url=base_url, concurrency=concurrency, answer_timeout=timeout, **where
+    )
+    asked = GenerationOptions(
+        model=open_endpoint(model, settings),
+        strategy=strategy,
+        samples=samples,
+        temperature=temperature,
+        max_tokens=max_tokens,
+        max_total_tokens=max_total_tokens,
+        limit=limit,
+        docs=docs,
+        examples=examples,
+        release=release,
+        prompts=prompts,
+        scoring=scoring_options(protocol, cutoff, written_after, 0, metrics),
+        is_scored=score,
+    )
+    output.refuse_overwriting(out, Path(benchmark))
+    opened = Store.open(settings, create=True)
+    found = find_benchmark(opened, benchmark, output.note)
+    asked = replace(asked, out=out or asked.default_out(found.name))
+    with counter(f"Asking {asked.model.name}") as show:
+        job = Generation(opened, settings, found, asked, show)
+        if dry_run:
+            (output.print_json if as_json else _print_estimate)(job.dry_run())
+            return
+        job.start()
+        summary = run_job("generate", job, job.check)
+    _note_faults(summary)
+    if summary["eval"]:
+        note_omissions(summary["eval"], store)
+    if as_json:
+        output.print_json(summary)
+    else:
+        _print_summary(summary)
+        if summary["eval"]:
+            output.say()
+            print_run(summary["eval"], store)
+        elif summary["out"]:
+            following = output.command_line(store, "eval", benchmark, "--samples", summary["out"])
+            output.say(f"\nTry: {following}")
+    if not summary["complete"] or (summary["eval"] and not is_complete(summary["eval"])):
+        raise Exit(output.EXIT_INCOMPLETE)
+
+
+def _asked(summary: dict[str, Any]) -> tuple[str, str]:
+    samples = output.count_of(summary["samples_per_problem"], "sample")
+    problems = output.count_of(summary["problems"], "problem")
+    how = "{model}, {strategy}, temperature {temperature:g}".format_map(summary)
+    return "Asked", f"{how}: {samples} for each of {problems} of {summary['benchmark']}"
+
+
+def _print_estimate(summary: dict[str, Any]) -> None:
+    # These strategies put earlier replies into later prompts.
+    bound = "about" if summary["strategy"] == "holistic" else "at least about"
+    output.print_rows(
+        [
+            ("Would ask", _asked(summary)[1]),
+            ("Calls", "{calls:,} to make, {cached:,} answered already".format_map(summary)),
+            ("Tokens", f"{bound} {summary['prompt_tokens']:,} in their prompts"),
+        ]
+    )
+
+
+def usage_rows(summary: dict[str, Any]) -> list[tuple[str, str]]:
+    calls = {"made": summary["calls"], "answered already": summary["cached"]}
+    tokens = "{prompt_tokens:,} in prompts, {completion_tokens:,} in replies".format_map(summary)
+    return [
+        ("Calls", output.listed(calls | {"tried again": summary["retries"]})),
+        ("Tokens", tokens if summary["calls"] else ""),
+    ]
+
+
+def note_usage(summary: dict[str, Any]) -> None:
+    for name in summary["refused_parameters"]:
+        output.note(f"Warning: the endpoint takes no {name}, so it used its own.")
+    if summary["stopped"]:
+        output.note(f"Stopped asking: {summary['stopped']}.")
+
+
+def _note_faults(summary: dict[str, Any]) -> None:
+    for failure in summary["failures"][:_FAILURES_SHOWN]:
+        output.note("Failed: {task_id}, sample {sample}: {error}".format_map(failure))
+    note_usage(summary)
+    if short := summary["short_of_examples"]:
+        output.note(
+            f"Fewer examples than asked for were found for {output.count_of(short, 'problem')}."
+        )
+    if not summary["complete"]:
+        output.note("The missing samples are not scored. The same command asks for them again.")
+
+
+def _print_summary(summary: dict[str, Any]) -> None:
+    counts = {"failed": summary["failed"], "not asked": summary["not_asked"]}
+    counts["cut off at the token limit"] = summary["truncated"]
+    written = f"{summary['samples']:,}" + (f" in {summary['out']}" if summary["out"] else "")
+    output.print_rows(
+        [
+            _asked(summary),
+            ("Samples", "; ".join(filter(None, (written, output.listed(counts))))),
+            *usage_rows(summary),
+            ("Fallbacks", output.listed(summary["fallbacks"])),
+        ]
+    )

@@ -1,0 +1,41 @@
+"""`classmill report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from classmill.cli import options, output
+from classmill.core.settings import load_settings
+
+
+def report(
+    out: Annotated[Path, Option(metavar="FILE", help="The page.")] = Path("report.html"),
+    release: Annotated[
+        str | None, Option(metavar="NAME", help="Show this release's corpus, and not the store.")
+    ] = None,
+    figures: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Also save each chart there, as SVG and CSV.")
+    ] = None,
+    store: options.StoreOption = None,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Write one HTML page of the corpus, the benchmarks and the runs. It works offline."""
+    from classmill.cli.progress import status_line
+    from classmill.report.page import write_report
+    from classmill.store.store import Store
+
+    opened = Store.open(load_settings(store=store))
+    with status_line(f"Writing {out}") as tell:
+        summary = write_report(opened, release, out, figures, tell)
+    if left_out := summary["failed_answers_left_out"]:
+        output.note(
+            f"{left_out:,} failed answers are counted, but did not fit. sample_results has them."
+        )
+    if as_json:
+        output.print_json(summary)
+    else:
+        files = output.count_of(len(summary["figures"]), "file")
+        saved = f", and {files} in {figures}" if figures else ""
+        output.say(f"Wrote {out} ({output.size_text(summary['bytes'])}){saved}.")
+        output.say(f"\nOpen: {out.absolute().as_uri()}")

@@ -1,0 +1,71 @@
+"""`classmill show`."""
+
+import sys
+from typing import Any
+
+from classmill.cli import options, output
+from classmill.core.settings import load_settings
+
+
+def show(
+    name: options.ClassArgument,
+    repository: options.RepositoryOption = None,
+    store: options.StoreOption = None,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Show one class: where it is, its metrics, context, skeleton and source."""
+    from classmill.store.lookup import find_class
+    from classmill.store.query import connect
+    from classmill.store.schema import METRICS, RADON
+    from classmill.store.store import Store
+
+    row = find_class(connect(Store.open(load_settings(store=store))), name, repository)
+    if as_json:
+        output.print_json(row)
+        return
+    units = f"{row['total_doc_str']} of {row['total_program_units']} units have a docstring"
+    output.print_rows(
+        [
+            ("Class", row["class_name"]),
+            ("Id", row["class_id"]),
+            ("Where", f"{row['repository_name']}, {row['file_path']}:{row['start_line']}"),
+            ("Revision", row["revision"]),
+            ("Excluded", row["excluded_reason"]),
+            ("Tier", f"{row['doc_tier']} ({units})"),
+            ("Needs", row["dependency_level"]),
+            ("First seen", str(row["first_seen_at"] or "")),
+            ("Written after", str(row["written_after"] or "")),
+        ]
+    )
+    names = [column.name for column in METRICS] + ["fan_in", "fan_out", "call_depth"]
+    _print_numbers("Metrics", {name: row[name] for name in names})
+    _print_numbers("Radon", {one.name.removeprefix("radon_"): row[one.name] for one in RADON})
+    _print_code("Skeleton", row["class_skeleton"])
+    _print_code("Context", row["context"])
+    _print_code("Source", row["human_written_code"])
+    _print_code("Context after", row["context_after"])
+
+
+def _print_numbers(title: str, values: dict[str, Any]) -> None:
+    cells = [f"{name:<28}{round(v, 2):>9}" for name, v in values.items() if v is not None]
+    if cells:
+        output.say(f"\n--- {title}")
+    half = (len(cells) + 1) // 2
+    for position in range(half):
+        output.say("    ".join(cells[position::half]))
+
+
+def _print_code(title: str, code: str | None) -> None:
+    if not code:
+        return
+    output.say(f"\n--- {title}")
+    code = output.harmless(code.strip("\n"))
+    if sys.stdout.isatty():
+        from rich.console import Console
+        from rich.syntax import Syntax
+
+        Console().print(
+            Syntax(code, "python", theme="ansi_dark").highlight(code), soft_wrap=True, end=""
+        )
+    else:
+        print(code)

@@ -1,0 +1,45 @@
+"""`classmill status`."""
+
+from typer import Exit
+
+from classmill.cli import options, output
+from classmill.core.settings import load_settings
+
+_FAILURES_SHOWN = 20
+
+
+def status(store: options.StoreOption = None, as_json: options.JsonOption = False) -> None:
+    """Say what the store holds, what failed, and whether any of its files is damaged."""
+    from classmill.corpus.summary import store_status
+    from classmill.store.store import Store
+
+    found = store_status(Store.open(load_settings(store=store)))
+    if as_json:
+        output.print_json(found)
+    else:
+        size, version = output.size_text(found["bytes"]), found["format_version"]
+        output.print_rows(
+            [
+                ("Store", f"{found['store']} ({size}, format {version})"),
+                ("Repositories", output.listed(found["statuses"]) or "none"),
+                *output.content_rows(found),
+                ("Releases", ", ".join(found["releases"])),
+                ("Benchmarks", ", ".join(found["benchmarks"])),
+                ("Runs", output.some(found["runs"][::-1], 5)),
+            ]
+        )
+        for failure in found["failures"][:_FAILURES_SHOWN]:
+            output.say(f"Failed: {failure['source']}: {failure['error']}")
+        if (more := len(found["failures"]) - _FAILURES_SHOWN) > 0:
+            output.say(f"{more:,} more failures are in the table repositories.")
+        if not any(found["statuses"].values()):
+            output.say(f"\nTry: {output.command_line(store, 'build', 'pypi:attrs')}")
+    for key in found["damaged_files"]:
+        output.note(f"Missing or damaged: {found['store']}/{key}")
+    folders = {key.partition("/")[0] for key in found["damaged_files"]}
+    if folders - {"results"}:
+        output.note(f"To rebuild: {output.command_line(store, 'refresh')}")
+    if "results" in folders:
+        output.note("For a file in results/, repeat the command that made it.")
+    if folders:
+        raise Exit(1)

@@ -1,0 +1,46 @@
+"""`classmill ui`."""
+
+import signal
+import sys
+import time
+from typing import Annotated
+
+from typer import Option
+
+from classmill.cli import options, output
+from classmill.core.errors import ClassmillError
+
+
+def end_cleanly_on_sigterm() -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+
+
+def ui(
+    port: Annotated[
+        int | None, Option(min=1, max=65535, metavar="N", help="Default: 4200, or any free port.")
+    ] = None,
+    browser: Annotated[bool, Option(help="Open it in a web browser.")] = True,
+    _store: options.StoreOption = None,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Open the Prefect UI, which shows every run of this user, whatever its store."""
+    import webbrowser
+
+    from classmill.flows.server import prefect_server
+
+    end_cleanly_on_sigterm()
+    with prefect_server(port, prefer_usual_port=True) as server:
+        server.wait_until_ready()
+        if port is not None and not server.ui_url.endswith(f":{port}"):
+            output.note(f"A Prefect server is in use already, so --port {port} is not needed.")
+        if as_json:
+            output.print_json({"ui": server.ui_url})
+        else:
+            print(f"The Prefect UI is at {server.ui_url}", flush=True)
+        if browser:
+            webbrowser.open(server.ui_url)
+        if server.state is not None:
+            output.note("Press Ctrl-C to stop.")
+            while server.is_running():
+                time.sleep(1)
+            raise ClassmillError(f"The Prefect server stopped. See {server.state.log}.")

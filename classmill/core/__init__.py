@@ -1,0 +1,1 @@
+"""What every package uses: errors, settings, dates, threads and users' files."""

@@ -1,0 +1,1 @@
+"""The Pythons and packages on which problems run."""

@@ -1,0 +1,138 @@
+"""An environment: a Python with its packages, in a sandbox that has been seen to work."""
+
+import hashlib
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from classmill.core.errors import SetupError, UsageError
+from classmill.core.settings import Settings
+from classmill.sandbox.base import Limits, Sandbox
+from classmill.sandbox.bubblewrap import Bubblewrap
+from classmill.sandbox.interpreter import Interpreter, find_interpreter
+from classmill.sandbox.session import Launch, Session
+from classmill.sandbox.unconfined import Unconfined
+
+DEFAULT_IMAGE = "classmill-environment"
+_ADVICE = (
+    "On Linux, install bubblewrap 0.8 or later: `apt install bubblewrap`, or without root "
+    "`conda install -c conda-forge bubblewrap`. Elsewhere, start Docker. To run answers with your "
+    "own rights and no isolation, add --sandbox none."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Environment:
+    sandbox: Sandbox
+    limits: Limits
+    python_version: str
+    packages: list[str]
+    hash: str
+
+    @property
+    def identity(self) -> object:
+        return self.sandbox.name, self.limits, self.hash
+
+    def has(self, package: str) -> bool:
+        return any(name.lower().startswith(f"{package}-") for name in self.packages)
+
+    def launch(self, program: str, preload: tuple[str, ...] = (), seed: int = 0) -> Launch:
+        return Launch(self.sandbox, self.limits, program, preload, seed)
+
+
+class Environments:
+    """Those that a command's problems may ask for."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.shared = open_environment(settings)  # for problems with none of their own
+        self.identity = self.shared.identity
+
+
+def overall(environments: Iterable[Environment]) -> Environment:
+    """What a run records of its problems' environments."""
+    first, *others = distinct = sorted(set(environments), key=lambda one: one.hash)
+    return replace(
+        first,
+        python_version=", ".join(sorted({one.python_version for one in distinct})),
+        packages=sorted({name for one in distinct for name in one.packages}),
+        hash=_hash([one.hash for one in distinct]) if others else first.hash,
+    )
+
+
+def _hash(facts: list[Any]) -> str:
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
+
+
+def default_folder(settings: Settings) -> Path:
+    return Path(settings.cache).expanduser() / "environment"
+
+
+def own_python() -> str:
+    """Outside our virtual environment: results must not depend on what we happen to need."""
+    return getattr(sys, "_base_executable", sys.executable)
+
+
+def _interpreter(settings: Settings) -> Interpreter:
+    made = default_folder(settings) / "bin/python"
+    return find_interpreter(settings.python or (str(made) if made.exists() else own_python()))
+
+
+def _bubblewrap(settings: Settings) -> Sandbox:
+    beside_us = os.pathsep.join([os.environ.get("PATH", ""), os.path.dirname(sys.executable)])
+    if (program := shutil.which("bwrap", path=beside_us)) is None:
+        raise SetupError("bwrap is not on PATH")
+    return Bubblewrap(program, _interpreter(settings))
+
+
+def _docker(settings: Settings) -> Sandbox:
+    from classmill.sandbox.container import Docker, docker_client
+
+    client = docker_client()
+    if settings.image or (not settings.python and _prefers_image(client)):
+        return Docker(client, settings.image or DEFAULT_IMAGE)
+    if sys.platform != "linux":
+        raise UsageError("--python: a container can use this machine's Python only on Linux.")
+    return Docker(client, _interpreter(settings))
+
+
+def _prefers_image(client: Any) -> bool:
+    from classmill.sandbox.container import docker_errors
+
+    with docker_errors("list its images"):
+        return sys.platform != "linux" or bool(client.images.list(DEFAULT_IMAGE))
+
+
+_SANDBOXES: dict[str, Callable[[Settings], Sandbox]] = {
+    "bubblewrap": _bubblewrap,
+    "docker": _docker,
+    "none": lambda settings: Unconfined(_interpreter(settings)),
+}
+
+
+def open_environment(settings: Settings) -> Environment:
+    if settings.sandbox not in ("auto", *_SANDBOXES):
+        raise UsageError(f"--sandbox: {settings.sandbox!r} is not auto, {', '.join(_SANDBOXES)}.")
+    if settings.image and (settings.python or settings.sandbox not in ("auto", "docker")):
+        raise UsageError("--image is for Docker, and brings its own Python. Leave one of them out.")
+    names = [settings.sandbox]
+    if settings.sandbox == "auto":
+        names = ["docker"] if settings.image else ["bubblewrap", "docker"]
+    limits = Limits(settings.answer_memory_mib, settings.answer_processes, settings.answer_disk_mib)
+    causes = []
+    for name in names:
+        try:
+            sandbox = _SANDBOXES[name](settings)
+            with closing(Session(Launch(sandbox, limits, "sandbox.inside.command"))) as session:
+                found = session.greeting()
+        except SetupError as error:
+            causes.append(str(error).rstrip("."))
+            continue
+        digest = _hash([found["python"], found["machine"], found["packages"]])
+        return Environment(sandbox, limits, found["python"], found["packages"], digest)
+    advice = "" if settings.image or names == ["none"] else f" {_ADVICE}"
+    raise SetupError(f"No sandbox works here. {'. '.join(causes)}.{advice}")

@@ -1,0 +1,1 @@
+"""Put a class where a problem wants it, run tests, and give each test's outcome."""

@@ -1,0 +1,1 @@
+"""The harnesses' part in a sandbox. `sandbox.inside` has the rules for these files."""

@@ -1,0 +1,1 @@
+"""Mining's part in a sandbox. `sandbox.inside` has the rules for these files."""

@@ -1,0 +1,55 @@
+"""What `bench mine` was asked for."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from classmill.core.errors import UsageError
+from classmill.core.settings import Settings
+from classmill.llm.models import Model
+from classmill.selection.job import BenchmarkOptions
+
+SOURCES = ("repository", "variations", "pynguin")
+PYNGUIN_ADVICE = (
+    'Pynguin is an extra. In classmill\'s folder, run: pip install ".[pynguin]". '
+    "Or set tools_python to a Python that has it."
+)
+
+
+def choose_sources(asked: str | None) -> tuple[str, ...] | None:
+    if asked is None:
+        return None
+    names = [] if asked.strip() == "none" else asked.replace(",", " ").split()
+    if unknown := [name for name in names if name not in SOURCES]:
+        raise UsageError(f"--tests: {unknown[0]!r} is not one of {', '.join(SOURCES)}, or none.")
+    return tuple(name for name in SOURCES if name in names)
+
+
+@dataclass(frozen=True)
+class MiningOptions(BenchmarkOptions):
+    per_repository: int | None
+    sources: tuple[str, ...] | None  # None for all that are installed
+    model: Model | None
+    rounds: int
+
+    def __post_init__(self) -> None:
+        if self.paper and (self.model or self.sources is not None):
+            raise UsageError(
+                "--paper takes its tests from Pynguin alone. Leave out --model and --tests."
+            )
+        if self.sources == () and self.model is None:
+            raise UsageError("--tests none leaves no source of tests. Add --model.")
+
+    @property
+    def most_of_a_repository(self) -> int:
+        return self.per_repository or max(5, -(-self.count // 10))
+
+    def asked(self, settings: Settings) -> dict[str, Any]:
+        return {
+            **asdict(self.choice),
+            **settings.gates,
+            "per_repository": self.per_repository,
+            "tests": self.sources,
+            "paper": self.paper,
+            "model": self.model and [self.model.name, self.model.base_url, self.rounds],
+            "third_party": bool(settings.python or settings.image),
+        }

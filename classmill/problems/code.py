@@ -1,0 +1,126 @@
+"""Find things in a problem's or an answer's code, without running it."""
+
+import ast
+import copy
+import re
+import warnings
+from collections.abc import Iterator
+from functools import lru_cache
+
+from classmill.core.errors import UnreadableFileError
+from classmill.core.textfiles import encodable
+from classmill.extract.syntax.parse import PARSING, parse
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+@lru_cache(maxsize=64)
+def tree_of(code: str) -> ast.Module | None:
+    """None if it is not Python. The tree is shared, so do not change it."""
+    with PARSING, warnings.catch_warnings(action="ignore"):
+        try:
+            return parse(encodable(code))
+        except UnreadableFileError:
+            return None
+
+
+def lines_of(code: str) -> list[str]:
+    """As Python counts them, with their ends."""
+    return re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", code)
+
+
+def first_line(node: ast.stmt) -> int:
+    return min(one.lineno for one in (node, *getattr(node, "decorator_list", ())))
+
+
+def source_of(node: ast.stmt, lines: list[str]) -> str:
+    return "".join(lines[first_line(node) - 1 : node.end_lineno]).rstrip("\r\n")
+
+
+def top_level(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+    for node in body:
+        yield node
+        if isinstance(node, ast.If | ast.Try | ast.With):
+            yield from top_level([*node.body, *getattr(node, "orelse", ())])
+
+
+def find_class(code: str, name: str) -> ast.ClassDef | None:
+    """The last of that name, as that is the one which stays."""
+    tree = tree_of(code)
+    classes = (n for n in top_level(tree.body if tree else []) if isinstance(n, ast.ClassDef))
+    return next((node for node in reversed(list(classes)) if node.name == name), None)
+
+
+def class_source(code: str, name: str) -> str:
+    """The definition alone, as OpenClassGen scores it. Where there is none, the whole text."""
+    node = find_class(code, name)
+    return source_of(node, lines_of(code)) if node and not node.col_offset else code
+
+
+def split_at_class(module: str, name: str) -> tuple[str, str, str]:
+    """What stands before a top-level class, the class, and what follows it."""
+    node, lines = find_class(module, name), lines_of(module)
+    if node is None or node.col_offset:
+        raise ValueError(f"there is no top-level class {name}")
+    start, end = first_line(node) - 1, node.end_lineno
+    return "".join(lines[:start]), "".join(lines[start:end]), "".join(lines[end:])
+
+
+def methods_of(node: ast.ClassDef | None) -> dict[str, Function]:
+    return {n.name: n for n in top_level(node.body if node else []) if isinstance(n, Function)}
+
+
+def fields_in(node: ast.AST, context: type = ast.expr_context) -> set[str]:
+    """The attributes of `self`."""
+    return {
+        one.attr
+        for one in ast.walk(node)
+        if isinstance(one, ast.Attribute)
+        and getattr(one.value, "id", None) == "self"
+        and isinstance(one.ctx, context)
+    }
+
+
+def header_of(node: ast.ClassDef) -> str:
+    """Its decorators and its `class` line."""
+    empty = copy.copy(node)
+    empty.body = [ast.Pass()]
+    return ast.unparse(empty).removesuffix("    pass")
+
+
+def is_static(function: Function) -> bool:
+    return any(getattr(one, "id", "") == "staticmethod" for one in function.decorator_list)
+
+
+def is_empty(function: Function) -> bool:
+    """It has only a docstring, `pass`, `...` or `raise NotImplementedError`."""
+    return all(
+        isinstance(node, ast.Pass)
+        or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
+        or (isinstance(node, ast.Raise) and "NotImplementedError" in ast.dump(node))
+        for node in function.body
+    )
+
+
+def import_lines(code: str) -> list[str]:
+    """Its top-level imports."""
+    tree = tree_of(code)
+    imports = (n for n in (tree.body if tree else ()) if isinstance(n, ast.Import | ast.ImportFrom))
+    return [ast.unparse(node) for node in imports if getattr(node, "module", "") != "__future__"]
+
+
+def required_modules(code: str) -> set[str]:
+    """What it imports anywhere, but for that under `try` or `if`, which may be optional."""
+    found: set[str] = set()
+    pending: list[ast.AST] = list(filter(None, [tree_of(code)]))
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Import):
+            found.update(alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            found.add(node.module)
+            if node.module == "unittest" and any(one.name == "mock" for one in node.names):
+                found.add("unittest.mock")
+        elif not isinstance(node, ast.Try | ast.If):
+            pending += getattr(node, "body", ())
+    return found

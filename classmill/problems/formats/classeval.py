@@ -1,0 +1,104 @@
+"""A problem as a record in ClassEval's form. Our own fields stand beside ClassEval's."""
+
+from contextlib import suppress
+from dataclasses import is_dataclass, replace
+from datetime import datetime
+from functools import cache
+from typing import Any, get_args, get_origin, get_type_hints, is_typeddict
+
+from classmill.core.dates import parse_date
+from classmill.core.errors import UsageError
+from classmill.core.jsonfiles import Record, text_field
+from classmill.problems.problem import Anatomy, Problem, Proof, Provenance, Recipe
+
+CORE_FIELDS = (
+    *("task_id", "class_name", "skeleton", "test", "solution_code"),
+    *("test_classes", "import_statement"),
+)
+_hints = cache(get_type_hints)
+
+
+def own_fields(problem: Problem) -> dict[str, Any]:
+    parts = problem.provenance, problem.anatomy, problem.recipe, problem.proof
+    return {name: value for part in parts for name, value in vars(part).items()}
+
+
+def record_of(problem: Problem) -> Record:
+    # Of a problem that we made, an unknown date or licence is stated, as null.
+    stated = {"license", "first_seen_at", "written_after"} if problem.recipe.sources else set()
+    if problem.provenance.class_id:
+        stated = set(vars(problem.provenance))
+    own = {
+        name: _written(value)
+        for name, value in own_fields(problem).items()
+        if (value is not None or name in stated) and name not in problem.omitted
+    }
+    return {name: getattr(problem, name) for name in CORE_FIELDS} | own | problem.verbatim
+
+
+def _written(value: Any) -> Any:
+    if is_dataclass(value):
+        return {name: _written(one) for name, one in vars(value).items()}
+    if isinstance(value, list):
+        return list(map(_written, value))
+    return value.isoformat() if isinstance(value, datetime) else value
+
+
+def problem_from(record: Record, place: str) -> Problem:
+    def optional(name: str) -> str:
+        return "" if record.get(name) is None else text_field(record, name, place)
+
+    _check_methods(record.get("methods_info") or [], place)
+    problem = Problem(
+        task_id=text_field(record, "task_id", place),
+        class_name=text_field(record, "class_name", place),
+        skeleton=optional("skeleton"),
+        test=optional("test"),
+        solution_code=text_field(record, "solution_code", place),
+        test_classes=_texts(record, "test_classes", place),
+        import_statement=_texts(record, "import_statement", place),
+        provenance=_typed(record, Provenance),
+        recipe=_typed(record, Recipe),
+        proof=_typed(record, Proof),
+        anatomy=_typed(record, Anatomy),
+    )
+    ours = record_of(problem)
+    others = {name: record[name] for name in record if name not in CORE_FIELDS}
+    return replace(
+        problem,
+        verbatim={name: value for name, value in others.items() if ours.get(name, ...) != value},
+        omitted=frozenset(ours.keys() - {*record, *CORE_FIELDS}),
+    )
+
+
+def _typed(value: Any, hint: Any) -> Any:
+    """None unless it has that type, as another tool's file may use our names too."""
+    kind = dict if is_typeddict(hint) else get_origin(hint) or hint
+    if is_dataclass(hint) and isinstance(value, dict):
+        return kind(**{n: _typed(value.get(n), get_args(h)[0]) for n, h in _hints(kind).items()})
+    if kind is datetime and isinstance(value, str):
+        with suppress(UsageError):
+            return parse_date(value, "a date")
+    if kind is list and isinstance(value, list):
+        items = [_typed(one, get_args(hint)[0]) for one in value]
+        return None if None in items else items
+    if kind in (int, float):
+        return value if type(value) in (int, kind) and abs(value) < 2**31 else None
+    return value if isinstance(value, kind) else None
+
+
+def _texts(record: Record, name: str, place: str) -> list[str]:
+    if (texts := _typed(record.get(name) or [], list[str])) is None:
+        raise UsageError(f"{place}: {name} is not a list of texts.")
+    return list(texts)
+
+
+def _check_methods(methods: Any, place: str) -> None:
+    if _typed(methods, list[Record]) is None:
+        raise UsageError(f"{place}: methods_info is not a list of objects.")
+    for method in methods:
+        text_field(method, "method_name", f"{place}, methods_info")
+        if not isinstance(labels := method.get("dependencies") or {}, dict):
+            raise UsageError(f"{place}, methods_info: dependencies is not an object.")
+        for name in ("field_dependencies", "method_dependencies"):
+            _texts(labels, name, f"{place}, methods_info")

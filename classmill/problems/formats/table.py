@@ -1,0 +1,18 @@
+"""A problem as a row of the table `problems`."""
+
+import json
+
+from classmill.problems.formats.classeval import CORE_FIELDS, own_fields, problem_from, record_of
+from classmill.problems.problem import Problem
+from classmill.store.results import Row
+
+
+def row_of(problem: Problem) -> Row:
+    record = record_of(problem)
+    core = {name: record.pop(name) for name in CORE_FIELDS}
+    return own_fields(problem) | core | {"other_fields": json.dumps(record)}
+
+
+def problem_in(row: Row) -> Problem:
+    core = {name: row[name] for name in CORE_FIELDS}
+    return problem_from(core | json.loads(row["other_fields"]), row["task_id"])

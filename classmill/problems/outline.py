@@ -1,0 +1,100 @@
+"""What a model is shown of a problem, and what it has to write."""
+
+import ast
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from classmill.core.errors import UsageError
+from classmill.core.markdown import fenced
+from classmill.core.textfiles import encodable
+from classmill.extract.syntax.nodes import is_string_statement
+from classmill.problems.code import Function, find_class, is_empty, lines_of, methods_of
+from classmill.problems.problem import Problem
+from classmill.problems.skeletons import python_skeleton, stub_of
+
+_FENCE = re.compile(r" *(```|~~~)")
+# As a Python skeleton keeps its class line and its constructor.
+_ALWAYS_SHOWN = re.compile(r"# +(?:class name|fields|methods)\b", re.I)
+
+
+class Outline(NamedTuple):
+    class_name: str
+    text: str
+    code: str | None  # the same, unless it is prose
+    methods: list[str]  # to write, in order; also nested classes that have some
+
+    def kind_of(self, name: str) -> str:
+        node = find_class(self.code or "", self.class_name)
+        members = node.body if node else ()
+        is_class = any(isinstance(one, ast.ClassDef) and one.name == name for one in members)
+        return "nested class" if is_class else "method"
+
+    @property
+    def shown(self) -> str:
+        return fenced(self.text, "markdown" if self.code is None else "python")
+
+
+def outline_of(problem: Problem, docs: str) -> Outline:
+    name = problem.class_name
+    if (code := python_skeleton(problem)) is None:
+        if not problem.skeleton.strip():
+            raise UsageError(f"{problem.task_id} has no skeleton to show to a model.")
+        methods = sorted(methods_of(find_class(stub_of(problem), name)), key="__init__".__ne__)
+        return Outline(name, _markdown_with(problem.skeleton, docs), None, methods)
+    code = re.sub(r"\r\n?", "\n", code)
+    node = find_class(code, name)
+    assert node is not None
+    listed = {method["method_name"] for method in problem.anatomy.methods_info or ()}
+    methods = list(dict.fromkeys(_unwritten(node)))
+    # ClassEval gives its constructors, even those that do nothing.
+    methods = [one for one in methods if one != "__init__" or not listed or one in listed]
+    code = _python_with(code, node, docs)
+    return Outline(name, code, code, methods)
+
+
+def _unwritten(node: ast.AST) -> Iterator[str]:
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, Function | ast.ClassDef):
+            if is_empty(child) if isinstance(child, Function) else any(_unwritten(child)):
+                yield child.name
+        elif isinstance(child, ast.stmt | ast.ExceptHandler):
+            yield from _unwritten(child)
+
+
+def _is_kept(position: int, docs: str) -> bool:
+    return docs == "full" or (docs == "partial" and position % 2 == 0)
+
+
+def _python_with(code: str, node: ast.ClassDef, docs: str) -> str:
+    units = [one for one in ast.walk(node) if isinstance(one, Function | ast.ClassDef)]
+    documented = sorted(
+        (u for u in units if is_string_statement(u.body[0])), key=lambda u: u.lineno
+    )
+    lines = [encodable(line).encode() for line in lines_of(code)]
+    for position, unit in reversed(list(enumerate(documented))):
+        if not _is_kept(position, docs):
+            text, last = unit.body[0], (unit.body[0].end_lineno or 0) - 1
+            before, after = (
+                lines[text.lineno - 1][: text.col_offset],
+                lines[last][text.end_col_offset :],
+            )
+            is_removable = len(unit.body) > 1 and not (before + after).strip()
+            lines[text.lineno - 1 : last + 1] = [] if is_removable else [before + b"pass" + after]
+    return b"".join(lines).decode()
+
+
+def _markdown_with(text: str, docs: str) -> str:
+    """What stands under a heading is that unit's docstring."""
+    kept, position, is_shown, is_fenced = [], 0, True, False
+    for line in lines_of(text):
+        is_fenced ^= bool(_FENCE.match(line))
+        if not is_fenced and re.match(r"#{1,4} ", line):
+            is_shown = bool(_ALWAYS_SHOWN.match(line))
+            if not is_shown:
+                is_shown, position = _is_kept(position, docs), position + 1
+            if is_shown or "`" in line:
+                kept.append(line)
+        elif is_shown:
+            kept.append(line)
+    return "".join(kept)

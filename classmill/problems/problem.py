@@ -1,0 +1,102 @@
+"""A problem: what a solver is shown, the reference, the tests, its source and its proof."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, TypedDict
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """The class of the corpus that it was made from. Of two, only the licence and the dates."""
+
+    class_id: str | None = None
+    repository_name: str | None = None
+    file_path: str | None = None
+    revision: str | None = None
+    license: str | None = None
+    doc_tier: str | None = None
+    source_class: str | None = None
+    first_seen_at: datetime | None = None
+    written_after: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Parent(Provenance):
+    """One of the two classes behind a composed problem."""
+
+    domain: str | None = None
+    domain_labelled_by: str | None = None
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How it was made."""
+
+    models: list[str] | None = None
+    test_sources: list[str] | None = None
+    tests_by_source: dict[str, int] | None = None
+    unfiltered: bool | None = None  # the tests are Pynguin's, with their expected failures
+    sources: list[Parent] | None = None
+    class_ids: list[str] | None = None
+    repository_names: list[str] | None = None
+    domains: list[str] | None = None
+    roles: dict[str, Any] | None = None
+    judges: list[dict[str, Any]] | None = None
+    repairs: int | None = None
+
+
+@dataclass(frozen=True)
+class Proof:
+    test_count: int | None = None
+    reference_passes: bool | None = None
+    skeleton_fails: bool | None = None
+    line_coverage: float | None = None
+    branch_coverage: float | None = None
+    mutants: int | None = None
+    mutation_score: float | None = None
+    blind_solution_passes: bool | None = None
+
+
+class Method(TypedDict, total=False):
+    method_name: str
+    method_description: str
+    test_class: str
+    test_code: str
+    solution_code: str
+    dependencies: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    """The class in parts."""
+
+    class_description: str | None = None
+    class_constructor: str | None = None
+    fields: list[str] | None = None
+    methods_info: list[Method] | None = None
+    call_depth: int | None = None
+    context_after: str | None = None  # goes below the class. `test` starts with it
+
+
+@dataclass(frozen=True)
+class Problem:
+    task_id: str
+    class_name: str
+    skeleton: str  # Python, or prose in Markdown
+    solution_code: str
+    test: str = ""
+    test_classes: list[str] = field(default_factory=list)
+    import_statement: list[str] = field(default_factory=list)  # what every answer is supplied with
+    kind: str = "standalone"
+    provenance: Provenance = Provenance()
+    recipe: Recipe = Recipe()
+    proof: Proof = Proof()
+    anatomy: Anatomy = Anatomy()
+    # So that an imported file is written back as it came: its fields that are unknown or spelled
+    # in another way, and those that it lacks though we would write them.
+    verbatim: dict[str, Any] = field(default_factory=dict)
+    omitted: frozenset[str] = frozenset()
+
+    @property
+    def has_tests(self) -> bool:
+        return bool(self.test.strip() and self.test_classes)

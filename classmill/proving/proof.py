@@ -1,0 +1,138 @@
+"""The proof of a problem, however it was made. All code runs as `eval` would run it."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+
+from classmill.environments.environment import Environments
+from classmill.harness.kinds import harness_for
+from classmill.harness.outcomes import Execution, Reach, described, failed_fixtures
+from classmill.problems.problem import Problem, Proof
+from classmill.proving.marks import MarkedClass, marked_class
+from classmill.proving.mutants import Mutant, mutants_of
+from classmill.proving.rejection import RejectedError
+from classmill.proving.strength import Strength
+from classmill.sandbox.pool import Sandboxes
+from classmill.scoring.protocols import REFERENCE_SECONDS, protocol_for
+from classmill.scoring.trials import Trial
+
+# An assertion on the order of a set of two passes three seeds one time in four.
+SEEDS = range(8)
+_SKELETON_PASSES = "skeleton_passes", "the empty skeleton passes every test"
+
+
+class Prover:
+    def __init__(
+        self,
+        problem: Problem,
+        environments: Environments,
+        sandboxes: Sandboxes,
+        timeout: float,
+        forbids_harm: bool = False,
+    ) -> None:
+        self.problem, self._sandboxes, self._forbids_harm = problem, sandboxes, forbids_harm
+        self.harness = harness_for(problem, environments, sandboxes)
+        self.protocol = protocol_for("strict", problem, timeout)
+        self._trials: dict[int, Trial] = {}
+
+    def new_trial(self, seed: int, shuffles: bool) -> Trial:
+        """The first also runs the empty skeleton."""
+        codes = [] if seed else [self.protocol.stub]
+        return Trial(self.harness, self.protocol, seed, codes, shuffles)
+
+    def trial(self, seed: int = 0) -> Trial:
+        """Once it has run. Every seed but 0 also gives the tests another order."""
+        if seed not in self._trials:
+            trial = self._trials[seed] = self.new_trial(seed, shuffles=seed > 0)
+            trial.executions = {code: trial.execute(code) for code in trial.begin()}
+        return self._trials[seed]
+
+    def failures(self, seeds: Iterable[int] = (0,)) -> dict[str, str]:
+        """Why each test does not pass on the reference with every seed."""
+        found: dict[str, str] = {}
+        for trial in map(self.trial, seeds):
+            if trial.setup_fault:
+                return {"setup": trial.setup_fault}
+            for name, cause in failures_in(trial.reference):
+                found.setdefault(name, cause)
+        return found
+
+    def slow_groups(self) -> dict[str, str]:
+        """Those that leave a slower machine no room, under a protocol with one limit for all."""
+        runs = (one for trial in self._trials.values() for one in trial.reference.items())
+        slow = [name for name, run in runs if run["seconds"] > self.protocol.timeout / 2]
+        self._sandboxes.met_a_limit |= bool(slow)
+        return dict.fromkeys(slow, "it ran out of time")
+
+    @property
+    def marked(self) -> MarkedClass:
+        return marked_class(self.problem.solution_code, self.problem.class_name)
+
+    def reaches(self, tests: Sequence[str], seconds: float = REFERENCE_SECONDS) -> dict[str, Reach]:
+        return self.harness.trace(self.marked.marked_code, tests, seconds, self._forbids_harm)
+
+    def killers(
+        self, reaches: Mapping[str, Reach], wanted: Collection[str] = ()
+    ) -> dict[Mutant, str | None]:
+        """A test that catches each mutant, if any does; one of the `wanted` if possible."""
+        mutants = mutants_of(self.marked)
+        edits = {m.edit: [n for n, one in reaches.items() if m.mark in one.marks] for m in mutants}
+        seconds = {name: reach.seconds for name, reach in reaches.items()}
+        found = self.harness.catch(edits, seconds, wanted, self._forbids_harm)
+        return {mutant: found[mutant.edit] for mutant in mutants if mutant.edit in found}
+
+    def require_sound(self) -> None:
+        """More than `bench check` asks: no test may be skipped, or need an order."""
+        if skeleton_passes(self.trial()):
+            raise RejectedError(*_SKELETON_PASSES)
+        for name, cause in self.failures(SEEDS).items():
+            why = f"in another order or with another seed, {name}: {cause}"
+            raise RejectedError("stability", why)
+
+    def prove(self, test_count: int, strength: Strength, gates: Mapping[str, float]) -> Proof:
+        self.require_sound()
+        if shortfall := strength.shortfall(gates):
+            raise RejectedError(*shortfall)
+        return Proof(test_count, True, True, *strength)
+
+    def describe(self, test_count: int, strength: Strength) -> Proof:
+        """As the papers do, it demands nothing. What is cheap to find is recorded."""
+        trial = self.trial()
+        passes = not trial.setup_fault and self.protocol.passes(trial.reference, trial.reference)
+        return Proof(test_count, passes, not skeleton_passes(trial), *strength[:2])
+
+
+def failures_in(execution: Execution) -> Iterator[tuple[str, str]]:
+    """Each test that has not passed, and why. A group that cannot run is named alone."""
+    for name, run in execution.items():
+        if not run["listed"]:
+            yield name, described(run["error"]) or "it has no tests"
+        for test_id in (*run["listed"], *failed_fixtures(run)):
+            if run["outcomes"][test_id]["outcome"] != "passed":
+                yield test_id, described(run["outcomes"][test_id])
+
+
+def skeleton_passes(trial: Trial) -> bool:
+    stub = trial.executions.get(trial.protocol.stub)
+    return stub is not None and trial.protocol.passes(stub, trial.reference)
+
+
+def faults_in(trials: Sequence[Trial]) -> Iterator[tuple[str, str]]:
+    """The kind and the cause of each, from one problem's trials in the order of their seeds."""
+    first = trials[0]
+    if first.setup_fault:
+        yield "setup_fault", first.setup_fault
+        return
+    failed = [one for one in trials if one.reference_fault or one.setup_fault]
+    if len(failed) == len(trials):
+        yield "broken", str(first.reference_fault)
+    elif failed:
+        seeds = f"{len(failed)} of {len(trials)} seeds, first {failed[0].seed}"
+        yield "flaky", f"fails with {seeds}: {failed[0].reference_fault or failed[0].setup_fault}"
+    # `strict` passes over these two, but under the published protocols no answer can pass.
+    for spelled, name in first.harness.groups.items():
+        run = first.reference[name]
+        if spelled != name:
+            yield "test_classes", f"{spelled!r} has white space around it"
+        elif run["ending"] == "done" and not run["listed"]:
+            yield "test_classes", f"{name} has no tests"
+    if skeleton_passes(first):
+        yield _SKELETON_PASSES

@@ -1,0 +1,125 @@
+"""Choose the top-level statements of a reply that its class needs."""
+
+import ast
+from collections.abc import Collection, Iterable
+
+from classmill.problems.code import Function, first_line, lines_of, source_of, tree_of
+
+_DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_ASSIGNMENTS = (ast.Assign, ast.AnnAssign, ast.AugAssign)
+_OF_DEMONSTRATIONS = frozenset(["input", "print", "main", "testmod", "__name__"])
+
+
+def free_names(node: ast.AST) -> set[str]:
+    """What it reads, less the parameters and variables of the functions in it."""
+    names: set[str] = set()
+    pending = [node]
+    while pending:
+        one = pending.pop()
+        if isinstance(one, Function):
+            inside = list(ast.walk(one))
+            own = {n.arg for n in inside if isinstance(n, ast.arg)}
+            own |= {n.id for n in inside if isinstance(n, ast.Name) and type(n.ctx) is ast.Store}
+            own -= {name for n in inside if isinstance(n, ast.Global) for name in n.names}
+            names |= {n.id for n in inside if isinstance(n, ast.Name)} - own
+            pending += [*one.decorator_list, one.args]
+        elif isinstance(one, ast.Name) and type(one.ctx) is ast.Load:
+            names.add(one.id)
+        else:
+            pending += ast.iter_child_nodes(one)
+    return names
+
+
+def _root(node: ast.AST) -> str | None:
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        node = node.value
+    return node.id if isinstance(node, ast.Name) else None
+
+
+def supplied(statement: ast.stmt, class_name: str) -> set[str]:
+    """The names that it binds or fills. Calling the class is using it, and not filling it."""
+    names: set[str | None] = set()
+    pending: list[ast.AST] = [statement]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, Function | ast.ClassDef):
+            names.add(node.name)
+            continue
+        if isinstance(node, ast.alias):
+            names.add(node.asname or node.name.partition(".")[0])
+        elif type(getattr(node, "ctx", None)) is ast.Store:
+            names.add(_root(node))
+        elif isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call):
+            if _root(call.func) == "setattr" and call.args:
+                names.add(_root(call.args[0]))
+            elif isinstance(call.func, ast.Attribute) and _root(call.func) != class_name:
+                names.add(_root(call.func))
+        pending += ast.iter_child_nodes(node)
+    return set(filter(None, names))
+
+
+def needed(statements: Iterable[ast.stmt], names: set[str], class_name: str) -> list[ast.stmt]:
+    """Those that supply one of the names, or what those need in turn. `names` grows."""
+    waiting = {node: supplied(node, class_name) for node in statements}
+    order = list(waiting)
+    while found := [node for node, own in waiting.items() if own & names or "*" in own]:
+        for node in found:
+            names |= free_names(node)
+            del waiting[node]
+    return [node for node in order if node not in waiting]
+
+
+def without_demonstration(code: str, class_name: str, used: Collection[str]) -> str:
+    """Drops what follows the class only to show it off. Other effects, such as an exit, stay."""
+    body = tree.body if (tree := tree_of(code)) else []
+    own = [n for n, node in enumerate(body) if getattr(node, "name", None) == class_name]
+    if not own or not (after := body[own[-1] + 1 :]):
+        return code
+    names = {class_name, *used}.union(*map(free_names, body[: own[-1] + 1]))
+    showing, effects = {class_name, *_OF_DEMONSTRATIONS}, []
+    suppliers: list[ast.stmt] = []
+    for node in after:
+        words = free_names(node) | {getattr(one, "attr", "") for one in ast.walk(node)}
+        if isinstance(node, _DEFINITIONS + _ASSIGNMENTS):
+            suppliers.append(node)
+        elif words & showing:
+            if not words & _OF_DEMONSTRATIONS:  # it may yet fill something, as `setattr` does
+                suppliers.append(node)
+        else:
+            effects.append(node)
+            names |= free_names(node)
+        if words & showing and not isinstance(node, ast.Import | ast.ImportFrom):
+            showing |= supplied(node, class_name)
+    kept = {*effects, *needed(suppliers, names, class_name)}
+    lines = lines_of(code)
+    spared = {n for node in (*body[: own[-1] + 1], *kept) for n in _span(node)}
+    dropped = {n for node in after if node not in kept for n in _span(node)} - spared
+    return "".join(line for n, line in enumerate(lines, 1) if n not in dropped)
+
+
+def _span(node: ast.stmt) -> range:
+    return range(first_line(node), (node.end_lineno or node.lineno) + 1)
+
+
+def with_helpers(code: str, blocks: list[str], class_name: str, used: Collection[str]) -> str:
+    """Puts above the code the imports, constants and helpers that other blocks hold for it."""
+    if not blocks or (tree := tree_of(code)) is None:
+        return code
+    sources = {}
+    for block in blocks:
+        lines = lines_of(block)
+        for node in other.body if (other := tree_of(block)) else ():
+            is_early = isinstance(node, _ASSIGNMENTS) and class_name not in free_names(node)
+            if isinstance(node, _DEFINITIONS) or is_early:
+                sources[node] = source_of(node, lines) + "\n"
+    bound = {name for node in tree.body for name in supplied(node, class_name)}
+    # A usage block may import the class from a module that the reply only imagines.
+    offered = [node for node in sources if not supplied(node, class_name) & {*bound, "*"}]
+    helpers = needed(offered, free_names(tree), class_name)
+    helpers += [
+        n for n in offered if isinstance(n, ast.ClassDef) and n.name in used and n not in helpers
+    ]
+    lines = lines_of(code)
+    futures = [node for node in tree.body if getattr(node, "module", None) == "__future__"]
+    top = (futures[-1].end_lineno or 0) if futures else 0
+    return "".join([*lines[:top], *(sources[node] for node in helpers), *lines[top:]])

@@ -1,0 +1,66 @@
+"""Read a model's `unittest` code."""
+
+import ast
+import re
+import sys
+
+from classmill.problems.code import Function, lines_of, source_of, tree_of
+from classmill.replies.code import after_thinking, parts_of
+from classmill.replies.statements import supplied
+
+
+def test_classes_in(tree: ast.Module) -> list[ast.ClassDef]:
+    """Also those that derive from another of them."""
+    found: list[ast.ClassDef] = []
+    for node in tree.body:
+        if isinstance(node, ast.ClassDef):
+            bases, known = list(map(ast.unparse, node.bases)), [one.name for one in found]
+            if any(base.endswith("TestCase") or base in known for base in bases):
+                found.append(node)
+    return found
+
+
+def tests_of(node: ast.ClassDef) -> list[Function]:
+    """Of two with one name, the later."""
+    tests = (one for one in node.body if isinstance(one, Function) and one.name.startswith("test"))
+    return list({one.name: one for one in tests}.values())
+
+
+def test_code_in(reply: str, own_names: set[str]) -> str | None:
+    """The last block that has tests, less what would hide one of the module's `own_names`."""
+    for part in reversed(parts_of(after_thinking(reply, "TestCase"))):
+        if (tree := tree_of(part)) and any(map(tests_of, test_classes_in(tree))):
+            lines = lines_of(part)
+            kept = [source_of(node, lines) for node in tree.body if _belongs(node, own_names)]
+            code = "\n\n".join(dict.fromkeys(["import unittest", *kept])) + "\n"
+            return re.sub(r"(?m)^((?:import|from) .*)\n\n(?=import|from)", "\\1\n", code)
+    return None
+
+
+def _belongs(node: ast.stmt, own_names: set[str]) -> bool:
+    if isinstance(node, ast.If) and "__name__" in ast.unparse(node.test):
+        return False
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        modules = (
+            [node.module or ""]
+            if isinstance(node, ast.ImportFrom)
+            else [a.name for a in node.names]
+        )
+        is_standard = all(one.partition(".")[0] in sys.stdlib_module_names for one in modules)
+        return is_standard and modules != ["__future__"]
+    return not isinstance(node, ast.Expr) and not supplied(node, "") & own_names
+
+
+def asserts_something(test: ast.AST) -> bool:
+    """`assertTrue(True)` and `assertEqual(x, x)` do not."""
+    for node in ast.walk(test):
+        if isinstance(node, ast.Assert):
+            checked = [node.test]
+        elif isinstance(node, ast.Call) and getattr(node.func, "attr", "").startswith("assert"):
+            checked = node.args or [node.func]
+        else:
+            continue
+        is_alike = len(checked) == 2 and ast.dump(checked[0]) == ast.dump(checked[1])
+        if not is_alike and any(isinstance(n, ast.Name) for one in checked for n in ast.walk(one)):
+            return True
+    return False

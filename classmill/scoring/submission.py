@@ -1,0 +1,98 @@
+"""Check what the user gave `eval`, before anything runs."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date, datetime
+from pathlib import Path
+from typing import Any
+
+from classmill.core.dates import parse_date
+from classmill.core.errors import UsageError
+from classmill.core.jsonfiles import read_records
+from classmill.problems.benchmarks import Benchmark
+from classmill.problems.problem import Problem
+from classmill.scoring.answers import Answer, answers_of, labels_of
+from classmill.scoring.protocols import PROTOCOLS
+from classmill.similarity.scorer import choose_metrics
+
+_MOST_SEED = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class ScoringOptions:
+    """How to score, whatever the answers are."""
+
+    protocol: str
+    cutoff: datetime | None
+    written_after: datetime | None
+    seed: int
+    metrics: list[str]
+
+
+@dataclass(frozen=True)
+class Submission:
+    benchmark: Benchmark
+    problems: list[Problem]  # those of it that count
+    answers: dict[str, list[Answer]]
+    labels: dict[str, Any]
+    scoring: ScoringOptions
+    is_incoder: bool  # the published harnesses read that model's replies in a way of their own
+
+
+def scoring_options(
+    protocol: str = "strict",
+    cutoff: str | date | None = None,
+    written_after: str | date | None = None,
+    seed: int = 0,
+    metrics: str | Iterable[str] | None = None,
+) -> ScoringOptions:
+    if protocol not in PROTOCOLS:
+        raise UsageError(f"--protocol: {protocol!r} is not one of {', '.join(PROTOCOLS)}.")
+    if not 0 <= seed <= _MOST_SEED:
+        raise UsageError(f"--seed: give a number from 0 to {_MOST_SEED}.")
+    return ScoringOptions(
+        protocol,
+        None if cutoff is None else parse_date(cutoff, "--cutoff"),
+        None if written_after is None else parse_date(written_after, "--written-after"),
+        seed,
+        choose_metrics(metrics),
+    )
+
+
+def problems_after(benchmark: Benchmark, moment: datetime | None) -> list[Problem]:
+    if moment is None:
+        return benchmark.problems
+    dated = [(problem.provenance.written_after, problem) for problem in benchmark.problems]
+    if found := [problem for written, problem in dated if written and written >= moment]:
+        return found
+    raise UsageError(
+        f"--written-after: no problem of {benchmark.name} is known to be as new as "
+        f"{moment:%Y-%m-%d}. Problems get dates from a corpus built with --updated-after."
+    )
+
+
+def make_submission(
+    benchmark: Benchmark,
+    samples: Path | Iterable[Mapping[str, Any]],
+    scoring: ScoringOptions,
+    model: str | None = None,
+    strategy: str | None = None,
+) -> Submission:
+    if isinstance(samples, Path):
+        records, path, labels = (
+            read_records(samples, "entry"),
+            str(samples),
+            {"model": samples.stem},
+        )
+    else:
+        records = [(f"Sample {n}", dict(one)) for n, one in enumerate(samples, 1)]
+        path, labels = "", {}
+    answers = answers_of(records, {one.task_id for one in benchmark.problems}, benchmark.name)
+    given = {"model": model, "strategy": strategy}
+    labels |= labels_of(records) | {name: value for name, value in given.items() if value}
+    problems = problems_after(benchmark, scoring.written_after)
+    answers = {one.task_id: answers[one.task_id] for one in problems if one.task_id in answers}
+    if not answers:
+        raise UsageError("--written-after: there is no answer to a problem that is so new.")
+    named = {"classeval": path, "classeval-pro": labels.get("model", "")}.get(scoring.protocol, "")
+    return Submission(benchmark, problems, answers, labels, scoring, "incoder" in named)

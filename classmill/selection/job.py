@@ -1,0 +1,136 @@
+"""What `bench mine` and `bench compose` share: decide on each candidate once, and store the end."""
+
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from classmill.core.errors import ClassmillError, UsageError
+from classmill.core.settings import Settings
+from classmill.environments.environment import Environments
+from classmill.llm.asker import Asker
+from classmill.llm.models import Model
+from classmill.llm.prompting import Prompts
+from classmill.problems.benchmarks import Derivation, require_own_name, save_benchmark
+from classmill.problems.formats.classeval import problem_from, record_of
+from classmill.problems.problem import Problem
+from classmill.proving.rejection import RejectedError
+from classmill.sandbox.pool import Sandboxes, SandboxPool
+from classmill.selection.pool import Choice
+from classmill.store.journal import benchmark_journal
+from classmill.store.results import Row
+from classmill.store.store import Store
+
+# A proof takes a sandbox for each seed, and measuring and finding tests take a few more.
+_WARM_FOR_EACH_WORKER = 16
+
+Decision = Row  # a problem's record under "problem", or else a row of `rejected_problems`
+
+
+@dataclass(frozen=True)
+class BenchmarkOptions:
+    name: str
+    count: int
+    choice: Choice
+    paper: bool
+    prompts: Path | None
+    max_tokens: int | None
+    max_total_tokens: int | None
+    replace: bool
+
+
+class BenchmarkJob:
+    def __init__(
+        self,
+        store: Store,
+        settings: Settings,
+        options: BenchmarkOptions,
+        origin: str,
+        asked: Row,
+        models: list[Model],
+    ) -> None:
+        """`asked` is what tells this benchmark from another of its name."""
+        if not options.replace:
+            require_own_name(store, options.name, origin, asked)
+        if settings.sandbox == "none":
+            raise UsageError(
+                "--sandbox none: making problems calls unknown code with made-up arguments, so it "
+                "needs bubblewrap or Docker."
+            )
+        self._store, self._origin, self._asked, self._shared = store, origin, asked, options
+        self.name, self.prompts = options.name, Prompts(options.prompts)
+        self.environments = Environments(settings)
+        self.sandboxes = SandboxPool(settings.worker_count, _WARM_FOR_EACH_WORKER)
+        self.journal = benchmark_journal(store, options.name)
+        budget = options.max_total_tokens
+        self.asker = Asker(store, settings, self.name, models, budget) if models else None
+        self.problems: list[Problem] = []
+        self._stored: Row = {}
+
+    def description(self) -> Row:
+        return {"benchmark": self.name, "requested": self._shared.count, **self._asked}
+
+    def decide(self, attempt: Callable[..., Problem], *inputs: Any) -> Decision:
+        """`attempt` gets the inputs, sandboxes and the asker, so it can depend on nothing else."""
+        tools = {"pool": self.sandboxes, "asker": self.asker}
+        return self.journal.recall(_decision, attempt, *inputs, is_final=_is_final, **tools)
+
+    def store(self, decided: list[tuple[list[Row], Decision]], steps: list[Row]) -> str:
+        """Each decision comes with its class, or its pair of them."""
+        self.problems = [problem_from(one["problem"], "") for _, one in decided if "problem" in one]
+        rejected = [
+            decision
+            | {
+                "class_id": rows[0]["class_id"],
+                "class_ids": [row["class_id"] for row in rows],
+                "class_name": " + ".join(row["class_name"] for row in rows),
+            }
+            for rows, decision in decided
+            if "problem" not in decision
+        ]
+        derivation = Derivation(self._origin, self._asked, steps, rejected)
+        replace = self._shared.replace
+        benchmark = save_benchmark(self._store, self.name, self.problems, replace, derivation)
+        self._stored = {
+            "benchmark_hash": benchmark.hash,
+            "rejected": len(rejected),
+            "funnel": steps,
+            "usage": self.asker.usage() if self.asker else None,
+        }
+        return f"{len(self.problems)} problems, hash {benchmark.hash}"
+
+    def summary(self) -> Row:
+        means = {}
+        for name in ("line_coverage", "branch_coverage", "mutation_score"):
+            values = [getattr(problem.proof, name) for problem in self.problems]
+            known = [value for value in values if value is not None]
+            means[name] = fmean(known) if known else None
+        made = len(self.problems)
+        counts = {"problems": made, "complete": made == self._shared.count, "means": means}
+        return self.description() | self._stored | counts
+
+    def close(self) -> None:
+        self.sandboxes.close()
+        if self.asker:
+            self.asker.close()
+
+
+def _is_final(decision: Decision) -> bool:
+    return bool(decision.get("is_final", True))
+
+
+def _decision(
+    attempt: Callable[..., Problem], *inputs: Any, pool: SandboxPool, asker: Asker | None
+) -> Decision:
+    sandboxes = Sandboxes(pool)
+    try:
+        return {"problem": record_of(attempt(*inputs, sandboxes, asker))}
+    except RejectedError as error:
+        return vars(error) | {"is_final": error.is_final and not sandboxes.met_a_limit}
+    except ClassmillError:
+        raise  # a fault of the set-up
+    except Exception as error:  # one odd candidate must not end a run over thousands
+        place = traceback.extract_tb(error.__traceback__)[-1].name
+        return {"step": "error", "reason": f"{error!r:.200} in {place}", "is_final": False}

@@ -1,0 +1,132 @@
+import json
+import random
+import textwrap
+
+import pytest
+
+from classmill.problems.code import class_source, tree_of
+from classmill.replies.code import find_code
+from tests.support.benchmarks import RIGHT, SKELETON, WRONG, fenced
+
+HEAD = "import math\n\nLIMIT = 3\n\n\n"
+USES_LIMIT = RIGHT.replace("sum(self.items)", "min(LIMIT, sum(self.items))")
+DOCUMENTED = USES_LIMIT.replace(
+    "class Tally:\n",
+    'class Tally:\n    """Use:\n\n    ```python\n    Tally()\n    ```\n    """\n\n',
+)
+WRAPPERS = [
+    lambda code: code,
+    fenced,
+    lambda code: fenced(code, "Python3"),
+    lambda code: fenced(code, ""),
+    lambda code: f"~~~py\n{code}~~~\n",
+    lambda code: f"````python title=a.py\n{code}````\n",
+    lambda code: f"[PYTHON]\n{code}[/PYTHON]\n",
+    lambda code: f"Here it is: ```python\n{code.rstrip()}```\n",
+    lambda code: "1. The class:\n\n" + textwrap.indent(fenced(code), "   "),
+    lambda code: fenced(code).replace("\n", "\r\n"),
+]
+BEFORE = [
+    "",
+    "Sure! Here's the class Tally you asked for:\n\n",
+    f"<think>\nPerhaps:\n{fenced(WRONG)}No.\n</think>\n",
+    f"### Instruction:\nComplete this.\n{SKELETON}\n### Response:\n",
+    f"You gave me:\n{fenced(SKELETON)}",
+    f"A first try:\n{fenced(WRONG)}That is wrong. Again:\n",
+    "Use it so:\n" + fenced("from tally import Tally\n") + "Run:\n" + fenced("ls -l\n", "sh"),
+]
+AFTER = [
+    "",
+    "\nThis class keeps a sum. It's simple!\n\n- add: adds\n",
+    f"\nFor example:\n{fenced('print(Tally().add(1))' + chr(10))}",
+    f"\nThe interface is still:\n{fenced(SKELETON)}",
+    "</s>",
+]
+
+
+def found(reply, used=()):
+    return find_code(reply, "Tally", ["add", "total", "root"], used)
+
+
+@pytest.mark.parametrize("code", [USES_LIMIT, USES_LIMIT.replace("    ", "\t"), DOCUMENTED])
+def test_the_class_comes_out_of_any_reply_unchanged_with_what_it_needs(code):
+    chance = random.Random(0)
+    for _ in range(150):
+        reply = chance.choice(BEFORE) + chance.choice(WRAPPERS)(HEAD + code) + chance.choice(AFTER)
+        taken = found(reply)
+        assert class_source(taken, "Tally") == code.rstrip(), reply
+        assert "LIMIT = 3" in taken and "import math" in taken and "print" not in taken, reply
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        f"```python\n{RIGHT}",
+        f"```python {RIGHT}```",
+        "Here:\n\n" + textwrap.indent(RIGHT, "    ") + "\nDone.",
+        json.dumps({"code": RIGHT}),
+        f"<answer><code>{RIGHT}</code></answer>",
+        f"<answer><code>\n{RIGHT}\n</code></answer>",
+        f"<pre><code>{RIGHT.rstrip()}</code></pre>",
+        f"<answer>```python\n{RIGHT}```</answer>",
+    ],
+)
+def test_unusual_replies(reply):
+    assert class_source(found(reply), "Tally") == RIGHT.rstrip()
+
+
+@pytest.mark.parametrize("dress", [fenced, lambda code: f"Here:\n{code}\nDone."])
+def test_a_broken_class_is_never_cut_down_to_a_part_that_parses(dress):
+    broken = RIGHT + "\n    def more(self:\n        pass\n"
+    assert tree_of(found(dress(broken))) is None
+    assert tree_of(found(fenced(WRONG) + "Better:\n" + dress(broken))) is None
+
+
+def test_helpers_in_other_blocks_are_taken_if_they_are_needed():
+    blocks = [
+        "import math, os\nimport json\n",
+        USES_LIMIT,
+        "LIMIT = 3\nclass Full(Exception): ...\nx = 1\n",
+    ]
+    taken = found("And:\n".join(map(fenced, blocks)), used={"Full"})
+    assert taken == f"import math, os\nLIMIT = 3\nclass Full(Exception): ...\n{USES_LIMIT}"
+
+
+@pytest.mark.parametrize(
+    ("after", "stays"),
+    [
+        ("LIMIT = 3\n", True),
+        ("Tally.count = 0\n", True),
+        ("setattr(Tally, 'count', 0)\n", True),
+        ("LIMIT = {}\nLIMIT.update(a=1)\n", True),
+        ("import sys\nsys.exit(0)\n", True),
+        ("value = Tally()\nvalue.add(1)\nassert value.total() == 9\n", False),
+        ("Tally.root(-1)\n", False),
+        ("def main():\n    Tally()\nmain()\n", False),
+        ("import unittest\nunittest.main()\n", False),
+        ("import pytest\ndef test_it():\n    assert Tally()\n", False),
+        ("for n in range(3):\n    print(Tally().add(n))\n", False),
+    ],
+)
+def test_what_follows_the_class(after, stays):
+    assert found(USES_LIMIT + after) == USES_LIMIT + after * stays
+
+
+def test_no_text_makes_it_fail():
+    chance = random.Random(1)
+    parts = [
+        *RIGHT.splitlines(True),
+        "```",
+        "```python\n",
+        '"""',
+        "\n",
+        "\0",
+        "\ud800",
+        "(" * 300,
+        "\f",
+        "@a\n",
+        "{",
+        "}",
+    ]
+    for _ in range(400):
+        assert isinstance(found("".join(chance.choices(parts, k=chance.randrange(25)))), str)
