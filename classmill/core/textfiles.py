@@ -9,7 +9,7 @@ MAX_TEXT_FILE_BYTES = 256 * 2**20
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 DELIMITERS = ",;\t|"
 
-logging.getLogger("bs4.dammit").disabled = True  # it warns of every empty file
+logging.getLogger("bs4.dammit").addFilter(lambda _: False)  # it warns of every empty file
 
 
 def text_of(data: bytes) -> str | None:
