@@ -1,18 +1,17 @@
 """`classmill build`."""
 
-from __future__ import annotations
-
 import gc
+from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from classmill.cli import options, output
+from classmill.cli import flags, options, output
 from classmill.core.dates import parse_cutoff
 from classmill.core.errors import UsageError
-from classmill.core.settings import load_settings
 
 if TYPE_CHECKING:
     from classmill.corpus.summary import BuildSummary
@@ -21,6 +20,7 @@ _NEXT_QUERY = "SELECT repository_name, doc_tier, count(*) FROM classes GROUP BY 
 
 
 def build(
+    settings: flags.BuildSettings,
     sources: Annotated[
         list[str] | None,
         Argument(
@@ -39,16 +39,11 @@ def build(
         str | None, Option(metavar="NAME", help="That column's heading, where it is not obvious.")
     ] = None,
     updated_after: options.UpdatedAfterOption = None,
-    radon: options.RadonOption = False,
-    workers: options.WorkersOption = None,
-    dask: options.DaskOption = None,
-    store: options.StoreOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Fetch sources, extract and measure their classes, and store them."""
     from classmill.sources.lists import Entry, read_list
 
-    settings = load_settings(store=store, workers=workers, radon=radon or None, dask=dask)
     cutoff = parse_cutoff(updated_after)
     entries = [Entry(source, {}) for source in sources or ()]
     for path in lists or ():
@@ -56,21 +51,18 @@ def build(
     if not entries:
         raise UsageError("Name a source, as in `classmill build pypi:attrs`, or give --list FILE.")
 
-    from classmill.cli.progress import repository_progress
     from classmill.flows import run
 
-    collect_garbage_rarely()
-    with repository_progress() as progress:
-        summary = run.build(entries, settings, cutoff, progress)
-    finish_build(summary, store, as_json)
+    run_and_report(partial(run.build, entries, settings, cutoff), as_json)
 
 
-def collect_garbage_rarely() -> None:
-    """A build makes millions of objects that hold no cycles, and each collection visits them."""
+def run_and_report(work: Callable[..., "BuildSummary"], as_json: bool) -> None:
+    from classmill.cli.progress import repository_progress
+
+    # A build makes millions of objects that hold no cycles, and each collection visits them.
     gc.set_threshold(200_000, 20, 100)
-
-
-def finish_build(summary: BuildSummary, store_flag: str | None, as_json: bool) -> None:
+    with repository_progress() as progress:
+        summary = work(progress=progress)
     for key in summary.damaged_files:
         output.note(f"Found missing or damaged: {summary.store}/{key}")
     for failure in summary.failures:
@@ -78,12 +70,12 @@ def finish_build(summary: BuildSummary, store_flag: str | None, as_json: bool) -
     if as_json:
         output.print_json(asdict(summary))
     else:
-        _print_summary(summary, store_flag)
+        _print_summary(summary)
     if summary.failed:
         raise Exit(output.EXIT_FAILED if summary.nothing_succeeded else output.EXIT_INCOMPLETE)
 
 
-def _print_summary(summary: BuildSummary, store_flag: str | None) -> None:
+def _print_summary(summary: "BuildSummary") -> None:
     actions = {
         "added": summary.added,
         "changed": summary.changed,
@@ -98,12 +90,10 @@ def _print_summary(summary: BuildSummary, store_flag: str | None) -> None:
     }
     empty = f" ({summary.empty:,} with no Python files)" if summary.empty else ""
     output.print_rows(
-        [
-            ("Store", summary.store),
-            ("Repositories", (output.listed(actions) or "none") + empty),
-            *output.content_rows(asdict(summary)),
-            ("Class changes", output.listed(classes) if summary.changed else ""),
-        ]
+        ("Store", summary.store),
+        ("Repositories", (output.listed(actions) or "none") + empty),
+        *output.content_rows(asdict(summary)),
+        ("Class changes", output.listed(classes) if summary.changed else ""),
     )
     if summary.classes:
-        output.say(f"\nTry: {output.command_line(store_flag, 'sql', _NEXT_QUERY)}")
+        output.say(f"\nTry: {output.command_line('sql', _NEXT_QUERY)}")

@@ -5,19 +5,18 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from classmill.cli import options, output
-from classmill.core.settings import load_settings
+from classmill.cli import flags, options, output
 
 _SHOWN = 10
 
 
 def diff(
+    store: flags.OpenedStore,
     old: Annotated[str, Argument(metavar="A", help="The earlier release.")],
     new: Annotated[str, Argument(metavar="B", help="The later release.")],
     out: Annotated[
         Path | None, Option(metavar="FILE", help="Write each class that differs to a CSV file.")
     ] = None,
-    store: options.StoreOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Say which classes and repositories differ between two releases."""
@@ -26,9 +25,8 @@ def diff(
     from classmill.core.textfiles import spreadsheet_text
     from classmill.release.comparing import CHANGES, compare
     from classmill.store.files import replacing
-    from classmill.store.store import Store
 
-    summary, rows = compare(Store.open(load_settings(store=store)), old, new)
+    summary, rows = compare(store, old, new)
     if out is not None:
         with replacing(out) as file:
             as_text = rows.select(pl.all().map_elements(spreadsheet_text, pl.String))
@@ -38,13 +36,11 @@ def diff(
         return
     tiers = ", ".join(f"{tier} {a:,} to {b:,}" for tier, (a, b) in summary["tiers"].items())
     output.print_rows(
-        [
-            ("Classes", output.listed({name: summary[name] for name in (*CHANGES, "unchanged")})),
-            ("Removed because", output.listed(summary["removed_because"])),
-            ("Between splits", output.listed({"moved": summary["moved_between_splits"]})),
-            ("Tiers", tiers),
-            *((f"Repositories {c}", output.some(summary[f"repositories_{c}"])) for c in CHANGES),
-        ]
+        ("Classes", output.listed({name: summary[name] for name in (*CHANGES, "unchanged")})),
+        ("Removed because", output.listed(summary["removed_because"])),
+        ("Between splits", output.listed({"moved": summary["moved_between_splits"]})),
+        ("Tiers", tiers),
+        *((f"Repositories {c}", output.some(summary[f"repositories_{c}"])) for c in CHANGES),
     )
     for change in CHANGES:
         for row in rows.filter(change=change).head(_SHOWN).iter_rows(named=True):

@@ -6,17 +6,25 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from classmill.cli import options, output
+from classmill.cli import flags, options, output
 from classmill.core.errors import UsageError
-from classmill.core.settings import load_settings
 from classmill.discovery.domains import DOMAINS
 
 _After = Annotated[str | None, Option(metavar="DATE", help="On or after this UTC date.")]
 _Before = Annotated[str | None, Option(metavar="DATE", help="Before this UTC date.")]
-_Least = Annotated[int | None, Option(metavar="N", help="Default: the setting of this name.")]
+_AS_SET = "Default: the setting of this name."
+_Settings = Annotated[
+    flags.StoreSettings,
+    flags.flag("min_releases", int, "N", _AS_SET),
+    flags.flag("min_contributors", int, "N", _AS_SET),
+    flags.flag("min_pull_requests", int, "N", _AS_SET),
+    flags.flag("min_issues", int, "N", _AS_SET),
+    flags.flag("min_comment_ratio", float, "RATIO", f"{_AS_SET} build measures it."),
+]
 
 
 def discover(
+    settings: _Settings,
     created_after: _After = None,
     created_before: _Before = None,
     pushed_after: _After = None,
@@ -34,18 +42,9 @@ def discover(
     limit: Annotated[
         int | None, Option(min=1, metavar="N", help="Stop at this many kept, in each domain.")
     ] = None,
-    min_releases: _Least = None,
-    min_contributors: _Least = None,
-    min_pull_requests: _Least = None,
-    min_issues: _Least = None,
-    min_comment_ratio: Annotated[
-        float | None,
-        Option(metavar="RATIO", help="Default: the setting of this name. build measures it."),
-    ] = None,
     out: Annotated[Path, Option(metavar="FILE", help="The CSV list to write.")] = Path(
         "repositories.csv"
     ),
-    store: options.StoreOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Search GitHub for engineered Python projects, and write a list for `build`."""
@@ -56,14 +55,6 @@ def discover(
     from classmill.flows.jobs import run_job
     from classmill.store.store import Store
 
-    settings = load_settings(
-        store=store,
-        min_releases=min_releases,
-        min_contributors=min_contributors,
-        min_pull_requests=min_pull_requests,
-        min_issues=min_issues,
-        min_comment_ratio=min_comment_ratio,
-    )
     search = make_search(
         settings,
         created=(created_after, created_before),
@@ -85,13 +76,11 @@ def discover(
         output.print_json({"list": str(out), "rejected_list": str(rejected_path(out)), **summary})
     else:
         output.print_rows(
-            [
-                ("Kept", f"{summary['kept']:,}, in {out}"),
-                ("Rejected", f"{summary['rejected']:,}, in {rejected_path(out)}"),
-                ("Reasons", output.listed(summary["reasons"])),
-            ]
+            ("Kept", f"{summary['kept']:,}, in {out}"),
+            ("Rejected", f"{summary['rejected']:,}, in {rejected_path(out)}"),
+            ("Reasons", output.listed(summary["reasons"])),
         )
         if summary["kept"]:
-            output.say(f"\nTry: {output.command_line(store, 'build', '--list', str(out))}")
+            output.say(f"\nTry: {output.command_line('build', '--list', str(out))}")
     if not summary["complete"]:
         raise Exit(output.EXIT_INCOMPLETE)

@@ -2,11 +2,10 @@
 
 from typer import Exit
 
-from classmill.cli import options, output
-from classmill.core.settings import load_settings
+from classmill.cli import flags, options, output
 
 
-def doctor(store: options.StoreOption = None, as_json: options.JsonOption = False) -> None:
+def doctor(settings: flags.StoreSettings, as_json: options.JsonOption = False) -> None:
     """Check git, the store, Prefect, the sandboxes and the extras, and say how to mend each."""
     from classmill.cli.doctor_checks import FAULT, examine
 
@@ -18,7 +17,7 @@ def doctor(store: options.StoreOption = None, as_json: options.JsonOption = Fals
             return "a server starts" if server.state else f"the server at {server.ui_url} answers"
 
     findings = []
-    for finding in examine(load_settings(store=store), try_prefect):
+    for finding in examine(settings, try_prefect):
         findings.append(finding)
         if not as_json:
             output.say(f"{finding.status:<7}{finding.check:<12}{finding.found}")

@@ -57,14 +57,12 @@ def _store(settings: Settings) -> Finding:
         return Finding("store", FAULT, str(error), "Mend that, or name another with --store")
     if damaged := status["damaged_files"]:
         found = f"{len(damaged):,} files are missing or damaged"
-        return Finding(
-            "store", FAULT, found, "classmill status names them, and says how to rebuild each"
-        )
+        mend = "classmill status names them, and says how to rebuild each"
+        return Finding("store", FAULT, found, mend)
     found = "{store}, format {format_version}, {classes:,} classes".format_map(status)
     if is_folder and not _is_writable(path):
-        return Finding(
-            "store", NOTE, f"{found}; read-only", "To add to it, get the right to write there"
-        )
+        mend = "To add to it, get the right to write there"
+        return Finding("store", NOTE, f"{found}; read-only", mend)
     return Finding("store", OK, found)
 
 
@@ -122,8 +120,7 @@ def examine(settings: Settings, try_prefect: Callable[[], str]) -> Iterator[Find
     try:
         yield Finding("Prefect", OK, f"{version('prefect')}; {try_prefect()}")
     except ClassmillError as error:
-        yield Finding(
-            "Prefect", FAULT, str(error), "Mend that, or set PREFECT_HOME to a new folder"
-        )
+        mend = "Mend that, or set PREFECT_HOME to a new folder"
+        yield Finding("Prefect", FAULT, str(error), mend)
     yield from _sandboxes(settings)
     yield from _extras(settings)

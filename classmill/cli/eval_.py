@@ -5,12 +5,12 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from classmill.cli import options, output
+from classmill.cli import flags, options, output
 from classmill.cli.similarity import note_missing_extra
-from classmill.core.settings import load_settings
 
 
 def eval_(
+    settings: flags.ScoringSettings,
     benchmark: options.BenchmarkArgument,
     samples: Annotated[
         Path,
@@ -27,12 +27,6 @@ def eval_(
     written_after: options.WrittenAfterOption = None,
     metrics: options.MetricsOption = None,
     seed: Annotated[int, Option(metavar="N", help="For random and for string hashes.")] = 0,
-    python: options.PythonOption = None,
-    sandbox: options.SandboxOption = None,
-    image: options.ImageOption = None,
-    timeout: options.TimeoutOption = None,
-    workers: options.SandboxesOption = None,
-    store: options.StoreOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Run a model's answers against a benchmark's tests, in a sandbox, and score them."""
@@ -43,25 +37,14 @@ def eval_(
     from classmill.scoring.submission import make_submission, scoring_options
     from classmill.store.store import Store
 
-    settings = load_settings(
-        store=store,
-        python=python,
-        sandbox=sandbox,
-        image=image,
-        answer_timeout=timeout,
-        workers=workers,
-    )
     scoring = scoring_options(protocol, cutoff, written_after, seed, metrics)
-    opened = Store.open(settings, create=True)
-    found = find_benchmark(opened, benchmark, output.note)
+    store = Store.open(settings, create=True)
+    found = find_benchmark(store, benchmark, output.note)
     submission = make_submission(found, samples, scoring, model, strategy)
     note_missing_extra(metrics, scoring.metrics)
     with counter(f"Scoring {samples.name}") as show:
-        summary = evaluate(opened, settings, submission, show)
-    note_omissions(summary, store)
-    if as_json:
-        output.print_json(summary)
-    else:
-        print_run(summary, store)
+        summary = evaluate(store, settings, submission, show)
+    note_omissions(summary)
+    output.print_result(summary, as_json, print_run)
     if not is_complete(summary):
         raise Exit(output.EXIT_INCOMPLETE)

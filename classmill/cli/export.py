@@ -6,8 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from classmill.cli import options, output
-from classmill.core.settings import load_settings
+from classmill.cli import flags, options, output
 
 
 class ExportForm(StrEnum):
@@ -16,6 +15,7 @@ class ExportForm(StrEnum):
 
 
 def export(
+    store: flags.OpenedStore,
     name: options.ReleaseArgument,
     form: Annotated[
         ExportForm, Option("--as", help="The paper's 35 columns, or chat JSONL for fine-tuning.")
@@ -24,7 +24,6 @@ def export(
         Path, Option(metavar="PATH", help="A .csv or .parquet file; for sft, a folder.")
     ],
     prompts: options.PromptsOption = None,
-    store: options.StoreOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Write a release in a form that other tools read."""
@@ -32,16 +31,14 @@ def export(
     from classmill.llm.prompting import Prompts
     from classmill.release.exporting import export_openclassgen, export_sft
     from classmill.store.releases import load_release
-    from classmill.store.store import Store
 
-    opened = Store.open(load_settings(store=store))
-    release = load_release(opened, name)
+    release = load_release(store, name)
     with status_line(f"Exporting {name}"):
         if form == ExportForm.SFT:
-            files = export_sft(opened, release, out, Prompts(prompts))
+            files = export_sft(store, release, out, Prompts(prompts))
         else:
-            files = export_openclassgen(opened, release, out)
+            files = export_openclassgen(store, release, out)
     if as_json:
         output.print_json({"release": name, "classes": sum(files.values()), "files": files})
     else:
-        output.print_rows([(p, output.count_of(n, "class", "classes")) for p, n in files.items()])
+        output.print_rows(*((p, output.count_of(n, "class", "classes")) for p, n in files.items()))

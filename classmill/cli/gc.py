@@ -4,20 +4,18 @@ from typing import Annotated
 
 from typer import Option
 
-from classmill.cli import options, output
-from classmill.core.settings import load_settings
+from classmill.cli import flags, options, output
 
 
 def gc(
+    store: flags.OpenedStore,
     dry_run: Annotated[bool, Option("--dry-run", help="Only count what would go.")] = False,
-    store: options.StoreOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Delete files that the store no longer needs, and that no query or build is using."""
     from classmill.store.garbage import collect_garbage
-    from classmill.store.store import Store
 
-    collected = collect_garbage(Store.open(load_settings(store=store)), dry_run)
+    collected = collect_garbage(store, dry_run)
     if as_json:
         output.print_json({**collected._asdict(), "dry_run": dry_run})
         return

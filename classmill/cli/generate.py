@@ -5,16 +5,15 @@ from typing import Annotated, Any
 
 from typer import Exit, Option
 
-from classmill.cli import options, output
-from classmill.core.settings import load_settings
+from classmill.cli import flags, options, output
 
 _FAILURES_SHOWN = 5
 
 
 def generate(
+    settings: Annotated[flags.ScoringSettings, flags.BASE_URL, flags.CONCURRENCY],
     benchmark: options.BenchmarkArgument,
     model: Annotated[str, Option(metavar="NAME", help="As the endpoint spells it.")],
-    base_url: options.BaseUrlOption = None,
     strategy: Annotated[
         str,
         options.one_of(
@@ -42,19 +41,12 @@ def generate(
     prompts: options.PromptsOption = None,
     max_tokens: options.MaxTokensOption = None,
     max_total_tokens: options.BudgetOption = None,
-    concurrency: options.ConcurrencyOption = None,
     dry_run: options.DryRunOption = False,
     score: Annotated[bool, Option("--eval", help="Score the answers, as eval does.")] = False,
     protocol: options.ProtocolOption = "strict",
     cutoff: options.CutoffOption = None,
     written_after: options.WrittenAfterOption = None,
     metrics: options.MetricsOption = None,
-    python: options.PythonOption = None,
-    sandbox: options.SandboxOption = None,
-    image: options.ImageOption = None,
-    timeout: options.TimeoutOption = None,
-    workers: options.SandboxesOption = None,
-    store: options.StoreOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Ask a model for each problem of a benchmark. No reply is paid for twice."""
@@ -69,10 +61,6 @@ def generate(
     from classmill.scoring.submission import scoring_options
     from classmill.store.store import Store
 
-    where = {"python": python, "sandbox": sandbox, "image": image, "workers": workers}
-    settings = load_settings(
-        store=store, base_url=base_url, concurrency=concurrency, answer_timeout=timeout, **where
-    )
     asked = GenerationOptions(
         model=open_endpoint(model, settings),
         strategy=strategy,
@@ -89,28 +77,28 @@ def generate(
         is_scored=score,
     )
     output.refuse_overwriting(out, Path(benchmark))
-    opened = Store.open(settings, create=True)
-    found = find_benchmark(opened, benchmark, output.note)
+    store = Store.open(settings, create=True)
+    found = find_benchmark(store, benchmark, output.note)
     asked = replace(asked, out=out or asked.default_out(found.name))
     with counter(f"Asking {asked.model.name}") as show:
-        job = Generation(opened, settings, found, asked, show)
+        job = Generation(store, settings, found, asked, show)
         if dry_run:
-            (output.print_json if as_json else _print_estimate)(job.dry_run())
+            output.print_result(job.dry_run(), as_json, _print_estimate)
             return
         job.start()
         summary = run_job("generate", job, job.check)
     _note_faults(summary)
     if summary["eval"]:
-        note_omissions(summary["eval"], store)
+        note_omissions(summary["eval"])
     if as_json:
         output.print_json(summary)
     else:
         _print_summary(summary)
         if summary["eval"]:
             output.say()
-            print_run(summary["eval"], store)
+            print_run(summary["eval"])
         elif summary["out"]:
-            following = output.command_line(store, "eval", benchmark, "--samples", summary["out"])
+            following = output.command_line("eval", benchmark, "--samples", summary["out"])
             output.say(f"\nTry: {following}")
     if not summary["complete"] or (summary["eval"] and not is_complete(summary["eval"])):
         raise Exit(output.EXIT_INCOMPLETE)
@@ -127,11 +115,9 @@ def _print_estimate(summary: dict[str, Any]) -> None:
     # These strategies put earlier replies into later prompts.
     bound = "about" if summary["strategy"] == "holistic" else "at least about"
     output.print_rows(
-        [
-            ("Would ask", _asked(summary)[1]),
-            ("Calls", "{calls:,} to make, {cached:,} answered already".format_map(summary)),
-            ("Tokens", f"{bound} {summary['prompt_tokens']:,} in their prompts"),
-        ]
+        ("Would ask", _asked(summary)[1]),
+        ("Calls", "{calls:,} to make, {cached:,} answered already".format_map(summary)),
+        ("Tokens", f"{bound} {summary['prompt_tokens']:,} in their prompts"),
     )
 
 
@@ -168,10 +154,8 @@ def _print_summary(summary: dict[str, Any]) -> None:
     counts["cut off at the token limit"] = summary["truncated"]
     written = f"{summary['samples']:,}" + (f" in {summary['out']}" if summary["out"] else "")
     output.print_rows(
-        [
-            _asked(summary),
-            ("Samples", "; ".join(filter(None, (written, output.listed(counts))))),
-            *usage_rows(summary),
-            ("Fallbacks", output.listed(summary["fallbacks"])),
-        ]
+        _asked(summary),
+        ("Samples", "; ".join(filter(None, (written, output.listed(counts))))),
+        *usage_rows(summary),
+        ("Fallbacks", output.listed(summary["fallbacks"])),
     )

@@ -6,8 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from classmill.cli import options, output
-from classmill.core.settings import load_settings
+from classmill.cli import flags, options, output
 
 
 class Corpus(StrEnum):
@@ -15,6 +14,7 @@ class Corpus(StrEnum):
 
 
 def import_(
+    settings: flags.StoreSettings,
     corpus: Annotated[Corpus, Argument(metavar="openclassgen", help="The corpus to load.")],
     files: Annotated[
         list[Path] | None,
@@ -25,7 +25,6 @@ def import_(
         Path | None,
         Option(metavar="FILE", help="Its repositories, for build. Default: NAME-repositories.txt."),
     ] = None,
-    store: options.StoreOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Load OpenClassGen's published corpus as a release, to query and compare with."""
@@ -35,29 +34,27 @@ def import_(
     from classmill.store.releases import location_of, require_free_name
     from classmill.store.store import Store
 
-    settings, name = load_settings(store=store), name or corpus.value
-    opened = Store.open(settings, create=True)
-    require_free_name(opened, name)
+    name = name or corpus.value
+    store = Store.open(settings, create=True)
+    require_free_name(store, name)
     list_out = list_out or Path(f"{name}-repositories.txt")
     with status_line("Importing") as tell, replacing(list_out) as listing:
         if files:
             paths, origin = files, {"files": [path.name for path in files]}
         else:
             paths, origin = download_openclassgen(tell)
-        release = import_openclassgen(opened, settings, name, paths, origin, tell)
+        release = import_openclassgen(store, settings, name, paths, origin, tell)
         names = (" ".join(source["repository_name"].split()) for source in release["sources"])
         listing.write("".join(f"{one}\n" for one in names).encode())
-    counts, path = release["counts"], location_of(opened, name)
+    counts, path = release["counts"], location_of(store, name)
     if as_json:
         output.print_json({"release": name, "path": path, "list": str(list_out), **counts})
         return
     output.print_rows(
-        [
-            ("Release", path),
-            ("Classes", f"{counts['classes']:,}, with their metrics as published"),
-            ("Tiers", output.listed(counts["tiers"])),
-            ("Skeletons", f"{counts['unparsed_skeletons']:,} do not parse (see skeleton_parses)"),
-            ("Repositories", f"{len(release['sources']):,}, in {list_out}"),
-        ]
+        ("Release", path),
+        ("Classes", f"{counts['classes']:,}, with their metrics as published"),
+        ("Tiers", output.listed(counts["tiers"])),
+        ("Skeletons", f"{counts['unparsed_skeletons']:,} do not parse (see skeleton_parses)"),
+        ("Repositories", f"{len(release['sources']):,}, in {list_out}"),
     )
-    output.say(f"\nTry: {output.command_line(store, 'build', '--list', str(list_out))}")
+    output.say(f"\nTry: {output.command_line('build', '--list', str(list_out))}")

@@ -1,22 +1,20 @@
 """`classmill leaderboard`."""
 
-from classmill.cli import options, output
+from classmill.cli import flags, options, output
 from classmill.cli.tables import Form, FormOption, print_as
-from classmill.core.settings import load_settings
 
 
 def leaderboard(
+    store: flags.OpenedStore,
     form: FormOption = Form.TABLE,
-    store: options.StoreOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Print every run's scores, in groups that can be compared."""
     from classmill.report.blocks import Queries
     from classmill.report.leaderboard import groups_of
     from classmill.store.query import connect
-    from classmill.store.store import Store
 
-    groups = groups_of(Queries(connect(Store.open(load_settings(store=store)))))
+    groups = groups_of(Queries(connect(store)))
     if as_json:
         listed = [
             {
@@ -33,5 +31,5 @@ def leaderboard(
         for title, rows in group.tables().items():
             print_as(form, f"{title}: {group.title} (group {group.group_id})", rows)
     if not groups:
-        following = output.command_line(store, "eval", "BENCHMARK", "--samples", "FILE")
+        following = output.command_line("eval", "BENCHMARK", "--samples", "FILE")
         output.note(f"There is no run yet. Try: {following}")

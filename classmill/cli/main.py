@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from classmill.cli.flags import expanded
 from classmill.cli.output import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_USAGE, note
 from classmill.core.errors import ClassmillError, UsageError
 from classmill.version import __version__
@@ -32,7 +33,7 @@ _COMMANDS = (
 for _path in _COMMANDS.split():
     _group, _, _name = _path.rpartition(".")
     _command = resolve_name(f"classmill.cli.{_path}:{_name}")
-    (_bench if _group else app).command(_name.rstrip("_"))(_command)
+    (_bench if _group else app).command(_name.rstrip("_"))(expanded(_command))
 
 
 def _print_version(is_asked: bool) -> None:

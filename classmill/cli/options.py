@@ -28,13 +28,6 @@ UpdatedAfterOption = Annotated[
         help="Take only repositories with a commit after this UTC date, and date classes by it.",
     ),
 ]
-WorkersOption = Annotated[
-    int | None,
-    Option("--workers", min=1, metavar="N", help="Parser processes. Default: one for each core."),
-]
-RadonOption = Annotated[
-    bool, Option("--radon", help="Add Halstead, maintainability and McCabe measures. Slower.")
-]
 DiscoverOption = Annotated[
     bool, Option("--discover", help="Rerun the store's saved search too, and add what is new.")
 ]
@@ -50,10 +43,6 @@ AllowLicenseOption = Annotated[
     list[str] | None,
     Option("--allow-license", metavar="ID", help="Take this SPDX licence too. Repeatable."),
 ]
-OptOutOption = Annotated[
-    Path | None,
-    Option("--opt-out", metavar="FILE", help="Leave out the repositories and owners listed."),
-]
 ExcludeBenchmarkOption = Annotated[
     list[Path] | None,
     Option(
@@ -62,16 +51,8 @@ ExcludeBenchmarkOption = Annotated[
         help="Leave out what matches this ClassEval or ClassEval-Pro file. Repeatable.",
     ),
 ]
-DaskOption = Annotated[
-    str | None,
-    Option("--dask", metavar="ADDRESS", help="Work on the Dask cluster with this scheduler."),
-]
 BenchmarkArgument = Annotated[
     str, Argument(metavar="BENCHMARK", help="A benchmark of the store, a file, or classeval.")
-]
-PythonOption = Annotated[
-    str | None,
-    Option("--python", metavar="PATH", help="The Python that runs answers. Default: bench env's."),
 ]
 SandboxOption = Annotated[
     str | None,
@@ -80,17 +61,6 @@ SandboxOption = Annotated[
         "bubblewrap|docker|none",
         "Default: the first of the two that works. With none, code runs with your rights.",
     ),
-]
-ImageOption = Annotated[
-    str | None, Option("--image", metavar="NAME", help="Run answers in this Docker image.")
-]
-TimeoutOption = Annotated[
-    float | None,
-    Option("--timeout", min=0.01, metavar="SECONDS", help="For each test class. Default: 5."),
-]
-SandboxesOption = Annotated[
-    int | None,
-    Option("--workers", min=1, metavar="N", help="Sandboxes at once. Default: one for each core."),
 ]
 ProtocolOption = Annotated[
     str, one_of("--protocol", "strict|classeval|classeval-pro", "How to judge answers.")
@@ -111,18 +81,6 @@ MetricsOption = Annotated[
 ]
 FromReleaseOption = Annotated[
     str | None, Option("--release", metavar="NAME", help="Take the classes from this release.")
-]
-BaseUrlOption = Annotated[
-    str | None,
-    Option(
-        "--base-url",
-        metavar="URL",
-        help="An OpenAI-compatible endpoint. Its key is read from OPENAI_API_KEY.",
-    ),
-]
-ConcurrencyOption = Annotated[
-    int | None,
-    Option("--concurrency", min=1, max=1024, metavar="N", help="Requests at once. Default: 8."),
 ]
 MaxTokensOption = Annotated[
     int | None,
@@ -161,14 +119,6 @@ ExcludeReleaseOption = Annotated[
     ),
 ]
 SeedOption = Annotated[int, Option("--seed", metavar="N", help="For the draw.")]
-BranchOption = Annotated[
-    float | None,
-    Option("--min-branch-coverage", min=0, max=1, metavar="SHARE", help="Default: 0.8."),
-]
-MutationOption = Annotated[
-    float | None,
-    Option("--min-mutation-score", min=0, max=1, metavar="SHARE", help="Default: 0.6."),
-]
 ClassArgument = Annotated[
     str, Argument(metavar="CLASS", help="A class_id or its start, a class_name or its end.")
 ]

@@ -5,12 +5,16 @@ import os
 import re
 import shlex
 import sys
+from collections.abc import Callable
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 from classmill.core.errors import UsageError
 
 EXIT_FAILED, EXIT_USAGE, EXIT_INCOMPLETE, EXIT_INTERRUPTED = 1, 2, 3, 130
+
+STORE_FLAG = ContextVar[str | None]("store_flag", default=None)  # as the user gave it
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -30,6 +34,10 @@ def note(text: str) -> None:
 
 def print_json(value: Any) -> None:
     print(json.dumps(value, default=lambda moment: moment.isoformat()), flush=True)
+
+
+def print_result(summary: Any, as_json: bool, print_text: Callable[[Any], None]) -> None:
+    (print_json if as_json else print_text)(summary)
 
 
 def refuse_overwriting(out: Path | None, given: Path) -> None:
@@ -58,7 +66,7 @@ def size_text(size: int) -> str:
     return f"{size / 2**20:,.1f} MiB" if size >= 2**20 else f"{size / 2**10:,.0f} KiB"
 
 
-def print_rows(rows: list[tuple[str, str]]) -> None:
+def print_rows(*rows: tuple[str, str]) -> None:
     """Labelled lines. Those with nothing to say are left out."""
     width = max((len(label) for label, _ in rows), default=0)
     for label, text in rows:
@@ -75,7 +83,7 @@ def print_table(rows: list[list[str]]) -> None:
 
 
 def content_rows(contents: dict[str, Any]) -> list[tuple[str, str]]:
-    classes = contents["classes"]
+    classes, excluded = contents["classes"], listed(contents["excluded"])
     tiers = ", ".join(
         f"{count:,} {tier} ({count / max(classes, 1):.0%})"
         for tier, count in contents["tiers"].items()
@@ -83,21 +91,18 @@ def content_rows(contents: dict[str, Any]) -> list[tuple[str, str]]:
     return [
         ("Classes", f"{classes:,} from {count_of(contents['python_files'], 'file')}"),
         ("Tiers", tiers if classes else ""),
-        (
-            "Excluded",
-            listed(contents["excluded"]) and listed(contents["excluded"]) + " (in all_classes)",
-        ),
+        ("Excluded", excluded and f"{excluded} (in all_classes)"),
         ("Skipped files", listed(contents["skipped_files"]) or "none"),
     ]
 
 
-def command_line(store_flag: str | None, *arguments: str) -> str:
+def command_line(*arguments: str) -> str:
     """A command to try next, spelled so that it works in the shell that ran this one."""
     from shutil import which
 
-    program = sys.argv[0]
+    program, store = sys.argv[0], STORE_FLAG.get()
     if program.endswith("__main__.py"):
         words = [sys.executable, "-m", "classmill"]
     else:
         words = ["classmill" if which("classmill") == program else program]
-    return shlex.join([*words, *arguments, *(["--store", store_flag] if store_flag else [])])
+    return shlex.join([*words, *arguments, *(["--store", store] if store else [])])

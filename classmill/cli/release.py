@@ -4,16 +4,15 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from classmill.cli import options, output
-from classmill.core.settings import load_settings
+from classmill.cli import flags, options, output
 
 
 def release(
+    settings: Annotated[flags.StoreSettings, flags.OPT_OUT, flags.PARSERS],
     name: Annotated[str, Argument(metavar="NAME", help="Such as v1.0. It can be used only once.")],
     where: options.WhereOption = None,
     written_after: options.WrittenAfterOption = None,
     allow_licenses: options.AllowLicenseOption = None,
-    opt_out: options.OptOutOption = None,
     exclude_benchmarks: options.ExcludeBenchmarkOption = None,
     sample_size: Annotated[
         int, Option(min=0, metavar="N", help="Classes in the sample, a third from each tier.")
@@ -22,8 +21,6 @@ def release(
     allow_drift: Annotated[
         bool, Option("--allow-drift", help="Pass however far it is from the previous release.")
     ] = False,
-    workers: options.WorkersOption = None,
-    store: options.StoreOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Screen the store's classes, check them, and freeze them under a name."""
@@ -32,7 +29,6 @@ def release(
     from classmill.store.releases import require_free_name
     from classmill.store.store import Store
 
-    settings = load_settings(store=store, workers=workers, opt_out=opt_out)
     request = release_options(
         name,
         settings,
@@ -52,10 +48,7 @@ def release(
     if unmatched := summary["unmatched_opt_outs"]:
         output.note(f"Opt-outs that match no stored repository: {output.some(unmatched)}")
     _note_failures(summary)
-    if as_json:
-        output.print_json(summary)
-    else:
-        _print_release(summary, store)
+    output.print_result(summary, as_json, _print_release)
     if not summary["passed"]:
         raise Exit(output.EXIT_FAILED)
 
@@ -71,26 +64,22 @@ def _note_failures(summary: dict[str, Any]) -> None:
         output.note("To take a licence that you may share, add --allow-license ID.")
 
 
-def _print_release(summary: dict[str, Any], store_flag: str | None) -> None:
+def _print_release(summary: dict[str, Any]) -> None:
     failed, checks = len(summary["failures"]), summary["checks"]
     repositories = output.count_of(summary["repositories"], "repository", "repositories")
+    gate = f"{failed} of {checks} checks failed" if failed else f"passed {checks} checks"
     refused = [f"{count:,} {name}" for name, count in summary["refused_licenses"].items()]
     output.print_rows(
-        [
-            ("Release", summary["path"] or "none: the gate failed"),
-            (
-                "Gate",
-                f"{failed} of {checks} checks failed" if failed else f"passed {checks} checks",
-            ),
-            ("Classes", f"{summary['classes']:,} of {summary['chosen']:,}, from {repositories}"),
-            ("Dropped", output.listed(summary["dropped"]) or "none"),
-            ("Licences refused", output.some(refused, 4)),
-            ("Tiers", output.listed(summary["tiers"])),
-            ("Splits", output.listed(summary["splits"])),
-            ("Sample", f"{summary['sample']:,}"),
-        ]
+        ("Release", summary["path"] or "none: the gate failed"),
+        ("Gate", gate),
+        ("Classes", f"{summary['classes']:,} of {summary['chosen']:,}, from {repositories}"),
+        ("Dropped", output.listed(summary["dropped"]) or "none"),
+        ("Licences refused", output.some(refused, 4)),
+        ("Tiers", output.listed(summary["tiers"])),
+        ("Splits", output.listed(summary["splits"])),
+        ("Sample", f"{summary['sample']:,}"),
     )
     if summary["passed"]:
         query = "SELECT class_name, reason, matched_id, detail FROM dropped"
         words = "sql", query, "--release", summary["release"]
-        output.say(f"\nTry: {output.command_line(store_flag, *words)}")
+        output.say(f"\nTry: {output.command_line(*words)}")

@@ -4,12 +4,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from classmill.cli import options, output
+from classmill.cli import flags, options, output
 from classmill.core.errors import UsageError
-from classmill.core.settings import load_settings
 
 
 def remove(
+    settings: flags.StoreSettings,
     sources: Annotated[
         list[str] | None,
         Argument(metavar="[SOURCE]...", help="A repository_name, or the source as built."),
@@ -21,7 +21,6 @@ def remove(
         list[str] | None,
         Option("--benchmark", metavar="NAME", help="Remove this benchmark. Its runs stay."),
     ] = None,
-    store: options.StoreOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Take repositories, runs or benchmarks out of the store. `gc` then deletes their files."""
@@ -32,21 +31,20 @@ def remove(
 
     if not (sources or runs or benchmarks):
         raise UsageError("Name a source, a --run or a --benchmark to remove.")
-    settings = load_settings(store=store)
-    opened, benchmarks = Store.open(settings), benchmarks or []
-    run_ids = [find_run(opened, given) for given in runs or ()]
-    if unknown := set(benchmarks) - opened.manifest().get("benchmarks", {}).keys():
+    store, benchmarks = Store.open(settings), benchmarks or []
+    run_ids = [find_run(store, given) for given in runs or ()]
+    if unknown := set(benchmarks) - store.manifest().get("benchmarks", {}).keys():
         raise UsageError(f"The store has no benchmark {min(unknown)}. See `classmill bench list`.")
-    names, classes = remove_repositories(opened, sources, settings) if sources else ([], 0)
-    remove_results(opened, "runs", run_ids)
-    remove_results(opened, "benchmarks", benchmarks)
-    remove_results(opened, "checks", benchmarks)
+    names, classes = remove_repositories(store, sources, settings) if sources else ([], 0)
+    remove_results(store, "runs", run_ids)
+    remove_results(store, "benchmarks", benchmarks)
+    remove_results(store, "checks", benchmarks)
     for name in benchmarks:
-        benchmark_journal(opened, name).clear()
+        benchmark_journal(store, name).clear()
     if as_json:
         results = {"runs_removed": run_ids, "benchmarks_removed": benchmarks}
         output.print_json({"removed": names, "classes_removed": classes, **results})
     else:
         lost = f": {output.count_of(classes, 'class', 'classes')}" if names else ""
         output.say(f"Removed {', '.join([*run_ids, *benchmarks, *names])}{lost}.")
-        output.say(f"To free the space: {output.command_line(store, 'gc')}")
+        output.say(f"To free the space: {output.command_line('gc')}")

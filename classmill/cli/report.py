@@ -5,11 +5,11 @@ from typing import Annotated
 
 from typer import Option
 
-from classmill.cli import options, output
-from classmill.core.settings import load_settings
+from classmill.cli import flags, options, output
 
 
 def report(
+    store: flags.OpenedStore,
     out: Annotated[Path, Option(metavar="FILE", help="The page.")] = Path("report.html"),
     release: Annotated[
         str | None, Option(metavar="NAME", help="Show this release's corpus, and not the store.")
@@ -17,17 +17,14 @@ def report(
     figures: Annotated[
         Path | None, Option(metavar="FOLDER", help="Also save each chart there, as SVG and CSV.")
     ] = None,
-    store: options.StoreOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Write one HTML page of the corpus, the benchmarks and the runs. It works offline."""
     from classmill.cli.progress import status_line
     from classmill.report.page import write_report
-    from classmill.store.store import Store
 
-    opened = Store.open(load_settings(store=store))
     with status_line(f"Writing {out}") as tell:
-        summary = write_report(opened, release, out, figures, tell)
+        summary = write_report(store, release, out, figures, tell)
     if left_out := summary["failed_answers_left_out"]:
         output.note(
             f"{left_out:,} failed answers are counted, but did not fit. sample_results has them."

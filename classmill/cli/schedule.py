@@ -3,17 +3,19 @@
 import sys
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 
-from classmill.cli import options, output
+from classmill.cli import flags, options, output
 from classmill.cli.ui import end_cleanly_on_sigterm
 from classmill.core.dates import parse_cutoff
 from classmill.core.errors import UsageError
-from classmill.core.settings import Settings, load_settings
+from classmill.core.settings import Settings
 from classmill.store.store import Store
 
 
 def schedule(
+    settings: Annotated[flags.BuildSettings, flags.OPT_OUT],
+    context: Context,
     cron: Annotated[
         str, Option(metavar="EXPR", help='When to refresh, in UTC, such as "0 3 * * 1".')
     ],
@@ -26,12 +28,7 @@ def schedule(
     where: options.WhereOption = None,
     written_after: options.WrittenAfterOption = None,
     allow_licenses: options.AllowLicenseOption = None,
-    opt_out: options.OptOutOption = None,
     exclude_benchmarks: options.ExcludeBenchmarkOption = None,
-    radon: options.RadonOption = False,
-    workers: options.WorkersOption = None,
-    dask: options.DaskOption = None,
-    store: options.StoreOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Refresh the store on a schedule, until stopped. Runs never overlap."""
@@ -39,15 +36,12 @@ def schedule(
 
     expression, first_run = parse_cron(cron)
     cutoff = parse_cutoff(updated_after)
-    settings = load_settings(
-        store=store, workers=workers, radon=radon or None, dask=dask, opt_out=opt_out
-    )
-    opened = Store.open(settings)
-    opened.manifest()
+    store = Store.open(settings)
+    store.manifest()
     if discover:
         from classmill.discovery.finder import saved_search
 
-        saved_search(opened, settings)
+        saved_search(store, settings)
     choices = {
         "where": where,
         "written_after": written_after,
@@ -55,8 +49,8 @@ def schedule(
         "exclude_benchmarks": [str(path.resolve()) for path in exclude_benchmarks or ()],
     }
     if release is not None:
-        _check_release(opened, settings, release, choices)
-    elif opt_out or any(choices.values()):
+        _check_release(store, settings, release, choices)
+    elif context.params["opt_out"] is not None or any(choices.values()):
         raise UsageError("Flags that choose a release's classes need --release PREFIX.")
     parameters = {
         "updated_after": cutoff.isoformat() if cutoff else None,
@@ -69,22 +63,20 @@ def schedule(
 
     def announce(deployment: str, ui_url: str) -> None:
         if as_json:
-            served = {"store": opened.location, "deployment": deployment, "cron": expression}
+            served = {"store": store.location, "deployment": deployment, "cron": expression}
             output.print_json({**served, "next_run": first_run, "ui": ui_url})
             return
         output.print_rows(
-            [
-                ("Store", opened.location),
-                ("Deployment", deployment),
-                ("Next run", f"{first_run:%Y-%m-%d %H:%M} UTC"),
-                ("Prefect UI", ui_url),
-            ]
+            ("Store", store.location),
+            ("Deployment", deployment),
+            ("Next run", f"{first_run:%Y-%m-%d %H:%M} UTC"),
+            ("Prefect UI", ui_url),
         )
         sys.stdout.flush()
         output.note("Press Ctrl-C to stop.")
 
     end_cleanly_on_sigterm()  # Prefect takes the signal over only after the announcement
-    serve(opened, settings, expression, parameters, announce)
+    serve(store, settings, expression, parameters, announce)
 
 
 def _check_release(store: Store, settings: Settings, prefix: str, choices: dict[str, Any]) -> None:

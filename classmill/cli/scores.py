@@ -28,7 +28,7 @@ def is_complete(summary: dict[str, Any]) -> bool:
     return all(one["status"] != "setup_fault" for one in summary["left_out"])
 
 
-def note_omissions(summary: dict[str, Any], store_flag: str | None) -> None:
+def note_omissions(summary: dict[str, Any]) -> None:
     causes = {"setup_fault": "a fault of the set-up", "reference_fails": "its reference fails here"}
     lines = [
         f"Left out {one['task_id']}, as {causes[one['status']]}: {one['fault']}"
@@ -48,11 +48,11 @@ def note_omissions(summary: dict[str, Any], store_flag: str | None) -> None:
             f"{output.some(missing, 5)}. Scores are over {summary['problems_scored']:,}."
         )
     if not is_complete(summary):
-        mending = output.command_line(store_flag, "bench", "env", summary["benchmark"])
+        mending = output.command_line("bench", "env", summary["benchmark"])
         output.note(f"For missing packages: {mending}")
 
 
-def print_run(summary: dict[str, Any], store_flag: str | None) -> None:
+def print_run(summary: dict[str, Any]) -> None:
     fewest, most = summary["samples_per_problem"]
     others = {"without an answer": len(summary["missing"]), "left out": len(summary["left_out"])}
     scored = f"{summary['problems_scored']:,} of {summary['problems']:,} scored"
@@ -66,14 +66,12 @@ def print_run(summary: dict[str, Any], store_flag: str | None) -> None:
     judged = "by {protocol}, on Python {python_version}, sandbox {sandbox}".format_map(summary)
     cut = f"; {summary['truncated']:,} cut off at a token limit" if summary["truncated"] else ""
     output.print_rows(
-        [
-            ("Run", f"{summary['run_id']}: {labels} on {summary['benchmark']}"),
-            ("Judged", judged if rates else "by similarity alone, which is not correctness"),
-            ("Problems", "; ".join(filter(None, (scored, output.listed(others))))),
-            ("Answers", f"{summary['samples']:,}, {each} for each{cut}"),
-            ("Failures", output.listed(summary["failure_kinds"]) or ("none" if rates else "")),
-            ("DEP", ", ".join(dependencies)),
-        ]
+        ("Run", f"{summary['run_id']}: {labels} on {summary['benchmark']}"),
+        ("Judged", judged if rates else "by similarity alone, which is not correctness"),
+        ("Problems", "; ".join(filter(None, (scored, output.listed(others))))),
+        ("Answers", f"{summary['samples']:,}, {each} for each{cut}"),
+        ("Failures", output.listed(summary["failure_kinds"]) or ("none" if rates else "")),
+        ("DEP", ", ".join(dependencies)),
     )
     if rates:
         heading = ["% [95% interval]", *(f"pass@{k}" for k in rates["class_success"])]
@@ -99,7 +97,7 @@ def print_run(summary: dict[str, Any], store_flag: str | None) -> None:
         output.say(
             f"\nWith uneven counts, ClassEval-Pro's own formula gives pass@1 {inflated:.1%}."
         )
-    output.say(f"\nTo look at each answer: {output.command_line(store_flag, 'report')}")
+    output.say(f"\nTo look at each answer: {output.command_line('report')}")
 
 
 def _print_periods(summary: dict[str, Any]) -> None:

@@ -3,39 +3,35 @@
 import sys
 from typing import Any
 
-from classmill.cli import options, output
-from classmill.core.settings import load_settings
+from classmill.cli import flags, options, output
 
 
 def show(
+    store: flags.OpenedStore,
     name: options.ClassArgument,
     repository: options.RepositoryOption = None,
-    store: options.StoreOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Show one class: where it is, its metrics, context, skeleton and source."""
     from classmill.store.lookup import find_class
     from classmill.store.query import connect
     from classmill.store.schema import METRICS, RADON
-    from classmill.store.store import Store
 
-    row = find_class(connect(Store.open(load_settings(store=store))), name, repository)
+    row = find_class(connect(store), name, repository)
     if as_json:
         output.print_json(row)
         return
     units = f"{row['total_doc_str']} of {row['total_program_units']} units have a docstring"
     output.print_rows(
-        [
-            ("Class", row["class_name"]),
-            ("Id", row["class_id"]),
-            ("Where", f"{row['repository_name']}, {row['file_path']}:{row['start_line']}"),
-            ("Revision", row["revision"]),
-            ("Excluded", row["excluded_reason"]),
-            ("Tier", f"{row['doc_tier']} ({units})"),
-            ("Needs", row["dependency_level"]),
-            ("First seen", str(row["first_seen_at"] or "")),
-            ("Written after", str(row["written_after"] or "")),
-        ]
+        ("Class", row["class_name"]),
+        ("Id", row["class_id"]),
+        ("Where", f"{row['repository_name']}, {row['file_path']}:{row['start_line']}"),
+        ("Revision", row["revision"]),
+        ("Excluded", row["excluded_reason"]),
+        ("Tier", f"{row['doc_tier']} ({units})"),
+        ("Needs", row["dependency_level"]),
+        ("First seen", str(row["first_seen_at"] or "")),
+        ("Written after", str(row["written_after"] or "")),
     )
     names = [column.name for column in METRICS] + ["fan_in", "fan_out", "call_depth"]
     _print_numbers("Metrics", {name: row[name] for name in names})

@@ -5,8 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from classmill.cli import options, output
-from classmill.core.settings import load_settings
+from classmill.cli import flags, options, output
 
 
 class Nearness(StrEnum):
@@ -15,6 +14,7 @@ class Nearness(StrEnum):
 
 
 def similar(
+    store: flags.OpenedStore,
     name: options.ClassArgument,
     by: Annotated[
         Nearness, Option(help="The 27 metrics, or the words of the skeleton.")
@@ -24,16 +24,14 @@ def similar(
     ] = 10,
     repository: options.RepositoryOption = None,
     release: options.FromReleaseOption = None,
-    store: options.StoreOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """List the classes that are nearest to one."""
     from classmill.selection.neighbours import by_metrics, by_text
     from classmill.store.lookup import find_class
     from classmill.store.query import connect
-    from classmill.store.store import Store
 
-    connection = connect(Store.open(load_settings(store=store)), release)
+    connection = connect(store, release)
     own = find_class(connection, name, repository, is_release=release is not None)
     found = (by_text if by == Nearness.TEXT else by_metrics)(connection, own, count)
     if as_json:

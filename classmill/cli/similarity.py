@@ -5,8 +5,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from classmill.cli import options, output
-from classmill.core.settings import load_settings
+from classmill.cli import flags, options, output
 
 
 def note_missing_extra(asked: str | None, chosen: list[str]) -> None:
@@ -17,11 +16,11 @@ def note_missing_extra(asked: str | None, chosen: list[str]) -> None:
 
 
 def similarity(
+    settings: flags.StoreSettings,
     pairs: Annotated[
         Path, Argument(metavar="PAIRS.jsonl", help="Records with a reference and a candidate.")
     ],
     metrics: options.MetricsOption = None,
-    store: options.StoreOption = None,
 ) -> None:
     """Score how alike pairs of classes are, and print one JSON line for each."""
     from statistics import fmean
@@ -36,7 +35,7 @@ def similarity(
         (text_field(record, "reference", place), text_field(record, "candidate", place))
         for place, record in records
     ]
-    scorer, rows = Scorer(chosen, load_settings(store=store).codebert_model), []
+    scorer, rows = Scorer(chosen, settings.codebert_model), []
     with counter(f"Scoring {pairs.name}", is_hidden=output.is_terminal()) as show:
         for (_, record), pair in zip(records, texts, strict=True):
             # A score in the file is dropped, or it would pass for one of ours.

@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from classmill.cli import options, output
+from classmill.cli import flags, output
 from classmill.core.errors import ClassmillError, UsageError
-from classmill.core.settings import load_settings
 from classmill.core.textfiles import encodable
 
 if TYPE_CHECKING:
@@ -30,6 +29,7 @@ class Format(StrEnum):
 
 
 def sql(
+    settings: flags.StoreSettings,
     query: Annotated[
         str | None, Argument(metavar="[QUERY]", help="DuckDB SQL. Without it, you get a prompt.")
     ] = None,
@@ -48,7 +48,6 @@ def sql(
         ),
     ] = False,
     release: Annotated[str | None, Option(metavar="NAME", help="Query this release.")] = None,
-    store: options.StoreOption = None,
 ) -> None:
     """Query the store with SQL."""
     from classmill.cli.sql_results import write_result
@@ -65,7 +64,7 @@ def sql(
     if form == Format.PARQUET and out is None and sys.stdout.isatty():
         raise UsageError("Parquet is binary. Give --out FILE, or redirect the output.")
     query = read_text(file) if file else query
-    connection = connect(Store.open(load_settings(store=store)), release)
+    connection = connect(Store.open(settings), release)
 
     def answer(text: str) -> None:
         import duckdb

@@ -2,43 +2,39 @@
 
 from typer import Exit
 
-from classmill.cli import options, output
-from classmill.core.settings import load_settings
+from classmill.cli import flags, options, output
 
 _FAILURES_SHOWN = 20
 
 
-def status(store: options.StoreOption = None, as_json: options.JsonOption = False) -> None:
+def status(store: flags.OpenedStore, as_json: options.JsonOption = False) -> None:
     """Say what the store holds, what failed, and whether any of its files is damaged."""
     from classmill.corpus.summary import store_status
-    from classmill.store.store import Store
 
-    found = store_status(Store.open(load_settings(store=store)))
+    found = store_status(store)
     if as_json:
         output.print_json(found)
     else:
         size, version = output.size_text(found["bytes"]), found["format_version"]
         output.print_rows(
-            [
-                ("Store", f"{found['store']} ({size}, format {version})"),
-                ("Repositories", output.listed(found["statuses"]) or "none"),
-                *output.content_rows(found),
-                ("Releases", ", ".join(found["releases"])),
-                ("Benchmarks", ", ".join(found["benchmarks"])),
-                ("Runs", output.some(found["runs"][::-1], 5)),
-            ]
+            ("Store", f"{found['store']} ({size}, format {version})"),
+            ("Repositories", output.listed(found["statuses"]) or "none"),
+            *output.content_rows(found),
+            ("Releases", ", ".join(found["releases"])),
+            ("Benchmarks", ", ".join(found["benchmarks"])),
+            ("Runs", output.some(found["runs"][::-1], 5)),
         )
         for failure in found["failures"][:_FAILURES_SHOWN]:
             output.say(f"Failed: {failure['source']}: {failure['error']}")
         if (more := len(found["failures"]) - _FAILURES_SHOWN) > 0:
             output.say(f"{more:,} more failures are in the table repositories.")
         if not any(found["statuses"].values()):
-            output.say(f"\nTry: {output.command_line(store, 'build', 'pypi:attrs')}")
+            output.say(f"\nTry: {output.command_line('build', 'pypi:attrs')}")
     for key in found["damaged_files"]:
         output.note(f"Missing or damaged: {found['store']}/{key}")
     folders = {key.partition("/")[0] for key in found["damaged_files"]}
     if folders - {"results"}:
-        output.note(f"To rebuild: {output.command_line(store, 'refresh')}")
+        output.note(f"To rebuild: {output.command_line('refresh')}")
     if "results" in folders:
         output.note("For a file in results/, repeat the command that made it.")
     if folders:

@@ -2,28 +2,25 @@
 
 from typer import Exit
 
-from classmill.cli import options, output
-from classmill.core.settings import load_settings
+from classmill.cli import flags, options, output
 
 
 def verify(
+    store: flags.OpenedStore,
     name: options.ReleaseArgument,
-    store: options.StoreOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Check every file of a release against its manifest."""
     from classmill.core.errors import DamagedFileError
     from classmill.store.releases import key_of, load_release, stored_files
-    from classmill.store.store import Store
 
-    opened = Store.open(load_settings(store=store))
     try:
-        files = stored_files(load_release(opened, name))
-        damaged = [file["key"] for file in opened.backend.damaged(files)]
+        files = stored_files(load_release(store, name))
+        damaged = [file["key"] for file in store.backend.damaged(files)]
     except DamagedFileError:
         files, damaged = [], [key_of(name)]
     for key in damaged:
-        output.note(f"Missing or changed: {opened.location}/{key}. Restore it from a backup.")
+        output.note(f"Missing or changed: {store.location}/{key}. Restore it from a backup.")
     if as_json:
         found = {"release": name, "passed": not damaged, "files": len(files) + 1}
         output.print_json({**found, "damaged_files": damaged})

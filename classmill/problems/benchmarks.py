@@ -32,6 +32,9 @@ class Benchmark(NamedTuple):
     hash: str
     problems: list[Problem]
 
+    def description(self) -> Row:
+        return {"benchmark": self.name, "benchmark_hash": self.hash, "problems": len(self.problems)}
+
 
 class Derivation(NamedTuple):
     """How a benchmark came about."""
@@ -87,11 +90,7 @@ def save_benchmark(
             )
         _require_all_kept(store, benchmark, present)
     derivation = derivation or Derivation(IMPORTED, {}, [], [])
-    about = {
-        "benchmark_hash": benchmark.hash,
-        "origin": derivation.origin,
-        "problems": len(problems),
-    }
+    about = benchmark.description() | {"origin": derivation.origin}
     tables = {
         "benchmarks": [about | {"settings": _as_json(derivation.settings), "created_at": now()}],
         "problems": list(map(row_of, problems)),

@@ -4,22 +4,16 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from classmill.cli import options, output
-from classmill.core.settings import load_settings
+from classmill.cli import flags, options, output
 
 
 def check(
+    settings: flags.ScoringSettings,
     benchmark: options.BenchmarkArgument,
     repeats: Annotated[
         int,
         Option(min=1, max=1000, metavar="N", help="Runs of each reference, each with a new seed."),
     ] = 3,
-    python: options.PythonOption = None,
-    sandbox: options.SandboxOption = None,
-    image: options.ImageOption = None,
-    timeout: options.TimeoutOption = None,
-    workers: options.SandboxesOption = None,
-    store: options.StoreOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Prove that each reference passes its tests, and that each empty skeleton fails them."""
@@ -28,22 +22,12 @@ def check(
     from classmill.proving.check import check_benchmark
     from classmill.store.store import Store
 
-    settings = load_settings(
-        store=store,
-        python=python,
-        sandbox=sandbox,
-        image=image,
-        answer_timeout=timeout,
-        workers=workers,
-    )
-    opened = Store.open(settings, create=True)
-    found = find_benchmark(opened, benchmark, output.note)
+    store = Store.open(settings, create=True)
+    found = find_benchmark(store, benchmark, output.note)
     with counter(f"Checking {found.name}") as show:
-        summary = check_benchmark(opened, settings, found, repeats, show)
+        summary = check_benchmark(store, settings, found, repeats, show)
     if any(fault["kind"] == "setup_fault" for fault in summary["faults"]):
-        output.note(
-            f"For missing packages: {output.command_line(store, 'bench', 'env', benchmark)}"
-        )
+        output.note(f"For missing packages: {output.command_line('bench', 'env', benchmark)}")
     if as_json:
         output.print_json(summary)
     else:
@@ -55,6 +39,6 @@ def check(
             (task_id, f"no fault, but a test class takes {seconds} s. Only strict allows for that")
             for task_id, seconds in summary["slow"].items()
         ]
-        output.print_rows(rows)
+        output.print_rows(*rows)
     if not summary["passed"]:
         raise Exit(output.EXIT_FAILED)

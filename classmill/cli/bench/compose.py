@@ -4,12 +4,12 @@ from typing import Annotated
 
 from typer import Option
 
-from classmill.cli import options, output
+from classmill.cli import flags, options, output
 from classmill.cli.bench.summary import finish, print_funnel, proof_row
-from classmill.core.settings import load_settings
 
 
 def compose(
+    settings: Annotated[flags.ProvingSettings, flags.PYTHON, flags.CONCURRENCY],
     name: options.NameArgument,
     count: options.CountOption,
     model: Annotated[
@@ -24,7 +24,6 @@ def compose(
     label_model: Annotated[
         str | None, Option(metavar="MODEL", help="To refine the domains. Default: none does.")
     ] = None,
-    base_url: options.BaseUrlOption = None,
     release: options.FromReleaseOption = None,
     where: options.WhereOption = None,
     written_after: options.WrittenAfterOption = None,
@@ -37,8 +36,6 @@ def compose(
     repairs: Annotated[
         int, Option(min=0, max=10, metavar="N", help="Further tries at a reference that fails.")
     ] = 2,
-    min_branch_coverage: options.BranchOption = None,
-    min_mutation_score: options.MutationOption = None,
     require_blind_solution: Annotated[
         bool, Option("--require-blind-solution", help="One written without the tests must pass.")
     ] = False,
@@ -46,14 +43,8 @@ def compose(
     prompts: options.PromptsOption = None,
     max_tokens: options.MaxTokensOption = None,
     max_total_tokens: options.BudgetOption = None,
-    concurrency: options.ConcurrencyOption = None,
     dry_run: options.DryRunOption = False,
-    python: options.PythonOption = None,
-    sandbox: options.SandboxOption = None,
-    image: options.ImageOption = None,
-    workers: options.SandboxesOption = None,
     replace: options.ReplaceOption = False,
-    store: options.StoreOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Have models fuse pairs of classes into new problems, and prove each."""
@@ -65,11 +56,6 @@ def compose(
     from classmill.selection.pool import Choice
     from classmill.store.store import Store
 
-    gates = {"min_branch_coverage": min_branch_coverage, "min_mutation_score": min_mutation_score}
-    place = {"python": python, "sandbox": sandbox, "image": image, "workers": workers}
-    settings = load_settings(
-        store=store, base_url=base_url, concurrency=concurrency, **gates, **place
-    )
     named = model, judges or [], test_model, solve_model, label_model
     asked = CompositionOptions(
         name=name,
@@ -94,10 +80,10 @@ def compose(
     pairs = "{within:,} within a domain, {across:,} across two".format_map(summary)
     if not dry_run:
         rows += [("Pairs", f"{summary['pairs_tried']:,} tried; kept {pairs}"), proof_row(summary)]
-        finish(summary, rows, store, as_json)
+        finish(summary, rows, as_json)
     elif as_json:
         output.print_json(summary)
     else:
         calls = "{calls:,} if every pair passes at once; at most {most_calls_per_pair} for a pair"
-        output.print_rows([*rows, ("Pairs", pairs), ("Calls", calls.format_map(summary))])
+        output.print_rows(*rows, ("Pairs", pairs), ("Calls", calls.format_map(summary)))
         print_funnel(summary["funnel"])

@@ -5,12 +5,12 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from classmill.cli import options, output
+from classmill.cli import flags, options, output
 from classmill.core.errors import UsageError
-from classmill.core.settings import load_settings
 
 
 def env(
+    settings: flags.StoreSettings,
     benchmark: options.BenchmarkArgument,
     out: Annotated[
         Path | None,
@@ -29,7 +29,6 @@ def env(
     base_image: Annotated[
         str | None, Option(metavar="NAME", help="Build that on this image, not Python 3.12's.")
     ] = None,
-    store: options.StoreOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Install the packages that a benchmark's tests need, apart from classmill's own."""
@@ -47,7 +46,6 @@ def env(
         raise UsageError("--image and --base-image do not go with --out or --python.")
     if not (image or out or python) and (base_image or sys.platform != "linux"):
         image = DEFAULT_IMAGE
-    settings = load_settings(store=store)
     found = find_benchmark(Store.open(settings, create=True), benchmark, output.note)
     imported = (name for problem in found.problems for name in needed_modules(problem))
     wanted, failures = wanted_for(imported, packages or ()), {}
@@ -66,10 +64,10 @@ def env(
         made = {"python": folder and str(folder / "bin/python"), "image": image}
         output.print_json({**made, **wanted._asdict(), "failures": failures})
     else:
-        flags = ["--image", image] if image else ["--python", str(out)] if out else []
+        place = ["--image", image] if image else ["--python", str(out)] if out else []
         output.say(
             f"Made {image or folder}, for {output.count_of(len(wanted.requirements), 'package')}."
         )
-        output.say(f"\nTry: {output.command_line(store, 'bench', 'check', benchmark, *flags)}")
+        output.say(f"\nTry: {output.command_line('bench', 'check', benchmark, *place)}")
     if failures or unknown:
         raise Exit(output.EXIT_INCOMPLETE)

@@ -6,9 +6,8 @@ from typing import Annotated
 
 from typer import Option
 
-from classmill.cli import options, output
+from classmill.cli import flags, options, output
 from classmill.core.errors import UsageError
-from classmill.core.settings import load_settings
 
 
 class FileFormat(StrEnum):
@@ -17,10 +16,10 @@ class FileFormat(StrEnum):
 
 
 def export(
+    settings: flags.StoreSettings,
     benchmark: options.BenchmarkArgument,
     out: Annotated[Path, Option(metavar="FILE", help="A .json or .jsonl file.")],
     form: Annotated[FileFormat, Option("--as", help="Whose format.")] = FileFormat.CLASSEVAL,
-    store: options.StoreOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Write a benchmark for another harness."""
@@ -33,9 +32,7 @@ def export(
     if out.suffix.lower() not in (".json", ".jsonl"):
         raise UsageError(f"--out: {out} is not a .json or .jsonl file.")
     output.refuse_overwriting(out, Path(benchmark))
-    found = find_benchmark(
-        Store.open(load_settings(store=store), create=True), benchmark, output.note
-    )
+    found = find_benchmark(Store.open(settings, create=True), benchmark, output.note)
     written = as_classeval_pro if form == FileFormat.CLASSEVAL_PRO else record_of
     write_benchmark(list(map(written, found.problems)), out)
     if form == FileFormat.CLASSEVAL_PRO and (

@@ -1,28 +1,19 @@
 """`classmill bench list`."""
 
-from classmill.cli import options, output
-from classmill.core.settings import load_settings
+from classmill.cli import flags, options, output
+from classmill.cli.bench.summary import size_and_hash
 
 
-def list_(store: options.StoreOption = None, as_json: options.JsonOption = False) -> None:
+def list_(store: flags.OpenedStore, as_json: options.JsonOption = False) -> None:
     """List the store's benchmarks."""
     from classmill.problems.benchmarks import benchmark_names, load_benchmark
-    from classmill.store.store import Store
 
-    opened = Store.open(load_settings(store=store))
-    found = [load_benchmark(opened, name) for name in benchmark_names(opened)]
+    found = [load_benchmark(store, name) for name in benchmark_names(store)]
     if as_json:
-        rows = [
-            {"benchmark": b.name, "benchmark_hash": b.hash, "problems": len(b.problems)}
-            for b in found
-        ]
-        output.print_json({"benchmarks": rows})
+        output.print_json({"benchmarks": [one.description() for one in found]})
     elif found:
         output.print_rows(
-            [
-                (b.name, f"{output.count_of(len(b.problems), 'problem')}, hash {b.hash}")
-                for b in found
-            ]
+            *((one.name, size_and_hash(len(one.problems), one.hash)) for one in found)
         )
     else:
-        output.say(f"None yet. Try: {output.command_line(store, 'bench', 'import', 'classeval')}")
+        output.say(f"None yet. Try: {output.command_line('bench', 'import', 'classeval')}")

@@ -4,12 +4,16 @@ from typing import Annotated
 
 from typer import Option
 
-from classmill.cli import options, output
+from classmill.cli import flags, options, output
 from classmill.cli.bench.summary import finish, proof_row
-from classmill.core.settings import load_settings
+
+_PYTHON = flags.flag(
+    "python", str, "PATH", "The Python that runs the classes. Admits third_party ones."
+)
 
 
 def mine(
+    settings: Annotated[flags.ProvingSettings, _PYTHON],
     name: options.NameArgument,
     count: options.CountOption,
     release: options.FromReleaseOption = None,
@@ -29,8 +33,6 @@ def mine(
             metavar="A,B", help="Of repository, variations and pynguin. Default: all installed."
         ),
     ] = None,
-    min_branch_coverage: options.BranchOption = None,
-    min_mutation_score: options.MutationOption = None,
     paper: Annotated[
         bool, Option("--paper", help="As OpenClassGen: Pynguin's unfiltered suites, and no gates.")
     ] = False,
@@ -38,19 +40,10 @@ def mine(
         str | None, Option(metavar="NAME", help="Have it write tests where the others fall short.")
     ] = None,
     rounds: Annotated[int, Option(min=1, max=20, metavar="N", help="Its turns for a class.")] = 3,
-    base_url: options.BaseUrlOption = None,
     prompts: options.PromptsOption = None,
     max_tokens: options.MaxTokensOption = None,
     max_total_tokens: options.BudgetOption = None,
-    python: Annotated[
-        str | None,
-        Option(metavar="PATH", help="The Python that runs the classes. Admits third_party ones."),
-    ] = None,
-    sandbox: options.SandboxOption = None,
-    image: options.ImageOption = None,
-    workers: options.SandboxesOption = None,
     replace: options.ReplaceOption = False,
-    store: options.StoreOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Make a benchmark of corpus classes, with tests, and prove each problem."""
@@ -62,9 +55,6 @@ def mine(
     from classmill.selection.pool import Choice
     from classmill.store.store import Store
 
-    gates = {"min_branch_coverage": min_branch_coverage, "min_mutation_score": min_mutation_score}
-    place = {"python": python, "sandbox": sandbox, "image": image, "workers": workers}
-    settings = load_settings(store=store, base_url=base_url, **gates, **place)
     asked = MiningOptions(
         name=name,
         count=count,
@@ -92,4 +82,4 @@ def mine(
     for metric, medians in summary["selection"].items():
         if medians["kept"] is not None:
             rows.append((metric, "median {kept:g}; in the pool, {pool:g}".format_map(medians)))
-    finish(summary, rows, store, as_json)
+    finish(summary, rows, as_json)

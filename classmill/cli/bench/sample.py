@@ -1,11 +1,11 @@
 """`classmill bench sample`."""
 
-from classmill.cli import options, output
+from classmill.cli import flags, options, output
 from classmill.cli.bench.summary import finish
-from classmill.core.settings import load_settings
 
 
 def sample(
+    settings: flags.StoreSettings,
     name: options.NameArgument,
     count: options.CountOption,
     release: options.FromReleaseOption = None,
@@ -14,7 +14,6 @@ def sample(
     exclude_release: options.ExcludeReleaseOption = None,
     seed: options.SeedOption = 0,
     replace: options.ReplaceOption = False,
-    store: options.StoreOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Make a benchmark without tests from corpus classes, equally from each tier."""
@@ -23,11 +22,10 @@ def sample(
     from classmill.selection.sampling import sample_benchmark
     from classmill.store.store import Store
 
-    settings = load_settings(store=store)
     choice = Choice(release, where, written_after, exclude_release, seed)
     with status_line(f"Drawing {name}"):
         summary = sample_benchmark(Store.open(settings), settings, name, count, choice, replace)
     rows = [("Tiers", output.listed(summary["tiers"]))]
     if not summary["complete"]:
         rows.append(("Available", output.listed(summary["available"])))
-    finish(summary, rows, store, as_json)
+    finish(summary, rows, as_json)

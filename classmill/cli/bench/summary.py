@@ -1,4 +1,4 @@
-"""What `bench sample`, `mine` and `compose` print at their end."""
+"""What the commands of `bench` print about a benchmark."""
 
 from typing import Any
 
@@ -6,6 +6,10 @@ from typer import Exit
 
 from classmill.cli import output
 from classmill.cli.generate import note_usage, usage_rows
+
+
+def size_and_hash(problems: int, benchmark_hash: str) -> str:
+    return f"{output.count_of(problems, 'problem')}, hash {benchmark_hash}"
 
 
 def proof_row(summary: dict[str, Any]) -> tuple[str, str]:
@@ -22,9 +26,7 @@ def print_funnel(steps: list[dict[str, Any]]) -> None:
     output.print_table([["Step", "Removed", "Left"], *rows])
 
 
-def finish(
-    summary: dict[str, Any], rows: list[tuple[str, str]], store: str | None, as_json: bool
-) -> None:
+def finish(summary: dict[str, Any], rows: list[tuple[str, str]], as_json: bool) -> None:
     name = summary["benchmark"]
     if usage := summary.get("usage"):
         note_usage(usage)
@@ -38,13 +40,11 @@ def finish(
     if as_json:
         output.print_json(summary)
     else:
-        made = (
-            f"{output.count_of(summary['problems'], 'problem')}, hash {summary['benchmark_hash']}"
-        )
-        output.print_rows([("Benchmark", f"{name}: {made}"), *rows])
+        made = size_and_hash(summary["problems"], summary["benchmark_hash"])
+        output.print_rows(("Benchmark", f"{name}: {made}"), *rows)
         print_funnel(summary["funnel"])
         if summary["problems"]:
-            following = output.command_line(store, "generate", name, "--model", "MODEL", "--eval")
+            following = output.command_line("generate", name, "--model", "MODEL", "--eval")
             output.say(f"\nTry: {following}")
     if not summary["complete"]:
         raise Exit(output.EXIT_INCOMPLETE)

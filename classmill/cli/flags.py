@@ -1,0 +1,74 @@
+"""Flags that override settings. A command names them in the annotation of its first parameter."""
+
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, Signature, signature
+from pathlib import Path
+from typing import Annotated, Any, get_args
+
+from typer import Option
+
+from classmill.cli import options, output
+from classmill.core.settings import Settings, load_settings
+from classmill.store.store import Store
+
+
+def _parameter(setting: str, annotation: Any) -> Parameter:
+    return Parameter(setting, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+def flag(
+    setting: str, kind: Any, metavar: str | None, text: str, *names: str, **more: Any
+) -> Parameter:
+    """Without `names` it is spelled as its setting is."""
+    option = Option(*names, metavar=metavar, help=text, **more)
+    return _parameter(setting, Annotated[kind | None, option])
+
+
+PARSERS = flag("workers", int, "N", "Parser processes. Default: one for each core.", min=1)
+RADON = flag(
+    "radon", bool, None, "Add Halstead, maintainability and McCabe measures. Slower.", "--radon"
+)
+DASK = flag("dask", str, "ADDRESS", "Work on the Dask cluster with this scheduler.")
+OPT_OUT = flag("opt_out", Path, "FILE", "Leave out the repositories and owners listed.")
+PYTHON = flag("python", str, "PATH", "The Python that runs answers. Default: bench env's.")
+SANDBOX = _parameter("sandbox", options.SandboxOption)
+IMAGE = flag("image", str, "NAME", "Run answers in this Docker image.")
+SANDBOXES = flag("workers", int, "N", "Sandboxes at once. Default: one for each core.", min=1)
+TIMEOUT = flag(
+    "answer_timeout", float, "SECONDS", "For each test class. Default: 5.", "--timeout", min=0.01
+)
+BASE_URL = flag(
+    "base_url", str, "URL", "An OpenAI-compatible endpoint. Its key is read from OPENAI_API_KEY."
+)
+CONCURRENCY = flag("concurrency", int, "N", "Requests at once. Default: 8.", min=1, max=1024)
+BRANCHES = flag("min_branch_coverage", float, "SHARE", "Default: 0.8.", min=0, max=1)
+MUTANTS = flag("min_mutation_score", float, "SHARE", "Default: 0.6.", min=0, max=1)
+_STORE = _parameter("store", options.StoreOption)
+
+# Each of these takes --store. `OpenedStore` is for a command that needs no other setting.
+OpenedStore = Annotated[Store, _STORE]
+StoreSettings = Annotated[Settings, _STORE]
+BuildSettings = Annotated[StoreSettings, RADON, PARSERS, DASK]
+ScoringSettings = Annotated[StoreSettings, PYTHON, SANDBOX, IMAGE, TIMEOUT, SANDBOXES]
+ProvingSettings = Annotated[StoreSettings, BRANCHES, MUTANTS, BASE_URL, SANDBOX, IMAGE, SANDBOXES]
+
+
+def expanded(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as Typer must see it: with those flags in place of its first parameter."""
+    first, *own = signature(command, eval_str=True).parameters.values()
+    kind, *flags = get_args(first.annotation)
+    if _STORE not in flags:
+        return command
+
+    @wraps(command)
+    def with_settings(**arguments: Any) -> None:
+        output.STORE_FLAG.set(arguments["store"])
+        settings = load_settings(**{one.name: arguments.pop(one.name) for one in flags})
+        command(Store.open(settings) if kind is Store else settings, **arguments)
+
+    listed = [one.replace(kind=Parameter.KEYWORD_ONLY) for one in (*own, *flags)]
+    listed.sort(key=lambda one: (one.name == "as_json", one.name == "store"))  # these two last
+    with_settings.__signature__ = Signature(listed)  # type: ignore[attr-defined]
+    with_settings.__annotations__ = {one.name: one.annotation for one in listed}
+    return with_settings
