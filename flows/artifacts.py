@@ -4,7 +4,7 @@ from typing import Any
 
 from prefect import State, get_run_logger
 from prefect.artifacts import create_markdown_artifact
-from prefect.context import FlowRunContext
+from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
 from classmill.core.markdown import as_code
@@ -17,10 +17,9 @@ _MAX_LISTED = 500
 
 
 def begin(run: Run) -> None:
-    context = FlowRunContext.get()
-    run.flow_run_id = context.flow_run.id if context and context.flow_run else None
+    run.flow_run_id = flow_run.id
     logger = get_run_logger()
-    logger.info("%d sources for %s", len(run.plan.jobs), run.store.location)
+    logger.info("%d sources for %s", len(run.plan.jobs), run.recorder.store.location)
     for outcome in run.plan.refused:
         logger.error("%s: %s", outcome.name, outcome.error)
     for key in run.plan.damaged:

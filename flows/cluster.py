@@ -90,10 +90,10 @@ class ClusterFanOut:
                 continue
             job = running.pop(future)
             try:
-                outcome, task_runs = future.result().result()
+                result = future.result().result()
             except KilledWorker:
-                outcome, task_runs = job.failed("each Dask worker that tried it died"), 0
-            yield job, outcome, task_runs
+                result = job.failed("each Dask worker that tried it died"), 0
+            yield job, result
 
     def close(self) -> None:
         self._stack.close()

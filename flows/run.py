@@ -2,15 +2,15 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
-from uuid import UUID
 
 from classmill.core.errors import StoreError
 from classmill.core.settings import Settings
-from classmill.corpus.jobs import BuildOutcome, Job
+from classmill.corpus.jobs import SILENT, BuildOutcome, Job, Progress
 from classmill.corpus.plan import Plan, plan_build, plan_refresh
 from classmill.corpus.summary import BuildSummary, summarise
 from classmill.flows.jobs import run_job
@@ -21,14 +21,6 @@ from classmill.store.store import Store
 
 if TYPE_CHECKING:
     from classmill.flows.fanout import Finished
-
-
-class Progress(Protocol):
-    def start(self, total: int) -> None: ...
-
-    def tell(self, text: str) -> None: ...
-
-    def advance(self, outcome: BuildOutcome) -> None: ...
 
 
 class FanOut(Protocol):
@@ -42,44 +34,24 @@ class FanOut(Protocol):
 class Run:
     """The one parameter of the flows. Prefect records what it iterates over, and nothing else."""
 
-    __slots__ = (
-        "cutoff",
-        "fan_out",
-        "flow_run_id",
-        "plan",
-        "progress",
-        "recorder",
-        "store",
-        "task_runs",
-    )
+    __slots__ = ("cutoff", "fan_out", "flow_run_id", "plan", "progress", "recorder", "task_runs")
 
     def __init__(
-        self,
-        store: Store,
-        plan: Plan,
-        fan_out: FanOut,
-        cutoff: datetime | None,
-        progress: Progress | None,
+        self, store: Store, plan: Plan, fan_out: FanOut, cutoff: datetime | None, progress: Progress
     ) -> None:
         from classmill.corpus.recorder import Recorder
 
-        self.store = store
-        self.plan = plan
-        self.fan_out = fan_out
-        self.cutoff = cutoff
-        self.progress = progress
+        self.plan, self.fan_out, self.cutoff, self.progress = plan, fan_out, cutoff, progress
         self.recorder = Recorder(store)
-        self.flow_run_id: UUID | None = None
+        self.flow_run_id: str | None = None
         self.task_runs = 0
-        if progress is not None:
-            progress.start(len(plan.jobs) + len(plan.refused))
+        progress.start(len(plan.jobs) + len(plan.refused))
         for outcome in plan.refused:
             self.recorder.outcomes.append(outcome)
-            if progress is not None:
-                progress.advance(outcome)
+            progress.advance(outcome)
 
     def __iter__(self) -> Iterator[tuple[str, Any]]:
-        yield "store", self.store.location
+        yield "store", self.recorder.store.location
         yield "sources", len(self.plan.jobs)
         yield "updated_after", self.cutoff
 
@@ -90,8 +62,7 @@ class Run:
     def settle(self, job: Job, outcome: BuildOutcome) -> None:
         self.recorder.add(job, outcome)
         self.recorder.commit_if_due()
-        if self.progress is not None:
-            self.progress.advance(outcome)
+        self.progress.advance(outcome)
 
     def process(self, jobs: list[Job]) -> None:
         from classmill.store.packing import compact
@@ -101,8 +72,9 @@ class Run:
                 if finished is None:
                     self.recorder.commit_if_due()
                 else:
-                    self.task_runs += finished[2]
-                    self.settle(*finished[:2])
+                    job, (outcome, task_runs) = finished
+                    self.task_runs += task_runs
+                    self.settle(job, outcome)
         except BaseException:
             self.fan_out.close()
             with suppress(StoreError):  # the first fault is the one to report
@@ -110,101 +82,72 @@ class Run:
             time.sleep(0.2)  # for the stopped tasks to report their state
             raise
         self.recorder.commit()
-        compact(self.store)
+        compact(self.recorder.store)
 
     def summary(self) -> BuildSummary:
-        flow_run_id = str(self.flow_run_id) if self.flow_run_id else None
-        manifest, outcomes = self.store.manifest(), self.recorder.outcomes
-        return summarise(self.store.location, flow_run_id, manifest, outcomes, self.plan.damaged)
+        return summarise(
+            self.recorder.store, self.flow_run_id, self.recorder.outcomes, self.plan.damaged
+        )
 
 
+@contextmanager
 def open_run(
-    stack: ExitStack,
-    store: Store,
     settings: Settings,
-    server: Server,
     cutoff: datetime | None,
-    make_plan: Callable[[Settings], Plan],
-    progress: Progress | None = None,
-) -> Run:
+    progress: Progress = SILENT,
+    entries: Sequence[Entry] | None = None,
+    discover: bool = False,
+) -> Iterator[tuple[Run, Server]]:
+    """A build of the entries, or with None a refresh."""
+    store = Store.open(settings, create=entries is not None)
+    store.manifest()  # a store that cannot be used is refused before a server starts
     # A folder must mean the same on a cluster's workers, whatever their working folder.
     settings = replace(settings, store=store.location)
-    store.commit(lambda _: None)  # a new store gets its manifest before any shard
-    lease = stack.enter_context(Lease(store, None))
-    plan = make_plan(settings)
-    fan_out: FanOut
-    if settings.dask:
-        from classmill.flows.cluster import ClusterFanOut
+    with prefect_server() as server, ExitStack() as stack:
+        found, faults = _rerun_search(store, settings, progress.tell) if discover else ([], [])
+        store.commit(lambda _: None)  # a new store gets its manifest before any shard
+        lease = stack.enter_context(Lease(store, None))
+        if entries is None:
+            plan = plan_refresh(store, settings, cutoff, found)
+        else:
+            plan = plan_build(store, entries, settings, cutoff)
+        plan.refused += faults
+        fan_out: FanOut
+        if settings.dask:
+            from classmill.flows.cluster import ClusterFanOut
 
-        stack.enter_context(console_log_silenced())
-        fan_out = ClusterFanOut(settings.dask, server.api_url, lease.key)
-    else:
-        from classmill.flows.fanout import LocalFanOut
+            stack.enter_context(console_log_silenced())
+            fan_out = ClusterFanOut(settings.dask, server.api_url, lease.key)
+        else:
+            from classmill.flows.fanout import LocalFanOut
 
-        fan_out = LocalFanOut(store, settings.worker_count)
-    stack.enter_context(closing(fan_out))
-    return Run(store, plan, fan_out, cutoff, progress)
+            fan_out = LocalFanOut(store, settings.worker_count)
+        with closing(fan_out):
+            yield Run(store, plan, fan_out, cutoff, progress), server
 
 
 def build(
     entries: Sequence[Entry],
     settings: Settings,
     cutoff: datetime | None = None,
-    progress: Progress | None = None,
+    progress: Progress = SILENT,
 ) -> BuildSummary:
-    store = Store.open(settings, create=True)
-    store.manifest()  # a store that cannot be used is refused before a server starts
-    with ExitStack() as stack:
-        server = stack.enter_context(prefect_server())
-        run = open_run(
-            stack,
-            store,
-            settings,
-            server,
-            cutoff,
-            lambda given: plan_build(store, entries, given, cutoff),
-            progress,
-        )
+    with open_run(settings, cutoff, progress, entries) as (run, server):
         run.fan_out.start_early(run.plan.jobs)
         from classmill.flows.build import build_flow
 
-        return _execute(build_flow, run, server)
+        server.run_flow(build_flow, run)
+        return run.summary()
 
 
 def refresh(
-    settings: Settings,
-    cutoff: datetime | None = None,
-    progress: Progress | None = None,
-    discover: bool = False,
+    settings: Settings, cutoff: datetime | None, progress: Progress, discover: bool
 ) -> BuildSummary:
-    store = Store.open(settings)
-    store.manifest()
-    with ExitStack() as stack:
-        server = stack.enter_context(prefect_server())
-        run = open_refresh(stack, store, settings, server, cutoff, discover, progress)
+    with open_run(settings, cutoff, progress, discover=discover) as (run, server):
         from classmill.flows.refresh import refresh_flow
 
-        return _execute(refresh_flow, run, server)
-
-
-def open_refresh(
-    stack: ExitStack,
-    store: Store,
-    settings: Settings,
-    server: Server,
-    cutoff: datetime | None,
-    discover: bool,
-    progress: Progress | None = None,
-) -> Run:
-    tell = progress.tell if progress else lambda _: None
-    found, faults = _rerun_search(store, settings, tell) if discover else ([], [])
-
-    def make_plan(given: Settings) -> Plan:
-        plan = plan_refresh(store, given, cutoff, found)
-        plan.refused += faults
-        return plan
-
-    return open_run(stack, store, settings, server, cutoff, make_plan, progress)
+        server.run_flow(refresh_flow, run)
+        return run.summary()
 
 
 def _rerun_search(
@@ -215,17 +158,11 @@ def _rerun_search(
     from classmill.discovery.finder import REJECTED_KEY, Finder, saved_search
 
     finder = Finder(saved_search(store, settings), store, settings, None, tell)
+    failure = partial(BuildOutcome, "GitHub search", "failed")
     try:
         counts = "kept {kept:,} and rejected {rejected:,}".format_map(run_job("discover", finder))
     except GitHubError as error:
-        return [], [BuildOutcome("GitHub search", "failed", error=str(error))]
+        return [], [failure(error=str(error))]
     tell(f"The search {counts}, which are in {store.location}/{REJECTED_KEY}")
     gaps = map("{query}: {error}".format_map, finder.findings.gaps)
-    return finder.findings.kept, [
-        BuildOutcome("GitHub search", "failed", error=gap) for gap in gaps
-    ]
-
-
-def _execute(flow: Any, run: Run, server: Server) -> BuildSummary:
-    server.run_flow(flow, run)
-    return run.summary()
+    return finder.findings.kept, [failure(error=gap) for gap in gaps]

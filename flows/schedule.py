@@ -5,8 +5,8 @@ import hashlib
 import os
 import re
 from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import httpx
@@ -22,7 +22,7 @@ from classmill.core.errors import ClassmillError
 from classmill.core.settings import Settings, load_settings
 from classmill.flows.cron import wrong_cron
 from classmill.flows.refresh import refresh_steps
-from classmill.flows.run import open_refresh
+from classmill.flows.run import open_run
 from classmill.flows.server import GATE_FAILED, console_log_silenced, prefect_server
 from classmill.store.releases import scheduled_name
 from classmill.store.store import Store
@@ -42,9 +42,7 @@ def scheduled_refresh(
     try:
         with console_log_silenced():
             settings, cutoff = load_settings(store=store), parse_cutoff(updated_after)
-            with ExitStack() as stack:
-                server = stack.enter_context(prefect_server())
-                run = open_refresh(stack, Store.open(settings), settings, server, cutoff, discover)
+            with open_run(settings, cutoff, discover=discover) as (run, _):
                 state = refresh_steps(run)
             # A source that failed has kept its classes, so it is no reason to hold a release back.
             if release and not _cut_release(release, settings, release_options or {}):
@@ -84,15 +82,9 @@ def serve(
     parameters = {"store": store.location, **parameters}
     name = deployment_name(store.location)
     with prefect_server(prefer_usual_port=True) as server, server.connected():
+        on_ready = partial(announce, f"{scheduled_refresh.name}/{name}", server.ui_url)
         try:
-            asyncio.run(
-                _serve(
-                    name,
-                    timetable,
-                    parameters,
-                    lambda: announce(f"{scheduled_refresh.name}/{name}", server.ui_url),
-                )
-            )
+            asyncio.run(_serve(name, timetable, parameters, on_ready))
         except* (httpx.HTTPError, OSError, RuntimeError) as errors:
             raise ClassmillError(
                 f"Lost the Prefect server at {server.ui_url} ({errors.exceptions[0]}). "

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from uuid import UUID
 
 import psutil
 
@@ -98,7 +97,7 @@ class Server:
                     f"{redact(str(error))}. Start it, or unset PREFECT_API_URL to have one started."
                 )
 
-    def wait_until_recorded(self, flow_run_id: UUID | str, task_runs: int) -> None:
+    def wait_until_recorded(self, flow_run_id: str, task_runs: int) -> None:
         """Task runs are recorded in the background, and stopping the server would lose them."""
         from prefect.client.orchestration import get_client
 
@@ -106,7 +105,7 @@ class Server:
         if self.state is None:
             return
         finished = {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]}}
-        query = {"task_runs": {"flow_run_id": {"any_": [str(flow_run_id)]}, "state": finished}}
+        query = {"task_runs": {"flow_run_id": {"any_": [flow_run_id]}, "state": finished}}
         recorded, changed_at = -1, time.monotonic()
         with get_client(sync_client=True) as client:
             while recorded < task_runs and time.monotonic() - changed_at < _STALLED_SECONDS:

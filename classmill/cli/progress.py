@@ -18,12 +18,12 @@ from rich.progress import (
 )
 
 from classmill.cli.output import count_of, harmless, note
-from classmill.corpus.jobs import BuildOutcome
+from classmill.corpus import jobs
 
 _LOG_SECONDS = 5
 
 
-class RepositoryProgress:
+class RepositoryProgress(jobs.Progress):
     def __init__(self, bar: Progress) -> None:
         self.bar = bar
         self.task = bar.add_task("Starting", total=None)
@@ -41,7 +41,7 @@ class RepositoryProgress:
         else:
             self.bar.update(self.task, description=escape(harmless(text)))
 
-    def advance(self, outcome: BuildOutcome) -> None:
+    def advance(self, outcome: jobs.BuildOutcome) -> None:
         self.done += 1
         self.bar.advance(self.task)
         if outcome.action in ("unchanged", "not_updated") and self.done % 100:

@@ -68,9 +68,18 @@ class Fanned(Generic[_Item, _Done]):
         self._is_stopped = True
 
     def __iter__(self) -> Iterator[tuple[_Item, _Done]]:
+        return filter(None, self.ticking(None))
+
+    def ticking(self, seconds: float | None) -> Iterator[tuple[_Item, _Done] | None]:
+        """Also gives None whenever nothing has finished for that long."""
         try:
             while self._unfinished:
-                if isinstance(finished := self._results.get(), BaseException):
+                try:
+                    finished = self._results.get(timeout=seconds)
+                except queue.Empty:
+                    yield None
+                    continue
+                if isinstance(finished, BaseException):
                     raise finished
                 with self._lock:
                     self._unfinished -= 1

@@ -31,6 +31,19 @@ class BuildOutcome:
     classes_removed: int = 0
 
 
+class Progress:
+    """Hears how a run goes. This one shows nothing of it."""
+
+    def start(self, total: int) -> None: ...
+
+    def tell(self, text: str) -> None: ...
+
+    def advance(self, outcome: BuildOutcome) -> None: ...
+
+
+SILENT = Progress()
+
+
 @dataclass(frozen=True)
 class Job:
     source: Source

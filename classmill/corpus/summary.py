@@ -8,7 +8,6 @@ from typing import Any
 from classmill.corpus.jobs import BuildOutcome
 from classmill.sources.spec import name_key
 from classmill.store.manifest import (
-    Manifest,
     Repository,
     all_files,
     has_too_few_comments,
@@ -80,18 +79,15 @@ class BuildSummary:
 
 
 def summarise(
-    location: str,
-    flow_run_id: str | None,
-    manifest: Manifest,
-    outcomes: list[BuildOutcome],
-    damaged: list[str],
+    store: Store, flow_run_id: str | None, outcomes: list[BuildOutcome], damaged: list[str]
 ) -> BuildSummary:
+    manifest = store.manifest()
     names = {outcome.repository["name"] for outcome in outcomes if outcome.repository}
     stored = list(filter(None, [manifest["repositories"].get(name_key(name)) for name in names]))
     actions = Counter(outcome.action for outcome in outcomes)
     failures = sorted((one.name, one.error) for one in outcomes if one.error is not None)
     return BuildSummary(
-        store=location,
+        store=store.location,
         flow_run_id=flow_run_id,
         **contents(stored),
         added=actions["added"],

@@ -4,7 +4,6 @@ import json
 import os
 import threading
 from contextlib import suppress
-from types import TracebackType
 from typing import Any, Self
 
 from classmill.core.errors import StoreError
@@ -50,9 +49,7 @@ class Lease:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         self.release()
 
 
