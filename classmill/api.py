@@ -19,7 +19,7 @@ PathLike = str | os.PathLike[str]
 
 
 def extract_classes(source: str | bytes, path: str = "module.py") -> list[dict[str, Any]]:
-    """Every class of one source text, in asked, with the columns that need no repository.
+    """Every class of one source text, in order, with the columns that need no repository.
 
     `path` gives the module's name, and says whether it is a test, vendored or generated file.
     Raises `ClassmillError` if the text is not Python.
@@ -174,13 +174,13 @@ def evaluate(
     from classmill.core.settings import load_settings
     from classmill.problems.benchmarks import find_benchmark
     from classmill.scoring import evaluation
-    from classmill.scoring.submission import make_submission, scoring_options
+    from classmill.scoring.submission import ScoringOptions, make_submission
     from classmill.store.store import Store
 
     where = {"python": python, "sandbox": sandbox, "image": image, "workers": workers}
     settings = load_settings(store=store, answer_timeout=timeout, **where)
     opened = Store.open(settings, create=True)
-    scoring = scoring_options(protocol, cutoff, written_after, seed, metrics)
+    scoring = ScoringOptions(protocol, cutoff, written_after, seed, metrics)
     found = find_benchmark(opened, os.fspath(benchmark), lambda _: None)
     given = Path(samples) if isinstance(samples, str | os.PathLike) else samples
     submission = make_submission(found, given, scoring, model, strategy)

@@ -56,9 +56,9 @@ def _markdown(summary: dict[str, Any]) -> str:
 
 
 def release(
-    settings: Settings, request: ReleaseOptions, tell: Callable[[str], None]
+    settings: Settings, options: ReleaseOptions, tell: Callable[[str], None]
 ) -> dict[str, Any]:
     store = Store.open(settings)
-    require_free_name(store, request.name)
+    require_free_name(store, options.name)
     with staging(store) as folder, closing(ParserPool(settings.worker_count)) as pool:
-        return run_job("release", Cut(store, settings, request, folder, pool, tell))
+        return run_job("release", Cut(store, settings, options, folder, pool, tell))

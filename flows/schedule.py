@@ -52,12 +52,12 @@ def scheduled_refresh(
         return Failed(message=str(error))
 
 
-def _cut_release(prefix: str, settings: Settings, options: dict[str, Any]) -> bool:
+def _cut_release(prefix: str, settings: Settings, choices: dict[str, Any]) -> bool:
     from classmill.flows.release import release
-    from classmill.release.options import release_options
+    from classmill.release.options import ReleaseOptions
 
-    request = release_options(scheduled_name(prefix), settings, **options)
-    return bool(release(settings, request, get_run_logger().debug)["passed"])
+    options = ReleaseOptions(scheduled_name(prefix), settings, **choices)
+    return bool(release(settings, options, get_run_logger().debug)["passed"])
 
 
 def deployment_name(location: str) -> str:

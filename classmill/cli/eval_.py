@@ -34,10 +34,10 @@ def eval_(
     from classmill.cli.scores import is_complete, note_omissions, print_run
     from classmill.problems.benchmarks import find_benchmark
     from classmill.scoring.evaluation import evaluate
-    from classmill.scoring.submission import make_submission, scoring_options
+    from classmill.scoring.submission import ScoringOptions, make_submission
     from classmill.store.store import Store
 
-    scoring = scoring_options(protocol, cutoff, written_after, seed, metrics)
+    scoring = ScoringOptions(protocol, cutoff, written_after, seed, metrics)
     store = Store.open(settings, create=True)
     found = find_benchmark(store, benchmark, output.note)
     submission = make_submission(found, samples, scoring, model, strategy)

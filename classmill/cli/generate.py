@@ -58,7 +58,7 @@ def generate(
     from classmill.generation.job import Generation, GenerationOptions
     from classmill.llm.endpoint import open_endpoint
     from classmill.problems.benchmarks import find_benchmark
-    from classmill.scoring.submission import scoring_options
+    from classmill.scoring.submission import ScoringOptions
     from classmill.store.store import Store
 
     asked = GenerationOptions(
@@ -73,7 +73,7 @@ def generate(
         examples=examples,
         release=release,
         prompts=prompts,
-        scoring=scoring_options(protocol, cutoff, written_after, 0, metrics),
+        scoring=ScoringOptions(protocol, cutoff, written_after, 0, metrics),
         is_scored=score,
     )
     output.refuse_overwriting(out, Path(benchmark))

@@ -25,11 +25,11 @@ def release(
 ) -> None:
     """Screen the store's classes, check them, and freeze them under a name."""
     from classmill.cli.progress import status_line
-    from classmill.release.options import release_options
+    from classmill.release.options import ReleaseOptions
     from classmill.store.releases import require_free_name
     from classmill.store.store import Store
 
-    request = release_options(
+    asked = ReleaseOptions(
         name,
         settings,
         where=where,
@@ -44,7 +44,7 @@ def release(
     with status_line(f"Cutting {name}") as tell:
         from classmill.flows import release as flow
 
-        summary = flow.release(settings, request, tell)
+        summary = flow.release(settings, asked, tell)
     if unmatched := summary["unmatched_opt_outs"]:
         output.note(f"Opt-outs that match no stored repository: {output.some(unmatched)}")
     _note_failures(summary)

@@ -81,10 +81,10 @@ def schedule(
 
 def _check_release(store: Store, settings: Settings, prefix: str, choices: dict[str, Any]) -> None:
     """A mistake is named now, and not at three in the morning."""
-    from classmill.release.options import release_options
+    from classmill.release.options import ReleaseOptions
     from classmill.release.screening import select_classes
     from classmill.store.query import connect
     from classmill.store.releases import check_name, scheduled_name
 
     check_name(scheduled_name(prefix))
-    select_classes(connect(store), release_options(prefix, settings, **choices))
+    select_classes(connect(store), ReleaseOptions(prefix, settings, **choices))

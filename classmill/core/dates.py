@@ -42,10 +42,12 @@ def parse_date(value: str | date, what: str) -> datetime:
     raise UsageError(f"{what}: {text!r} is not a date. Write it as YYYY-MM-DD, such as 2026-01-31.")
 
 
+def optional_date(value: str | date | None, what: str) -> datetime | None:
+    return None if value is None else parse_date(value, what)
+
+
 def parse_cutoff(value: str | date | None) -> datetime | None:
-    if value is None:
-        return None
-    cutoff = parse_date(value, "--updated-after")
-    if cutoff > now():
+    cutoff = optional_date(value, "--updated-after")
+    if cutoff and cutoff > now():
         raise UsageError(f"--updated-after: {value} is in the future. Give a date that has passed.")
     return cutoff

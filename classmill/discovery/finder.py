@@ -5,7 +5,7 @@ import io
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -77,7 +77,7 @@ class Finder:
         self._started = datetime.fromisoformat(self._journal.recall(_start_time))
 
     def description(self) -> dict[str, Any]:
-        return self._search.as_json()
+        return asdict(self._search)
 
     def queries(self) -> Iterator[tuple[str | None, str]]:
         """Each with its domain, for as long as that has room."""

@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
 
-from classmill.core.dates import parse_date
+from classmill.core.dates import optional_date
 from classmill.core.errors import UsageError
 from classmill.core.settings import Settings
 from classmill.discovery.domains import DOMAINS
@@ -36,9 +35,6 @@ class Search:
     min_pull_requests: int
     min_issues: int
     min_comment_ratio: float
-
-    def as_json(self) -> dict[str, Any]:
-        return asdict(self)
 
     def created_range(self, now: datetime) -> tuple[datetime, datetime]:
         return _range(self.created_after, self.created_before, now)
@@ -112,8 +108,8 @@ def _words(values: list[str] | None) -> list[str]:
 
 
 def _dates(what: str, after: str | None, before: str | None) -> tuple[str | None, str | None]:
-    first = None if after is None else parse_date(after, f"--{what}-after")
-    end = None if before is None else parse_date(before, f"--{what}-before")
+    first = optional_date(after, f"--{what}-after")
+    end = optional_date(before, f"--{what}-before")
     if end is not None and end <= (first or _BEFORE_GITHUB):
         start = f"--{what}-after {after}" if first else "GitHub's start"
         raise UsageError(f"--{what}-before {before} is not later than {start}.")

@@ -28,12 +28,7 @@ from classmill.problems.benchmarks import Benchmark
 from classmill.problems.outline import outline_of
 from classmill.problems.problem import Problem
 from classmill.scoring.evaluation import environments_for, evaluate
-from classmill.scoring.submission import (
-    ScoringOptions,
-    make_submission,
-    problems_after,
-    scoring_options,
-)
+from classmill.scoring.submission import ScoringOptions, make_submission, problems_after
 from classmill.scoring.trials import OnStep
 from classmill.store.files import replacing, require_writable
 from classmill.store.results import Row
@@ -64,7 +59,7 @@ class GenerationOptions:
     release: str | None = None  # to take examples from
     prompts: Path | None = None
     out: Path | None = None
-    scoring: ScoringOptions = field(default_factory=scoring_options)
+    scoring: ScoringOptions = field(default_factory=ScoringOptions)
     is_scored: bool = False
 
     def __post_init__(self) -> None:

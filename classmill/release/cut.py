@@ -1,7 +1,6 @@
 """One release's way through its four stages: screen, write, gate and seal."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -29,24 +28,24 @@ class Cut:
         self,
         store: Store,
         settings: Settings,
-        request: ReleaseOptions,
+        options: ReleaseOptions,
         folder: Path,
         pool: ParserPool,
         tell: Callable[[str], None],
     ) -> None:
         stored = [load_benchmark(store, name) for name in imported_names(store)]
-        imported = {f"{one.name} ({one.hash})": one.problems for one in stored}
-        self.request = request = replace(request, benchmarks=request.benchmarks | imported)
-        self.name, self.is_sealed = request.name, False
+        options.benchmarks |= {f"{one.name} ({one.hash})": one.problems for one in stored}
+        self.options = options
+        self.name, self.is_sealed = options.name, False
         self._store, self._settings, self._folder = store, settings, folder
         self._pool, self._tell = pool, tell
         self._manifest = store.manifest()
         self._earlier = all_releases(store)
-        self._chosen = choose(store, self._manifest, request)
-        self._benchmarks = benchmark_classes(request.benchmarks, pool)
+        self._chosen = choose(store, self._manifest, options)
+        self._benchmarks = benchmark_classes(options.benchmarks, pool)
 
     def description(self) -> dict[str, Any]:
-        return {"name": self.name, **self.request.settings()}
+        return {"name": self.name, **self.options.settings()}
 
     def close(self) -> None:
         self._pool.close()
@@ -55,7 +54,7 @@ class Cut:
         self._tell(f"screening {len(self._chosen):,} classes")
         references = pl.concat([self._benchmarks, stdlib_classes(self._settings, self._pool)])
         self._screened = screen(
-            self._store, self._manifest, self.request, self._chosen, references, self._tell
+            self._store, self._manifest, self.options, self._chosen, references, self._tell
         )
         return f"{len(self._screened.kept)} of {self._screened.chosen} classes kept"
 
@@ -64,7 +63,7 @@ class Cut:
             self._folder,
             self._store,
             self._manifest,
-            self.request,
+            self.options,
             self._screened,
             self._earlier,
             self._tell,
@@ -74,33 +73,33 @@ class Cut:
     def gate(self) -> str:
         tables = load_tables(self._folder, self.release, self._pool, self._tell)
         self.release["profile"] = profile_of(tables["classes"])
-        previous = comparable_release(self.release, self._earlier)
-        self._tell("running the gate")
-        self.verdict = run_gate(
-            tables, self.release, None if self.request.allow_drift else previous
+        previous = (
+            None if self.options.allow_drift else comparable_release(self.release, self._earlier)
         )
+        self._tell("running the gate")
+        self.verdict = run_gate(tables, self.release, previous)
         return f"{len(self.verdict.failures)} of {self.verdict.checks} checks failed"
 
     def seal(self) -> str:
         assert not self.verdict.failures
         seal(self._store, self._folder, self.release)
         self.is_sealed = True
-        return location_of(self._store, self.request.name)
+        return location_of(self._store, self.name)
 
     def summary(self) -> dict[str, Any]:
         """What `release` prints with `--json`."""
         refused = self._screened.dropped.filter(reason="license")["detail"].value_counts()
         stored = [one["name"] for one in self._manifest["repositories"].values()]
-        used = {entry for name in stored for entry in self.request.opt_outs.matching(name)}
+        used = {entry for name in stored for entry in self.options.opt_outs.matching(name)}
         return {
-            "release": self.request.name,
+            "release": self.name,
             "passed": self.is_sealed,
-            "path": location_of(self._store, self.request.name) if self.is_sealed else None,
+            "path": location_of(self._store, self.name) if self.is_sealed else None,
             **self.release["counts"],
             "refused_licenses": dict(
                 refused.sort("count", "detail", descending=[True, False]).rows()
             ),
-            "unmatched_opt_outs": [one for one in self.request.opt_outs.entries if one not in used],
+            "unmatched_opt_outs": [one for one in self.options.opt_outs.entries if one not in used],
             "checks": self.verdict.checks,
             "failures": [vars(failure) for failure in self.verdict.failures],
         }

@@ -1,12 +1,10 @@
 """What a release is asked to be. Making one reads and checks every file that the user named."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from classmill.core.dates import parse_date
+from classmill.core.dates import optional_date
 from classmill.core.errors import UsageError
 from classmill.core.settings import Settings
 from classmill.extract.licenses import UNKNOWN
@@ -19,66 +17,44 @@ from classmill.release.opt_out import OptOuts
 NO_LICENSE = "NONE"
 
 
-@dataclass(frozen=True)
 class ReleaseOptions:
-    name: str
-    where: str | None
-    written_after: datetime | None
-    licenses: list[str]
-    opt_outs: OptOuts
-    benchmarks: dict[str, list[Problem]]  # by name and hash
-    sample_size: int
-    seed: int
-    allow_drift: bool
-
-    def selection(self) -> dict[str, Any]:
-        """Two releases are comparable where this is equal."""
-        written_after = self.written_after.isoformat() if self.written_after else None
-        return {"where": self.where, "written_after": written_after, "licenses": self.licenses}
+    def __init__(
+        self,
+        name: str,
+        settings: Settings,
+        *,
+        where: str | None = None,
+        written_after: str | None = None,
+        allow_licenses: Sequence[str] = (),
+        exclude_benchmarks: Sequence[str | Path] = (),
+        sample_size: int = 300,
+        seed: int = 0,
+        allow_drift: bool = False,
+    ) -> None:
+        if where is not None and not where.strip():
+            raise UsageError("--where is empty. Give a condition, such as \"doc_tier = 'full'\".")
+        self.name, self.where, self.allow_drift = name, where, allow_drift
+        self.sample_size, self.seed = sample_size, seed
+        self.benchmarks: dict[str, list[Problem]] = {}  # by name and hash
+        for path in map(Path, exclude_benchmarks):
+            problems = read_benchmark(path)
+            self.benchmarks[f"{path.name} ({benchmark_hash(problems)})"] = problems
+        self.written_after = optional_date(written_after, "--written-after")
+        listed = " ".join([settings.licenses, *allow_licenses]).replace(",", " ").split()
+        self.licenses = sorted(set(map(_license_id, listed)))
+        self.opt_outs = OptOuts.read(settings)
 
     def settings(self) -> dict[str, Any]:
         return {
-            **self.selection(),
+            "where": self.where,
+            "written_after": self.written_after.isoformat() if self.written_after else None,
+            "licenses": self.licenses,
             "opt_outs": len(self.opt_outs.entries),
             "excluded_benchmarks": list(self.benchmarks),
             "sample_size": self.sample_size,
             "seed": self.seed,
             "allow_drift": self.allow_drift,
         }
-
-
-def release_options(
-    name: str,
-    settings: Settings,
-    *,
-    where: str | None = None,
-    written_after: str | None = None,
-    allow_licenses: Sequence[str] = (),
-    exclude_benchmarks: Sequence[str | Path] = (),
-    sample_size: int = 300,
-    seed: int = 0,
-    allow_drift: bool = False,
-) -> ReleaseOptions:
-    if where is not None and not where.strip():
-        raise UsageError("--where is empty. Give a condition, such as \"doc_tier = 'full'\".")
-    benchmarks = {}
-    for path in map(Path, exclude_benchmarks):
-        problems = read_benchmark(path)
-        benchmarks[f"{path.name} ({benchmark_hash(problems)})"] = problems
-    listed = " ".join([settings.licenses, *allow_licenses]).replace(",", " ").split()
-    return ReleaseOptions(
-        name=name,
-        where=where,
-        written_after=None
-        if written_after is None
-        else parse_date(written_after, "--written-after"),
-        licenses=sorted(set(map(_license_id, listed))),
-        opt_outs=OptOuts.read(settings),
-        benchmarks=benchmarks,
-        sample_size=sample_size,
-        seed=seed,
-        allow_drift=allow_drift,
-    )
 
 
 def _license_id(text: str) -> str:

@@ -35,22 +35,22 @@ class Screened:
     dropped: pl.DataFrame
 
 
-def select_classes(connection: duckdb.DuckDBPyConnection, request: ReleaseOptions) -> pl.DataFrame:
+def select_classes(connection: duckdb.DuckDBPyConnection, options: ReleaseOptions) -> pl.DataFrame:
     classes = connection.table("classes")
     try:
-        if request.written_after is not None:
-            classes = classes.filter(f"written_after >= '{request.written_after.isoformat()}'")
-        if request.where is not None:
-            classes = classes.filter(request.where)
+        if options.written_after is not None:
+            classes = classes.filter(f"written_after >= '{options.written_after.isoformat()}'")
+        if options.where is not None:
+            classes = classes.filter(options.where)
         return pl.DataFrame(classes.select(_CHOSEN).pl())
     except duckdb.Error as error:
         raise UsageError(f"--where: {error}") from None
 
 
-def choose(store: Store, manifest: Manifest, request: ReleaseOptions) -> pl.DataFrame:
-    chosen = select_classes(connect_to(store, manifest), request)
+def choose(store: Store, manifest: Manifest, options: ReleaseOptions) -> pl.DataFrame:
+    chosen = select_classes(connect_to(store, manifest), options)
     if chosen.is_empty():
-        dates = " Classes get dates from --updated-after." if request.written_after else ""
+        dates = " Classes get dates from --updated-after." if options.written_after else ""
         raise ClassmillError(
             f"No class of {store.location} is chosen, so there is nothing to release.{dates}"
         )
@@ -60,12 +60,12 @@ def choose(store: Store, manifest: Manifest, request: ReleaseOptions) -> pl.Data
 def screen(
     store: Store,
     manifest: Manifest,
-    request: ReleaseOptions,
+    options: ReleaseOptions,
     chosen: pl.DataFrame,
     references: pl.DataFrame,
     tell: Callable[[str], None],
 ) -> Screened:
-    drops = _by_terms(chosen, request)
+    drops = _by_terms(chosen, options)
     open_ids = set(chosen["class_id"]) - drops.keys()
     # Every class of the store is read: one that is not chosen may still show that code is old.
     parts, count = [], 0
@@ -87,7 +87,7 @@ def screen(
     )
     rows = pl.concat([by_age, known.filter(is_telling)], how="diagonal")
     tell("looking for copies")
-    dates = _by_copies(rows, len(by_age), open_ids, drops, request.written_after)
+    dates = _by_copies(rows, len(by_age), open_ids, drops, options.written_after)
 
     reasons = pl.DataFrame(
         [(class_id, *drop) for class_id, drop in drops.items()],
@@ -99,12 +99,12 @@ def screen(
     return Screened(len(chosen), kept, dropped)
 
 
-def _by_terms(chosen: pl.DataFrame, request: ReleaseOptions) -> dict[str, Drop]:
-    allowed = {name.lower() for name in request.licenses}
+def _by_terms(chosen: pl.DataFrame, options: ReleaseOptions) -> dict[str, Drop]:
+    allowed = {name.lower() for name in options.licenses}
     refused = {
         name for name in chosen["license"].unique() if not is_allowed(name or NO_LICENSE, allowed)
     }
-    opted_out = {n for n in chosen["repository_name"].unique() if request.opt_outs.matching(n)}
+    opted_out = {n for n in chosen["repository_name"].unique() if options.opt_outs.matching(n)}
     drops: dict[str, Drop] = {}
     for class_id, repository, name in chosen.select(
         "class_id", "repository_name", "license"

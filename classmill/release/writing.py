@@ -63,18 +63,18 @@ def write_release(
     folder: Path,
     store: Store,
     manifest: Manifest,
-    request: ReleaseOptions,
+    options: ReleaseOptions,
     screened: Screened,
     earlier: list[Release],
     tell: Callable[[str], None],
 ) -> Release:
     repositories = _repositories(store, manifest, screened, earlier)
-    sample = draw_sample(screened.kept, request.sample_size, request.seed)
+    sample = draw_sample(screened.kept, options.sample_size, options.seed)
     joined = repositories.select("repository_name", *FROM_REPOSITORIES, "split")
     kept = screened.kept.join(joined, on="repository_name", maintain_order="left").with_columns(
         in_sample=pl.col("class_id").is_in(list(sample)), metrics_source=pl.lit("classmill")
     )
-    release = new_release(request.name, "classmill", request.settings())
+    release = new_release(options.name, "classmill", options.settings())
     release["counts"] = counts_of(kept, screened.chosen, Counter(screened.dropped["reason"]))
     release["sources"] = _sources(repositories, kept)
     release["files"] = [

@@ -6,7 +6,7 @@ from datetime import date, datetime
 from pathlib import Path
 from typing import Any
 
-from classmill.core.dates import parse_date
+from classmill.core.dates import optional_date
 from classmill.core.errors import UsageError
 from classmill.core.jsonfiles import read_records
 from classmill.problems.benchmarks import Benchmark
@@ -18,15 +18,25 @@ from classmill.similarity.scorer import choose_metrics
 _MOST_SEED = 2**31 - 1
 
 
-@dataclass(frozen=True)
 class ScoringOptions:
     """How to score, whatever the answers are."""
 
-    protocol: str
-    cutoff: datetime | None
-    written_after: datetime | None
-    seed: int
-    metrics: list[str]
+    def __init__(
+        self,
+        protocol: str = "strict",
+        cutoff: str | date | None = None,
+        written_after: str | date | None = None,
+        seed: int = 0,
+        metrics: str | Iterable[str] | None = None,
+    ) -> None:
+        if protocol not in PROTOCOLS:
+            raise UsageError(f"--protocol: {protocol!r} is not one of {', '.join(PROTOCOLS)}.")
+        if not 0 <= seed <= _MOST_SEED:
+            raise UsageError(f"--seed: give a number from 0 to {_MOST_SEED}.")
+        self.protocol, self.seed = protocol, seed
+        self.cutoff = optional_date(cutoff, "--cutoff")
+        self.written_after = optional_date(written_after, "--written-after")
+        self.metrics = choose_metrics(metrics)
 
 
 @dataclass(frozen=True)
@@ -37,26 +47,6 @@ class Submission:
     labels: dict[str, Any]
     scoring: ScoringOptions
     is_incoder: bool  # the published harnesses read that model's replies in a way of their own
-
-
-def scoring_options(
-    protocol: str = "strict",
-    cutoff: str | date | None = None,
-    written_after: str | date | None = None,
-    seed: int = 0,
-    metrics: str | Iterable[str] | None = None,
-) -> ScoringOptions:
-    if protocol not in PROTOCOLS:
-        raise UsageError(f"--protocol: {protocol!r} is not one of {', '.join(PROTOCOLS)}.")
-    if not 0 <= seed <= _MOST_SEED:
-        raise UsageError(f"--seed: give a number from 0 to {_MOST_SEED}.")
-    return ScoringOptions(
-        protocol,
-        None if cutoff is None else parse_date(cutoff, "--cutoff"),
-        None if written_after is None else parse_date(written_after, "--written-after"),
-        seed,
-        choose_metrics(metrics),
-    )
 
 
 def problems_after(benchmark: Benchmark, moment: datetime | None) -> list[Problem]:
@@ -79,11 +69,8 @@ def make_submission(
     strategy: str | None = None,
 ) -> Submission:
     if isinstance(samples, Path):
-        records, path, labels = (
-            read_records(samples, "entry"),
-            str(samples),
-            {"model": samples.stem},
-        )
+        records = read_records(samples, "entry")
+        path, labels = str(samples), {"model": samples.stem}
     else:
         records = [(f"Sample {n}", dict(one)) for n, one in enumerate(samples, 1)]
         path, labels = "", {}

@@ -9,7 +9,7 @@ from classmill.core.settings import load_settings
 from classmill.extract.pool import ParserPool
 from classmill.release.cut import Cut
 from classmill.release.gate import GateResult
-from classmill.release.options import release_options
+from classmill.release.options import ReleaseOptions
 from classmill.release.sealing import staging
 from tests.support.stores import fill_store, open_store
 
@@ -49,11 +49,11 @@ def installed_files(package):
 
 
 @contextmanager
-def screened(name="v1", *, opt_out=None, **options):
+def screened(name="v1", *, opt_out=None, **choices):
     store, settings = open_store(), load_settings(opt_out=opt_out)
-    request = release_options(name, settings, **options)
+    options = ReleaseOptions(name, settings, **choices)
     with staging(store) as folder, closing(ParserPool(1)) as pool:
-        one = Cut(store, settings, request, folder, pool, lambda _: None)
+        one = Cut(store, settings, options, folder, pool, lambda _: None)
         one.screen()
         yield one
 
@@ -69,8 +69,8 @@ def finish(one, gate=False):
     return one.summary()
 
 
-def cut(name="v1", gate=False, **options):
-    with screened(name, **options) as one:
+def cut(name="v1", gate=False, **choices):
+    with screened(name, **choices) as one:
         return finish(one, gate)
 
 
