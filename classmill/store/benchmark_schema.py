@@ -9,104 +9,86 @@ DATES = (
     Column("first_seen_at", TIME, "Its source's; of two, the later", True),
     Column("written_after", TIME, "Its source's; of two, the earlier", True),
 )
+_ORIGINS = ("imported", "sampled", "mined", "composed")
 _BENCHMARK = Column("benchmark", TEXT, "Its name in the store")
 _HASH = Column("benchmark_hash", TEXT, "Changes with any edit to a problem")
 
 BENCHMARKS = Table(
     "benchmarks",
     "a benchmark",
-    (
-        _BENCHMARK,
-        _HASH,
-        Column(
-            "origin",
-            TEXT,
-            "The command that made it",
-            values=("imported", "sampled", "mined", "composed"),
-        ),
-        Column("problems", INT, "How many it has"),
-        Column("settings", TEXT, "What that command was asked for, as JSON"),
-        Column("created_at", TIME, "When it was stored"),
-    ),
+    _BENCHMARK,
+    _HASH,
+    Column("origin", TEXT, "The command that made it", values=_ORIGINS),
+    Column("problems", INT, "How many it has"),
+    Column("settings", TEXT, "What that command was asked for, as JSON"),
+    Column("created_at", TIME, "When it was stored"),
 )
 
 PROBLEMS = Table(
     "problems",
     "an item of a benchmark",
-    (
-        _BENCHMARK,
-        TASK,
-        CLASS_NAME,
-        Column("skeleton", TEXT, "What a model is shown: Python, or ClassEval-Pro's Markdown"),
-        Column("test", TEXT, "The source of its `unittest` classes"),
-        Column("solution_code", TEXT, "The reference"),
-        Column("test_classes", TEXTS, "Those to run"),
-        Column("import_statement", TEXTS, "Imports or context that every answer is supplied with"),
-        Column("class_id", TEXT, "The class that it was made from", True),
-        Column("repository_name", TEXT, "That class's", True),
-        Column("file_path", TEXT, "The same", True),
-        Column("revision", TEXT, "The same", True),
-        Column("license", TEXT, "The same; of two sources, both, joined by `AND`", True),
-        *DATES,
-        TIER,
-        Column(
-            "class_ids", TEXTS, "Composed: its two sources. `sources` in the JSON has more", True
-        ),
-        Column("domains", TEXTS, "Composed: their domains", True),
-        Column("models", TEXTS, "Those that had a part in making it", True),
-        Column(
-            "call_depth", INT, "Calls in the longest chain between the reference's methods", True
-        ),
-        Column("test_sources", TEXTS, "Mined: where its tests came from", True),
-        Column("test_count", INT, "Its tests", True),
-        Column("reference_passes", BOOL, "In every run of its proof", True),
-        Column("skeleton_fails", BOOL, "Whether the tests fail the empty skeleton", True),
-        Column("line_coverage", FLOAT, "Share of the class's statements that the tests run", True),
-        Column("branch_coverage", FLOAT, "Share of its branches that they take", True),
-        Column("mutants", INT, "Small changes to the reference that were tried", True),
-        Column("mutation_score", FLOAT, "Share of them that the tests catch", True),
-        Column("blind_solution_passes", BOOL, "Composed: of one written without the tests", True),
-        Column("other_fields", TEXT, "The rest of its record, such as `methods_info`, as JSON"),
-    ),
+    _BENCHMARK,
+    TASK,
+    CLASS_NAME,
+    Column("skeleton", TEXT, "What a model is shown: Python, or ClassEval-Pro's Markdown"),
+    Column("test", TEXT, "The source of its `unittest` classes"),
+    Column("solution_code", TEXT, "The reference"),
+    Column("test_classes", TEXTS, "Those to run"),
+    Column("import_statement", TEXTS, "Imports or context that every answer is supplied with"),
+    Column("class_id", TEXT, "The class that it was made from", True),
+    Column("repository_name", TEXT, "That class's", True),
+    Column("file_path", TEXT, "The same", True),
+    Column("revision", TEXT, "The same", True),
+    Column("license", TEXT, "The same; of two sources, both, joined by `AND`", True),
+    *DATES,
+    TIER,
+    Column("class_ids", TEXTS, "Composed: its two sources. `sources` in the JSON has more", True),
+    Column("domains", TEXTS, "Composed: their domains", True),
+    Column("models", TEXTS, "Those that had a part in making it", True),
+    Column("call_depth", INT, "Calls in the longest chain between the reference's methods", True),
+    Column("test_sources", TEXTS, "Mined: where its tests came from", True),
+    Column("test_count", INT, "Its tests", True),
+    Column("reference_passes", BOOL, "In every run of its proof", True),
+    Column("skeleton_fails", BOOL, "Whether the tests fail the empty skeleton", True),
+    Column("line_coverage", FLOAT, "Share of the class's statements that the tests run", True),
+    Column("branch_coverage", FLOAT, "Share of its branches that they take", True),
+    Column("mutants", INT, "Small changes to the reference that were tried", True),
+    Column("mutation_score", FLOAT, "Share of them that the tests catch", True),
+    Column("blind_solution_passes", BOOL, "Composed: of one written without the tests", True),
+    Column("other_fields", TEXT, "The rest of its record, such as `methods_info`, as JSON"),
 )
 
 BENCHMARK_STEPS = Table(
     "benchmark_steps",
     "a filter or gate on the way from classes to problems",
-    (
-        _BENCHMARK,
-        Column("position", INT, "Its place in the funnel, from 0"),
-        Column("step", TEXT, "Its name"),
-        Column("removed", INT, "Classes or pairs that it removed"),
-        Column("remaining", INT, "Those that were left"),
-    ),
+    _BENCHMARK,
+    Column("position", INT, "Its place in the funnel, from 0"),
+    Column("step", TEXT, "Its name"),
+    Column("removed", INT, "Classes or pairs that it removed"),
+    Column("remaining", INT, "Those that were left"),
 )
 
 REJECTED_PROBLEMS = Table(
     "rejected_problems",
     "a candidate that was tried, and failed a step",
-    (
-        _BENCHMARK,
-        Column("class_id", TEXT, "The class; of a pair, the first"),
-        Column("class_ids", TEXTS, "It, or the pair"),
-        Column("class_name", TEXT, "Its name; of a pair, both"),
-        Column("step", TEXT, "The first that it failed"),
-        Column("reason", TEXT, "Why"),
-        Column("details", TEXT, "The judges' replies, or the measures so far, as JSON", True),
-    ),
+    _BENCHMARK,
+    Column("class_id", TEXT, "The class; of a pair, the first"),
+    Column("class_ids", TEXTS, "It, or the pair"),
+    Column("class_name", TEXT, "Its name; of a pair, both"),
+    Column("step", TEXT, "The first that it failed"),
+    Column("reason", TEXT, "Why"),
+    Column("details", TEXT, "The judges' replies, or the measures so far, as JSON", True),
 )
 
 PROBLEM_CHECKS = Table(
     "problem_checks",
     "a problem in the last `bench check`, and a fault of it",
-    (
-        _BENCHMARK,
-        _HASH,
-        TASK,
-        Column("repeats", INT, "Seeds that were tried"),
-        Column("kind", TEXT, "Of the fault; null if the problem is proven", True),
-        Column("cause", TEXT, "Its evidence", True),
-    ),
+    _BENCHMARK,
+    _HASH,
+    TASK,
+    Column("repeats", INT, "Seeds that were tried"),
+    Column("kind", TEXT, "Of the fault; null if the problem is proven", True),
+    Column("cause", TEXT, "Its evidence", True),
 )
 
 BENCHMARK_TABLES = {

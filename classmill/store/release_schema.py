@@ -30,42 +30,38 @@ _SOURCE = Column("metrics_source", TEXT, "Who measured it", values=("classmill",
 ADDED = Table(
     "release_columns",
     "what a release adds to `classes`",
-    (_SPLIT, Column("in_sample", BOOL, "Whether it is in the sample"), _SOURCE),
+    _SPLIT,
+    Column("in_sample", BOOL, "Whether it is in the sample"),
+    _SOURCE,
 )
 
 RELEASED_CLASSES = Table(
     "classes",
     "a class that passed every screen",
-    (
-        *(column for column in CLASSES.columns if column.name != "excluded_reason"),
-        *_nullable(_from(REPOSITORIES, *FROM_REPOSITORIES)),
-        *ADDED.columns,
-    ),
+    *(column for column in CLASSES.columns if column.name != "excluded_reason"),
+    *_nullable(_from(REPOSITORIES, *FROM_REPOSITORIES)),
+    *ADDED.columns,
 )
 
 DROPPED = Table(
     "dropped",
     "a chosen class that was left out",
-    (
-        *_from(CLASSES, "class_id", "class_name", "repository_name", "file_path", "start_line"),
-        Column("reason", TEXT, "The first that applies", values=REASONS),
-        Column("matched_id", TEXT, "The earliest copy's id, or the reference's name", True),
-        Column("similarity", FLOAT, "Jaccard similarity to it; 1 for the same code", True),
-        Column("detail", TEXT, "The licence, or the kind of secret", True),
-    ),
+    *_from(CLASSES, "class_id", "class_name", "repository_name", "file_path", "start_line"),
+    Column("reason", TEXT, "The first that applies", values=REASONS),
+    Column("matched_id", TEXT, "The earliest copy's id, or the reference's name", True),
+    Column("similarity", FLOAT, "Jaccard similarity to it; 1 for the same code", True),
+    Column("detail", TEXT, "The licence, or the kind of secret", True),
 )
 
 RELEASED_REPOSITORIES = Table(
     "repositories",
     "a source of a chosen class",
-    tuple(
-        _nullable([*(c for c in REPOSITORIES.columns if c.name not in ("status", "error")), _SPLIT])
-    ),
+    *_nullable([*(c for c in REPOSITORIES.columns if c.name not in ("status", "error")), _SPLIT]),
 )
 
 RELEASE_TABLES = {
     "classes": RELEASED_CLASSES,
-    "sample": RELEASED_CLASSES._replace(name="sample", row="a class of the sample"),
+    "sample": Table("sample", "a class of the sample", *RELEASED_CLASSES.columns),
     "methods": METHODS,
     "repositories": RELEASED_REPOSITORIES,
     "dropped": DROPPED,
@@ -79,23 +75,20 @@ _PAPER_COLUMNS = [
 OPENCLASSGEN = Table(
     "openclassgen",
     "a class, as the paper published it",
-    (Column("id", BIGINT, "The row's number in the paper's file, from 0"), *_PAPER_COLUMNS),
+    Column("id", BIGINT, "The row's number in the paper's file, from 0"),
+    *_PAPER_COLUMNS,
 )
 IMPORT_ADDED = Table(
     "imported_columns",
     "what an import adds to the paper's columns",
-    (
-        Column("published_file_path", TEXT, "The path as published, with its `owner_repo/`", True),
-        Column("skeleton_parses", BOOL, "Whether `class_skeleton` is valid Python"),
-    ),
+    Column("published_file_path", TEXT, "The path as published, with its `owner_repo/`", True),
+    Column("skeleton_parses", BOOL, "Whether `class_skeleton` is valid Python"),
 )
 IMPORTED_CLASSES = Table(
     "classes",
     "a class of the published corpus",
-    (
-        *_from(CLASSES, "class_id", "name"),
-        *_nullable([*OPENCLASSGEN.columns, *_from(CLASSES, "doc_tier")]),
-        *IMPORT_ADDED.columns,
-        *ADDED.columns,
-    ),
+    *_from(CLASSES, "class_id", "name"),
+    *_nullable([*OPENCLASSGEN.columns, *_from(CLASSES, "doc_tier")]),
+    *IMPORT_ADDED.columns,
+    *ADDED.columns,
 )

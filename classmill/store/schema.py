@@ -5,6 +5,12 @@ from typing import NamedTuple
 TEXT, INT, BIGINT, FLOAT, BOOL = "VARCHAR", "INTEGER", "BIGINT", "DOUBLE", "BOOLEAN"
 TIME, TEXTS = "TIMESTAMP", "VARCHAR[]"
 TIERS = ("full", "partial", "none")
+_LEVELS = ("builtins", "stdlib", "third_party", "project", "unresolved")
+_EXCLUSIONS = ("test", "vendored", "generated", "low_comment_ratio")
+_SKIP_REASONS = (
+    *("syntax_error", "python2", "null_byte", "undecodable", "lfs_pointer", "too_large"),
+    *("too_deep", "timeout", "crashed", "symlink", "submodule", "not_a_file", "unreadable"),
+)
 
 
 class Column(NamedTuple):
@@ -15,14 +21,10 @@ class Column(NamedTuple):
     values: tuple[str, ...] = ()
 
 
-class Table(NamedTuple):
-    name: str
-    row: str
-    columns: tuple[Column, ...]
-
-    @property
-    def names(self) -> list[str]:
-        return [column.name for column in self.columns]
+class Table:
+    def __init__(self, name: str, row: str, *columns: Column) -> None:
+        self.name, self.row, self.columns = name, row, columns
+        self.names = [column.name for column in columns]
 
 
 def _optional(name: str, kind: str, meaning: str, *values: str) -> Column:
@@ -90,114 +92,92 @@ _FILE_PATH = Column("file_path", TEXT, "Path in the repository; a non-UTF-8 byte
 CLASSES = Table(
     "classes",
     "a `class` statement, at any depth",
-    (
-        Column("class_id", TEXT, "Hash of repository, path, qualified name and its occurrence"),
-        _optional("parent_class_id", TEXT, "The nearest class around it"),
-        Column("is_top_level", BOOL, "False inside a class or a function"),
-        _REPOSITORY_NAME,
-        _FILE_PATH,
-        Column("start_line", INT, "Line of the `class` keyword"),
-        Column("end_line", INT, "Last line of its last statement"),
-        _COMMIT,
-        Column("class_name", TEXT, "Module path, then the definitions around it, then its name"),
-        Column("name", TEXT, "The bare name"),
-        Column("human_written_code", TEXT, "The source as written, moved to column 0"),
-        Column("class_skeleton", TEXT, "The same, less comments, with methods cut to docstrings"),
-        Column("total_program_units", INT, "Classes and methods in the skeleton"),
-        Column("total_doc_str", INT, "Those of them that have a docstring"),
-        _one_of("doc_tier", "Whether all, some or no units have one", *TIERS),
-        *METRICS,
-        Column("stdlib_classes_coupled", INT, "The standard library's part of `CountClassCoupled`"),
-        Column("fan_in", INT, "Other classes of the repository that name it"),
-        Column("fan_out", INT, "Classes of the repository, outside it, that it names anywhere"),
-        Column("call_depth", INT, "Calls in the longest chain between its methods"),
-        _optional("context", TEXT, "What it needs from its file, to go above it"),
-        _optional("context_after", TEXT, "What it needs from its file, to go below it"),
-        _one_of(
-            "dependency_level",
-            "What context and class together need in order to run",
-            *("builtins", "stdlib", "third_party", "project", "unresolved"),
-        ),
-        _optional("license", TEXT, "SPDX expression for its file; `NOASSERTION` if not recognised"),
-        Column("fingerprint", TEXT, "Hash of its code, less its name, layout and comments"),
-        _optional("first_seen_at", TIME, "Earliest inspected commit date at which it existed"),
-        _optional("written_after", TIME, "Latest date at which it is known not to have existed"),
-        *RADON,
-        _optional(
-            "excluded_reason",
-            TEXT,
-            "Why `classes` leaves it out",
-            *("test", "vendored", "generated", "low_comment_ratio"),
-        ),
-    ),
+    Column("class_id", TEXT, "Hash of repository, path, qualified name and its occurrence"),
+    _optional("parent_class_id", TEXT, "The nearest class around it"),
+    Column("is_top_level", BOOL, "False inside a class or a function"),
+    _REPOSITORY_NAME,
+    _FILE_PATH,
+    Column("start_line", INT, "Line of the `class` keyword"),
+    Column("end_line", INT, "Last line of its last statement"),
+    _COMMIT,
+    Column("class_name", TEXT, "Module path, then the definitions around it, then its name"),
+    Column("name", TEXT, "The bare name"),
+    Column("human_written_code", TEXT, "The source as written, moved to column 0"),
+    Column("class_skeleton", TEXT, "The same, less comments, with methods cut to docstrings"),
+    Column("total_program_units", INT, "Classes and methods in the skeleton"),
+    Column("total_doc_str", INT, "Those of them that have a docstring"),
+    _one_of("doc_tier", "Whether all, some or no units have one", *TIERS),
+    *METRICS,
+    Column("stdlib_classes_coupled", INT, "The standard library's part of `CountClassCoupled`"),
+    Column("fan_in", INT, "Other classes of the repository that name it"),
+    Column("fan_out", INT, "Classes of the repository, outside it, that it names anywhere"),
+    Column("call_depth", INT, "Calls in the longest chain between its methods"),
+    _optional("context", TEXT, "What it needs from its file, to go above it"),
+    _optional("context_after", TEXT, "What it needs from its file, to go below it"),
+    _one_of("dependency_level", "What context and class together need in order to run", *_LEVELS),
+    _optional("license", TEXT, "SPDX expression for its file; `NOASSERTION` if not recognised"),
+    Column("fingerprint", TEXT, "Hash of its code, less its name, layout and comments"),
+    _optional("first_seen_at", TIME, "Earliest inspected commit date at which it existed"),
+    _optional("written_after", TIME, "Latest date at which it is known not to have existed"),
+    *RADON,
+    _optional("excluded_reason", TEXT, "Why `classes` leaves it out", *_EXCLUSIONS),
 )
 
 METHODS = Table(
     "methods",
     "a method of any class",
-    (
-        Column("class_id", TEXT, "Its class"),
-        _REPOSITORY_NAME,
-        Column("name", TEXT, "A property's getter and setter share one"),
-        _one_of("kind", "By its decorators", "instance", "class", "static", "property"),
-        Column("signature", TEXT, "From `def` or `async def` up to the colon, less comments"),
-        Column("start_line", INT, "Line of `def`"),
-        Column("end_line", INT, "Last line of its last statement"),
-        Column("has_docstring", BOOL, "Whether its body starts with a string"),
-        Column("complexity", INT, "Understand's cyclomatic complexity"),
-        Column("fields_read", TEXTS, "Attributes that it reads through `self` or `cls`"),
-        Column("fields_written", TEXTS, "Attributes that it assigns or deletes through them"),
-        Column("methods_called", TEXTS, "Sibling methods and properties that it calls or passes"),
-    ),
+    Column("class_id", TEXT, "Its class"),
+    _REPOSITORY_NAME,
+    Column("name", TEXT, "A property's getter and setter share one"),
+    _one_of("kind", "By its decorators", "instance", "class", "static", "property"),
+    Column("signature", TEXT, "From `def` or `async def` up to the colon, less comments"),
+    Column("start_line", INT, "Line of `def`"),
+    Column("end_line", INT, "Last line of its last statement"),
+    Column("has_docstring", BOOL, "Whether its body starts with a string"),
+    Column("complexity", INT, "Understand's cyclomatic complexity"),
+    Column("fields_read", TEXTS, "Attributes that it reads through `self` or `cls`"),
+    Column("fields_written", TEXTS, "Attributes that it assigns or deletes through them"),
+    Column("methods_called", TEXTS, "Sibling methods and properties that it calls or passes"),
 )
 
 SKIPPED_FILES = Table(
     "skipped_files",
     "a Python file that was not read",
-    (
-        _REPOSITORY_NAME,
-        _FILE_PATH,
-        _one_of(
-            "reason",
-            "Why",
-            *("syntax_error", "python2", "null_byte", "undecodable", "lfs_pointer", "too_large"),
-            *("too_deep", "timeout", "crashed", "symlink", "submodule", "not_a_file", "unreadable"),
-        ),
-        Column("detail", TEXT, "The line and the message, or the limit"),
-    ),
+    _REPOSITORY_NAME,
+    _FILE_PATH,
+    _one_of("reason", "Why", *_SKIP_REASONS),
+    Column("detail", TEXT, "The line and the message, or the limit"),
 )
 
 REPOSITORIES = Table(
     "repositories",
     "a source",
-    (
-        _REPOSITORY_NAME,
-        _one_of("kind", "The kind of source", "git", "local_git", "folder", "pypi"),
-        Column("url", TEXT, "Where it is fetched from, without credentials"),
-        _optional("ref", TEXT, "The ref or version that was asked for"),
-        _optional("revision", TEXT, "The commit, the version, or a hash of a folder's files"),
-        _COMMIT,
-        _optional("committed_at", TIME, "The committer's date, or a package's upload time"),
-        _one_of("status", "How the last attempt ended", "ok", "empty", "failed"),
-        _optional("error", TEXT, "Why it failed. Classes stored earlier stay"),
-        _optional("python_files", INT, "Files that were read"),
-        _optional("comment_ratio", FLOAT, "Comment lines over code lines in its production files"),
-        _optional("min_comment_ratio", FLOAT, "The least that `discover` asked of that ratio"),
-        _optional("excluded_reason", TEXT, "Why `classes` leaves it out", "low_comment_ratio"),
-        _optional("history_is_younger", BOOL, "Whether its history starts after a cutoff used"),
-        _optional("license", TEXT, "SPDX expression for its top folder, else what GitHub reports"),
-        _optional("github_id", BIGINT, "GitHub's id. This and all below come from `discover`"),
-        _optional("domain", TEXT, "The ClassEval-Pro domain whose keywords found it"),
-        _optional("stars", INT, "Stars"),
-        _optional("forks", INT, "Forks"),
-        _optional("contributors", INT, "Anonymous ones too; null where GitHub would not count"),
-        _optional("releases", INT, "Releases"),
-        _optional("pull_requests", INT, "Open or closed"),
-        _optional("issues", INT, "Open or closed"),
-        _optional("topics", TEXTS, "Topics"),
-        _optional("created_at", TIME, "When it was created on GitHub"),
-        _optional("pushed_at", TIME, "Its last push when it was discovered"),
-    ),
+    _REPOSITORY_NAME,
+    _one_of("kind", "The kind of source", "git", "local_git", "folder", "pypi"),
+    Column("url", TEXT, "Where it is fetched from, without credentials"),
+    _optional("ref", TEXT, "The ref or version that was asked for"),
+    _optional("revision", TEXT, "The commit, the version, or a hash of a folder's files"),
+    _COMMIT,
+    _optional("committed_at", TIME, "The committer's date, or a package's upload time"),
+    _one_of("status", "How the last attempt ended", "ok", "empty", "failed"),
+    _optional("error", TEXT, "Why it failed. Classes stored earlier stay"),
+    _optional("python_files", INT, "Files that were read"),
+    _optional("comment_ratio", FLOAT, "Comment lines over code lines in its production files"),
+    _optional("min_comment_ratio", FLOAT, "The least that `discover` asked of that ratio"),
+    _optional("excluded_reason", TEXT, "Why `classes` leaves it out", "low_comment_ratio"),
+    _optional("history_is_younger", BOOL, "Whether its history starts after a cutoff used"),
+    _optional("license", TEXT, "SPDX expression for its top folder, else what GitHub reports"),
+    _optional("github_id", BIGINT, "GitHub's id. This and all below come from `discover`"),
+    _optional("domain", TEXT, "The ClassEval-Pro domain whose keywords found it"),
+    _optional("stars", INT, "Stars"),
+    _optional("forks", INT, "Forks"),
+    _optional("contributors", INT, "Anonymous ones too; null where GitHub would not count"),
+    _optional("releases", INT, "Releases"),
+    _optional("pull_requests", INT, "Open or closed"),
+    _optional("issues", INT, "Open or closed"),
+    _optional("topics", TEXTS, "Topics"),
+    _optional("created_at", TIME, "When it was created on GitHub"),
+    _optional("pushed_at", TIME, "Its last push when it was discovered"),
 )
 
 # The tables that shards hold. `repositories` comes from the manifest.
