@@ -6,40 +6,25 @@ from classmill.report.blocks import Block, Part, Queries, QueryResult, Row, Sect
 _MEANS = ("branch_coverage", "line_coverage", "mutation_score")
 
 
-def _checked(row: Row) -> str:
-    if row["checked"]:
-        return f"{row['proven']:,} of {row['checked']:,}"
-    return "not checked" if row["with_tests"] else "no tests"
+def _proof_cells(row: Row) -> list[str]:
+    unchecked = "not checked" if row["with_tests"] else "no tests"
+    proven = f"{row['proven']:,} of {row['checked']:,}" if row["checked"] else unchecked
+    means = (percent(row[name]) for name in _MEANS)
+    return [row["benchmark"], row["origin"], count(row["problems"]), *means, proven]
 
 
 def benchmarks_section(ask: Queries) -> Section:
     if not (listed := ask("benchmarks")).rows:
         commands = ["classmill bench import classeval", "classmill bench mine mined --count 50"]
-        return Section(
-            "Benchmarks", [], "There is no benchmark yet. Import one, or mine one:", commands
-        )
+        advice = "There is no benchmark yet. Import one, or mine one:"
+        return Section("Benchmarks", [], advice, commands)
     heading = ["Benchmark", "Origin", "Problems", "Branches, %", "Lines, %", "Mutants, %", "Proven"]
-    rows = [
-        [
-            r["benchmark"],
-            r["origin"],
-            count(r["problems"]),
-            *(percent(r[n]) for n in _MEANS),
-            _checked(r),
-        ]
-        for r in listed.rows
-    ]
+    table = [heading, *map(_proof_cells, listed.rows)]
     caption = (
         "The mean shares that a problem's tests cover and catch, as measured when it was made. "
         "Proven: by `classmill bench check`, its reference passes and its skeleton fails."
     )
-    parts = [
-        Part(
-            blocks=[
-                Block("benchmarks", "Proof", caption, listed, table=[heading, *rows], is_wide=True)
-            ]
-        )
-    ]
+    parts = [Part(blocks=[Block("benchmarks", "Proof", caption, listed, table=table)])]
     results = [ask(name) for name in ("benchmark_funnel", "benchmark_proof", "broken_problems")]
     for name in listed.column("benchmark"):
         if blocks := _details(name, *(result.where(benchmark=name) for result in results)):
@@ -62,15 +47,10 @@ def _details(
     if proof.rows:
         points = [(row["branch_coverage"], row["mutation_score"]) for row in proof.rows]
         svg = charts.scatter(points, "Branches covered", "Mutants caught")
-        blocks.append(
-            Block(f"{name}-proof", "Strength of the tests", "A dot for each problem.", proof, svg)
-        )
+        caption = "A dot for each problem."
+        blocks.append(Block(f"{name}-proof", "Strength of the tests", caption, proof, svg))
     if broken.rows:
-        table = [
-            ["Problem", "Fault", "Cause"],
-            *([r["task_id"], r["kind"], r["cause"]] for r in broken.rows),
-        ]
-        blocks.append(
-            Block(f"{name}-broken", "Broken problems", "", broken, table=table, is_wide=True)
-        )
+        faults = ([r["task_id"], r["kind"], r["cause"]] for r in broken.rows)
+        table = [["Problem", "Fault", "Cause"], *faults]
+        blocks.append(Block(f"{name}-broken", "Broken problems", "", broken, table=table))
     return blocks

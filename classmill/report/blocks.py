@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import duckdb
 
 from classmill.core.textfiles import spreadsheet_text
+from classmill.store.query import rows_of
 
 _SQL = Path(__file__).parents[1] / "sql"
 
@@ -22,8 +23,11 @@ class QueryResult(NamedTuple):
     flags: str  # that `classmill sql` needs in order to give the same
     rows: list[Row]
 
+    def only(self, is_wanted: Callable[[Row], bool]) -> "QueryResult":
+        return self._replace(rows=list(filter(is_wanted, self.rows)))
+
     def where(self, **values: Any) -> "QueryResult":
-        return self._replace(rows=[r for r in self.rows if values.items() <= r.items()])
+        return self.only(lambda row: values.items() <= row.items())
 
     def column(self, name: str) -> list[Any]:
         return [row[name] for row in self.rows]
@@ -45,8 +49,7 @@ class Queries:
 
     def __call__(self, name: str, folder: str = "report") -> QueryResult:
         found = self._connection.sql((_SQL / folder / f"{name}.sql").read_text("utf-8"))
-        rows = [dict(zip(found.columns, row, strict=True)) for row in found.fetchall()]
-        return QueryResult(f"sql/{folder}/{name}.sql", self._flags, rows)
+        return QueryResult(f"sql/{folder}/{name}.sql", self._flags, rows_of(found))
 
 
 class Cell(NamedTuple):
@@ -62,10 +65,11 @@ class Block:
     result: QueryResult | None = None
     svg: str = ""
     table: Sequence[Sequence[str | Cell]] = ()  # the first row is its heading
-    is_wide: bool = False
+    is_wide: bool = False  # a table always is
 
     def __post_init__(self) -> None:
         self.name = re.sub(r"[^\w.-]+", "-", self.name)
+        self.is_wide |= bool(self.table)
 
 
 @dataclass
@@ -83,6 +87,11 @@ class Section:
     parts: list[Part] = field(default_factory=list)
     advice: str = ""  # what to do if it has nothing to show
     commands: Sequence[str] = ()
+
+
+def estimate_of(row: Row, level: str) -> tuple[Any, Any, Any]:
+    """A level's pass@1 in a row of the leaderboard, and the ends of its interval."""
+    return row[f"{level}_pass"], row[f"{level}_low"], row[f"{level}_high"]
 
 
 def percent(value: float | None, low: float | None = None, high: float | None = None) -> str:

@@ -29,6 +29,7 @@ _STYLE: dict[Any, Any] = {
     "date.converter": "concise",
     "legend.frameon": False,
 }
+_DOTS: dict[str, Any] = {"color": _COLOURS[0], "clip_on": False}
 _WIDTH, _WIDE, _PANELS_ACROSS = 5.6, 11.5, 6
 _LONGEST_LABEL = 48
 
@@ -97,13 +98,10 @@ def bars(
 
 def _errors(points: Sequence[Point]) -> tuple[list[float], list[list[float]]]:
     values = [math.nan if one.value is None else one.value for one in points]
-    ends = [
-        (v if p.low is None else p.low, v if p.high is None else p.high)
-        for v, p in zip(values, points, strict=True)
-    ]
-    return values, [
-        [abs(v - end[side]) for v, end in zip(values, ends, strict=True)] for side in (0, 1)
-    ]
+    pairs = list(zip(values, points, strict=True))
+    below = [0 if one.low is None else abs(value - one.low) for value, one in pairs]
+    above = [0 if one.high is None else abs(value - one.high) for value, one in pairs]
+    return values, [below, above]
 
 
 def intervals(labels: Sequence[object], series: Mapping[str, Sequence[Point]], axis: str) -> str:
@@ -126,13 +124,8 @@ def _panels(drawing: _Drawing, titles: Sequence[str]) -> list[Axes]:
     down, panels = math.ceil(len(titles) / _PANELS_ACROSS), []
     for number, title in enumerate(titles):
         row, column = divmod(number, _PANELS_ACROSS)
-        place = (
-            (column + 0.24) / _PANELS_ACROSS,
-            1 - (row + 0.8) / down,
-            0.7 / _PANELS_ACROSS,
-            0.6 / down,
-        )
-        panels.append(drawing.figure.add_axes(place))
+        left, bottom = (column + 0.24) / _PANELS_ACROSS, 1 - (row + 0.8) / down
+        panels.append(drawing.figure.add_axes((left, bottom, 0.7 / _PANELS_ACROSS, 0.6 / down)))
         panels[-1].set_title(_label(title), y=1.0)
         panels[-1].tick_params(labelsize=7)
     return panels
@@ -163,15 +156,7 @@ def interval_panels(panels: Mapping[str, Mapping[str, Point]]) -> str:
     with _drawing(_WIDE, _height_of(len(panels)), is_fitted=False) as drawing:
         for axes, points in zip(_panels(drawing, list(panels)), panels.values(), strict=True):
             values, errors = _errors(list(points.values()))
-            axes.errorbar(
-                range(len(points)),
-                values,
-                errors,
-                fmt="o",
-                color=_COLOURS[0],
-                markersize=3.5,
-                clip_on=False,
-            )
+            axes.errorbar(range(len(points)), values, errors, fmt="o", markersize=3.5, **_DOTS)
             axes.set_xticks(range(len(points)), list(points))
             axes.set_yticks([0, 0.5, 1], ["0%", "50%", "100%"])
             axes.set(xlim=(-0.5, len(points) - 0.5), ylim=(0, 1))
@@ -192,14 +177,7 @@ def scatter(points: Sequence[tuple[float, float]], across: str, up: str) -> str:
     """Of two shares."""
     with _drawing(_WIDTH, 2.8) as drawing:
         axes = drawing.figure.subplots()
-        axes.plot(
-            *zip(*points, strict=True),
-            "o",
-            color=_COLOURS[0],
-            alpha=0.5,
-            markersize=4,
-            clip_on=False,
-        )
+        axes.plot(*zip(*points, strict=True), "o", alpha=0.5, markersize=4, **_DOTS)
         least = math.floor(10 * min(map(min, points)) - 0.01) / 10
         axes.set(xlim=(least, 1), ylim=(least, 1), xlabel=across, ylabel=up)
         for axis in (axes.xaxis, axes.yaxis):

@@ -31,16 +31,13 @@ def corpus_section(ask: Queries, is_store: bool, released: tuple[str, Queries] |
         caption = "Production classes are neither tests, vendored nor generated."
         blocks.append(_bars("funnel", "From files to classes", caption, funnel))
     if released:
-        title, caption = (
-            f"From the store to release {released[0]}",
-            "The classes left after each screen.",
-        )
+        title = f"From the store to release {released[0]}"
+        caption = "The classes left after each screen."
         blocks.append(_bars("release-funnel", title, caption, released[1]("release_funnel")))
     if not any((tiers := ask("tier_shares", "examples")).column("classes")):
         advice = "There are no classes yet. Build a corpus from packages, repositories or folders:"
-        return Section(
-            "Corpus", [Part(blocks=blocks)], advice, ["classmill build pypi:attrs pypi:click"]
-        )
+        commands = ["classmill build pypi:attrs pypi:click"]
+        return Section("Corpus", [Part(blocks=blocks)], advice, commands)
     shares = {
         "This corpus": tiers.column("percent"),
         "OpenClassGen": tiers.column("openclassgen_percent"),
@@ -56,19 +53,14 @@ def corpus_section(ask: Queries, is_store: bool, released: tuple[str, Queries] |
         blocks.append(_bars("licenses", "Licences", caption, ask("licenses")))
         blocks += [_domains(ask("domains")), _growth(ask("growth"))]
     spread = ask("metrics")
-    ours, radon = (
-        spread._replace(rows=[r for r in spread.rows if r["metric"].startswith("radon_") == wanted])
-        for wanted in (False, True)
-    )
+    ours = spread.only(lambda row: not row["metric"].startswith("radon_"))
+    radon = spread.only(lambda row: row["metric"].startswith("radon_"))
     blocks.append(_histograms("metrics", "The 27 metrics", ours))
     if radon.rows:
         blocks.append(_histograms("radon", "radon's measures", radon))
     elif is_store:
-        blocks.append(
-            Block(
-                "radon", "radon's measures", "None yet. Add them with `classmill refresh --radon`."
-            )
-        )
+        caption = "None yet. Add them with `classmill refresh --radon`."
+        blocks.append(Block("radon", "radon's measures", caption))
     return Section("Corpus", [Part(blocks=blocks)])
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from classmill.report.blocks import Queries, QueryResult, Row, count, percent
+from classmill.report.blocks import Queries, QueryResult, Row, count, estimate_of, percent
 
 
 class RunGroup(NamedTuple):
@@ -28,10 +28,7 @@ class RunGroup(NamedTuple):
     def _passes(self) -> list[list[str]]:
         rows = [["Run", "Answers", "Class, %", "Method, %", "DEP(F), %", "DEP(M), %"]]
         for row in self.scores.rows:
-            levels = (
-                percent(*(row[f"{n}_{end}"] for end in ("pass", "low", "high")))
-                for n in ("class", "method")
-            )
+            levels = (percent(*estimate_of(row, level)) for level in ("class", "method"))
             dependencies = percent(row["dep_f"]), percent(row["dep_m"])
             rows.append([self.labels[row["run_id"]], count(row["samples"]), *levels, *dependencies])
         return rows

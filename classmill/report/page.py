@@ -86,12 +86,9 @@ def write_report(
     ask = Queries(connect(store, release), release)
     tell("the corpus")
     released = (release, ask) if release else None
-    cut = (
-        []
-        if release
-        else [one for one in all_releases(store) if one["metrics_source"] == "classmill"]
-    )
-    if cut:
+    if not release and (
+        cut := [r for r in all_releases(store) if r["metrics_source"] == "classmill"]
+    ):
         released = cut[-1]["name"], Queries(connect_to_release(store, cut[-1]), cut[-1]["name"])
     sections = [corpus_section(ask, release is None, released)]
     data: dict[str, Any] = {"classes": ask("sample").rows, "labels": {}, **_answers([])}

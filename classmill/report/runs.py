@@ -4,7 +4,17 @@ from collections.abc import Callable
 from functools import partial
 
 from classmill.report import charts, predicting
-from classmill.report.blocks import Block, Cell, Part, Queries, QueryResult, Row, Section, count
+from classmill.report.blocks import (
+    Block,
+    Cell,
+    Part,
+    Queries,
+    QueryResult,
+    Row,
+    Section,
+    count,
+    estimate_of,
+)
 from classmill.report.charts import Point
 from classmill.report.leaderboard import RunGroup, groups_of
 from classmill.store.result_schema import FAILURE_KINDS
@@ -20,11 +30,13 @@ _CAPTIONS = {
     "and sibling methods (M) that should be used, and are.",
     "Similarity": "To the reference. It is not correctness: an empty skeleton scores much of it.",
 }
+_OF_REFERENCE = "Of the reference, over all these runs."
 _DIMENSIONS = {
-    "run": ("By run", "Run"),
-    "coupling": ("By coupling", "CountClassCoupled"),
-    "complexity": ("By complexity", "SumCyclomatic"),
+    "run": ("By run", "Run", "Choose a count to see its answers."),
+    "coupling": ("By coupling", "CountClassCoupled", _OF_REFERENCE),
+    "complexity": ("By complexity", "SumCyclomatic", _OF_REFERENCE),
 }
+_BANDS = {"doc_tier": "By documentation tier", "call_depth": "By depth of calls"}
 
 
 def run_sections(ask: Queries) -> list[Section]:
@@ -49,47 +61,31 @@ def run_sections(ask: Queries) -> list[Section]:
 
 
 def _leaderboard(cutoffs: QueryResult, group: RunGroup) -> list[Block]:
-    results = {"pass@1": group.scores, "Similarity": group.similarity}
-    blocks = [
-        Block(
-            f"{title}-{group.group_id}".lower().replace("@", "-at-"),
-            title,
-            _CAPTIONS[title],
-            results[title],
-            table=rows,
-            is_wide=True,
-        )
-        for title, rows in group.tables().items()
-    ]
+    results, blocks = {"pass@1": group.scores, "Similarity": group.similarity}, []
+    for title, rows in group.tables().items():
+        name = f"{title}-{group.group_id}".lower().replace("@", "-at-")
+        blocks.append(Block(name, title, _CAPTIONS[title], results[title], table=rows))
     if group.has_tests:
-        series = {
-            level.title(): [
-                Point(*(r[f"{level}_{end}"] for end in ("pass", "low", "high")))
-                for r in group.scores.rows
-            ]
-            for level in ("class", "method")
-        }
-        svg = charts.intervals(list(group.labels.values()), series, "pass@1")
-        caption = "Overlapping intervals prove no tie: `classmill compare` pairs the problems."
-        blocks += [
-            Block(
-                f"leaderboard-{group.group_id}",
-                "Class and method level",
-                caption,
-                group.scores,
-                svg,
-            ),
-            _cutoffs(cutoffs.where(group_id=group.group_id), group),
-        ]
+        blocks += [_levels(group), _cutoffs(cutoffs.where(group_id=group.group_id), group)]
     return blocks
+
+
+def _levels(group: RunGroup) -> Block:
+    name, title = f"leaderboard-{group.group_id}", "Class and method level"
+    series = {
+        level.title(): [Point(*estimate_of(row, level)) for row in group.scores.rows]
+        for level in ("class", "method")
+    }
+    svg = charts.intervals(list(group.labels.values()), series, "pass@1")
+    caption = "Overlapping intervals prove no tie: `classmill compare` pairs the problems."
+    return Block(name, title, caption, group.scores, svg)
 
 
 def _cutoffs(result: QueryResult, group: RunGroup) -> Block:
     name, title = f"cutoffs-{group.group_id}", "Before and after the model's cutoff"
     if not result.rows:
-        return Block(
-            name, title, "This needs a run with `--cutoff DATE`, on problems that have dates."
-        )
+        caption = "This needs a run with `--cutoff DATE`, on problems that have dates."
+        return Block(name, title, caption)
     found = {(row["run_id"], row["period"]): row for row in result.rows}
     cutoffs = {row["run_id"]: row["cutoff"] for row in result.rows}
 
@@ -98,21 +94,14 @@ def _cutoffs(result: QueryResult, group: RunGroup) -> Block:
 
     periods = {"Existed before": "before", "Written after": "after"}
     series = {words: [point(run, period) for run in cutoffs] for words, period in periods.items()}
-    svg = charts.intervals(
-        [f"{group.labels[run]}, {day}" for run, day in cutoffs.items()], series, "Class pass@1"
-    )
-    return Block(
-        name,
-        title,
-        "The two sides are different problems, and may differ in difficulty.",
-        result,
-        svg,
-    )
+    labels = [f"{group.labels[run]}, {day}" for run, day in cutoffs.items()]
+    caption = "The two sides are different problems, and may differ in difficulty."
+    return Block(name, title, caption, result, charts.intervals(labels, series, "Class pass@1"))
 
 
 def _failures(kinds: QueryResult, group: RunGroup) -> list[Block]:
     blocks = []
-    for dimension, (title, heading) in _DIMENSIONS.items():
+    for dimension, (title, heading, caption) in _DIMENSIONS.items():
         result = kinds.where(group_id=group.group_id, dimension=dimension)
         if dimension == "run":
             result.rows.sort(key=lambda row: list(group.labels).index(row["band"]))
@@ -123,21 +112,10 @@ def _failures(kinds: QueryResult, group: RunGroup) -> list[Block]:
                 Cell(count(row[k]), drill | {"failure_kind": k} if row[k] else None)
                 for k in FAILURE_KINDS
             )
-            table.append(
-                [
-                    group.labels.get(row["band"]) or row["band"],
-                    count(row["answers"]),
-                    count(row["passed"]),
-                    *cells,
-                ]
-            )
-        caption = (
-            "Choose a count to see its answers."
-            if dimension == "run"
-            else "Of the reference, over all these runs."
-        )
+            label = group.labels.get(row["band"]) or row["band"]
+            table.append([label, count(row["answers"]), count(row["passed"]), *cells])
         name = f"failures-by-{dimension}-{group.group_id}"
-        blocks.append(Block(name, title, caption, result, table=table, is_wide=True))
+        blocks.append(Block(name, title, caption, result, table=table))
     return blocks
 
 
@@ -150,14 +128,9 @@ def _difficulty(bands: QueryResult, rates: QueryResult, group: RunGroup) -> list
     if len(rates.rows) < _FEWEST_FOR_BANDS:
         caption = f"Too little data: this needs {_FEWEST_FOR_BANDS} problems."
         return [Block(f"difficulty-{group.group_id}", "Pass rate", caption)]
-    blocks, caption = (
-        [],
-        "Over all these runs, with Wilson's 95% intervals. In brackets, the problems.",
-    )
-    for dimension, title in (
-        ("doc_tier", "By documentation tier"),
-        ("call_depth", "By depth of calls"),
-    ):
+    blocks = []
+    caption = "Over all these runs, with Wilson's 95% intervals. In brackets, the problems."
+    for dimension, title in _BANDS.items():
         if (own := bands.where(dimension=dimension)).rows:
             labels = [f"{row['band']} ({row['problems']:,})" for row in own.rows]
             svg = charts.intervals(labels, {"": list(map(_point, own.rows))}, "Pass rate")
@@ -167,7 +140,7 @@ def _difficulty(bands: QueryResult, rates: QueryResult, group: RunGroup) -> list
         for one in METRICS
     }
     if any(panels.values()):
-        own = bands._replace(rows=[row for row in bands.rows if row["dimension"] in panels])
+        own = bands.only(lambda row: row["dimension"] in panels)
         caption = (
             "Pass rate in each third of the problems. Among 27 metrics, a few differ by chance."
         )

@@ -3,11 +3,11 @@
 import math
 import re
 from collections import Counter
-from typing import Any
 
 import duckdb
 
-from classmill.store.query import literal
+from classmill.store.query import literal, rows_of
+from classmill.store.results import Row
 from classmill.store.schema import METRICS
 
 _WORD = re.compile(r"[A-Z]{2,}(?![a-z])|[A-Za-z][a-z]{2,}")
@@ -15,12 +15,6 @@ _SAMPLE = 3_000
 _WORDS_SEARCHED = 12
 _RERANKED = 400
 _SHOWN = ["class_id", "class_name", "repository_name", "doc_tier", "CountLine"]
-
-Row = dict[str, Any]
-
-
-def _rows(relation: duckdb.DuckDBPyRelation) -> list[Row]:
-    return [dict(zip(relation.columns, row, strict=True)) for row in relation.fetchall()]
 
 
 def by_metrics(connection: duckdb.DuckDBPyConnection, own: Row, count: int) -> list[Row]:
@@ -35,7 +29,7 @@ def by_metrics(connection: duckdb.DuckDBPyConnection, own: Row, count: int) -> l
         if spread and spread > 1e-9
     ]
     distance = f"round(sqrt(({' + '.join(terms) or 0}) / {max(len(terms), 1)}), 6)"
-    return _rows(
+    return rows_of(
         connection.sql(f"""
             SELECT {", ".join(_SHOWN)}, {distance} AS distance FROM classes
             WHERE class_id <> {literal(own["class_id"])} ORDER BY distance, class_id LIMIT {count}
@@ -82,7 +76,7 @@ class TextIndex:
         hits = " + ".join(f"contains(lowered, '{word}')::INT * {own[word]:.6f}" for word in words)
         # A long text holds many words by chance.
         score = f"({hits or 0}) / pow(greatest(strlen(text), {len(text)}, 1), 0.3)"
-        found = _rows(
+        found = rows_of(
             self._connection.sql(f"""
                 SELECT * EXCLUDE (lowered) FROM searched WHERE {condition}
                 ORDER BY {score} DESC, class_id LIMIT {_RERANKED}

@@ -5,6 +5,7 @@ import re
 import weakref
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
@@ -99,6 +100,11 @@ def _leased_manifest(store: Store) -> tuple[Manifest, Lease | None]:
 
 def _keys_stay(keys: list[str], manifest: Manifest) -> bool:
     return {file["key"] for file in all_files(manifest)}.issuperset(keys)
+
+
+def rows_of(relation: duckdb.DuckDBPyRelation) -> list[dict[str, Any]]:
+    columns = relation.columns
+    return [dict(zip(columns, row, strict=True)) for row in relation.fetchall()]
 
 
 def literal(text: str) -> str:
