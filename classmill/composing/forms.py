@@ -7,7 +7,16 @@ from collections.abc import Iterator, Sequence
 
 from classmill.extract.syntax.validity import compiles
 from classmill.extract.text import SourceText
-from classmill.problems.code import Function, find_class, is_empty, methods_of, tree_of
+from classmill.problems.code import (
+    Function,
+    bound_name,
+    fields_in,
+    find_class,
+    is_empty,
+    methods_of,
+    nodes_in,
+    tree_of,
+)
 from classmill.proving.rejection import RejectedError
 from classmill.replies.code import after_thinking, find_code, parts_of
 
@@ -17,10 +26,8 @@ _AROUND = ast.Import | ast.ImportFrom | ast.Assign | ast.AnnAssign
 
 
 def _foreign_imports(tree: ast.AST) -> list[str]:
-    modules = [
-        a.name for node in ast.walk(tree) if isinstance(node, ast.Import) for a in node.names
-    ]
-    modules += [node.module or "." for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
+    modules = [alias.name for node in nodes_in(tree, ast.Import) for alias in node.names]
+    modules += [node.module or "." for node in nodes_in(tree, ast.ImportFrom)]
     return [name for name in modules if name.partition(".")[0] not in sys.stdlib_module_names]
 
 
@@ -48,11 +55,8 @@ class FusedSkeleton:
         if not found:
             raise RejectedError("fuse", "the reply holds no class")
         node, self.around = _lone_class(found[-1], "fuse")
-        self.code, self.name, self.methods = (
-            found[-1].strip("\n") + "\n",
-            node.name,
-            methods_of(node),
-        )
+        self.code = found[-1].strip("\n") + "\n"
+        self.name, self.methods = node.name, methods_of(node)
         others = [method for name, method in self.methods.items() if name != "__init__"]
         if "__init__" not in self.methods or len(others) < _FEWEST_METHODS:
             raise RejectedError(
@@ -79,15 +83,11 @@ class FusedSkeleton:
 
 
 def _parameters(method: Function) -> list[str]:
-    return [node.arg for node in ast.walk(method.args) if isinstance(node, ast.arg)]
+    return [node.arg for node in nodes_in(method.args, ast.arg)]
 
 
 def _uses(method: ast.AST) -> set[str]:
-    return {
-        node.attr.strip("_")
-        for node in ast.walk(method)
-        if isinstance(node, ast.Attribute) and getattr(node.value, "id", "") in ("self", "cls")
-    }
+    return {name.strip("_") for name in fields_in(method, owners=("self", "cls"))}
 
 
 def _members(node: ast.ClassDef | None) -> set[str]:
@@ -130,13 +130,8 @@ def needless_mock(test: str, skeleton: FusedSkeleton) -> str | None:
 
 
 def _replaced(tree: ast.Module, skeleton: FusedSkeleton) -> Iterator[str]:
-    aliases = [
-        alias
-        for node in ast.walk(tree)
-        for alias in getattr(node, "names", ())
-        if isinstance(alias, ast.alias)
-    ]
-    imported = {alias.asname or alias.name.partition(".")[0] for alias in aliases}
+    aliases = nodes_in(tree, ast.alias)
+    imported = set(map(bound_name, aliases))
     patchers = {"patch", *(alias.asname for alias in aliases if alias.name == "patch")}
     for node in ast.walk(tree):
         if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
@@ -149,10 +144,7 @@ def _replaced(tree: ast.Module, skeleton: FusedSkeleton) -> Iterator[str]:
         elif isinstance(node, ast.Call):
             path = ast.unparse(node.func).split(".")
             given = [
-                str(getattr(one, "value", ""))
-                if isinstance(one, ast.Constant)
-                else ast.unparse(one)
-                for one in node.args
+                str(a.value) if isinstance(a, ast.Constant) else ast.unparse(a) for a in node.args
             ]
             if path[-1] in patchers or path[-1] == "setattr" or patchers.intersection(path[-2:-1]):
                 is_pair = path[-1] in ("object", "setattr")

@@ -5,9 +5,17 @@ import copy
 from collections.abc import Iterable
 
 from classmill.extract.syntax.nodes import is_string_statement
-from classmill.generation.offers import Import, Offer, attributes_in, offer_in
+from classmill.generation.offers import Offer, attributes_in, offer_in
 from classmill.generation.pieces import Piece, pieces_of
-from classmill.problems.code import Function, fields_in, header_of
+from classmill.problems.code import (
+    Function,
+    Import,
+    bound_name,
+    fields_in,
+    first_parameter,
+    header_of,
+    nodes_in,
+)
 from classmill.problems.outline import Outline
 from classmill.replies.statements import free_names, supplied
 
@@ -23,7 +31,7 @@ class Assembly:
         position = next((n for n in reversed(found) if module[n].name == self._name), found[-1])
         self._before, self._after = module[:position], module[position + 1 :]
         # The class may stand under an `if`.
-        classes = [n for n in ast.walk(module[position].node) if isinstance(n, ast.ClassDef)]
+        classes = nodes_in(module[position].node, ast.ClassDef)
         own = next(node for node in classes if node.name == self._name)
         self._class = Piece(own, module[position].source)
         self._members = [] if self._is_prose else self._class.members()
@@ -68,7 +76,7 @@ class Assembly:
         given, node = self._members[places[0]].node, definitions[0].node
         if not (isinstance(given, Function) and isinstance(node, Function)):
             return definitions
-        has_self = [_first_parameter(one) == "self" for one in (given, node)]
+        has_self = [first_parameter(one) == "self" for one in (given, node)]
         if node.decorator_list or has_self[0] != has_self[1] or len(places) > 1:
             return definitions
         lines = [f"@{ast.unparse(one)}" for one in given.decorator_list]
@@ -107,8 +115,8 @@ class Assembly:
         missing = read - fields_in(ours[0].node, ast.Store) - self._names(self._members)
         constructor = copy.deepcopy(ours[0].node)
         assert isinstance(constructor, Function)
-        known = {one.arg for one in ast.walk(constructor.args) if isinstance(one, ast.arg)}
-        local = {one.arg for one in ast.walk(theirs[0].node) if isinstance(one, ast.arg)} - known
+        known = {one.arg for one in nodes_in(constructor.args, ast.arg)}
+        local = {one.arg for one in nodes_in(theirs[0].node, ast.arg)} - known
         added = [
             piece.node
             for piece in theirs[0].members()
@@ -157,10 +165,6 @@ def _joined(pieces: list[Piece]) -> str:
 
 def _is_not_future(piece: Piece) -> bool:
     return getattr(piece.node, "module", None) != "__future__"
-
-
-def _first_parameter(function: Function) -> str | None:
-    return next((one.arg for one in (*function.args.posonlyargs, *function.args.args)), None)
 
 
 def _meanings(piece: Piece) -> dict[str, str]:
@@ -215,7 +219,7 @@ def _renamed(
         reached |= own
     if isinstance(node, Import):
         alias = node.names[0]
-        if new := own.get(alias.asname or alias.name.partition(".")[0]):
+        if new := own.get(bound_name(alias)):
             if not alias.asname and "." in alias.name:  # `as` would bind the submodule
                 return pieces_of(f"{new} = __import__({alias.name!r})")[0]
             alias.asname = new

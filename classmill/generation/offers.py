@@ -5,10 +5,8 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from classmill.generation.pieces import Piece, blocks_in, pieces_of
-from classmill.problems.code import Function, is_empty, is_static
+from classmill.problems.code import Function, Import, first_parameter, is_empty, is_static, nodes_in
 from classmill.replies.statements import free_names, needed, supplied
-
-Import = ast.Import | ast.ImportFrom
 
 
 class Offer(NamedTuple):
@@ -26,14 +24,14 @@ class _Block(NamedTuple):
 
 
 def attributes_in(node: ast.AST) -> set[str]:
-    return {one.attr for one in ast.walk(node) if isinstance(one, ast.Attribute)}
+    return {one.attr for one in nodes_in(node, ast.Attribute)}
 
 
 def _is_method(piece: Piece) -> bool:
-    if not isinstance(node := piece.node, Function):
-        return False
-    first = [one.arg for one in (*node.args.posonlyargs, *node.args.args)[:1]]
-    return first in (["self"], ["cls"]) or is_static(node)
+    node = piece.node
+    return isinstance(node, Function) and (
+        first_parameter(node) in ("self", "cls") or is_static(node)
+    )
 
 
 def _sorted_out(pieces: list[Piece], class_name: str, name: str) -> _Block:
@@ -116,11 +114,8 @@ def _own_attributes(node: ast.AST, class_name: str) -> set[str]:
     owners = {"self", "cls", class_name, "type", "__class__"}
     return {
         one.attr
-        for one in ast.walk(node)
-        if isinstance(one, ast.Attribute)
-        and (
-            one.attr.startswith("_") or owners & (free_names(one.value) | attributes_in(one.value))
-        )
+        for one in nodes_in(node, ast.Attribute)
+        if one.attr.startswith("_") or owners & (free_names(one.value) | attributes_in(one.value))
     }
 
 

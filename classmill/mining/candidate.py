@@ -4,7 +4,15 @@ import ast
 import re
 from functools import cached_property
 
-from classmill.problems.code import Function, find_class, first_line, lines_of, methods_of, tree_of
+from classmill.problems.code import (
+    Function,
+    find_class,
+    first_line,
+    lines_of,
+    methods_of,
+    nodes_in,
+    tree_of,
+)
 from classmill.proving.marks import MarkedClass, marked_class
 from classmill.selection.sampling import module_of
 from classmill.store.results import Row
@@ -57,16 +65,13 @@ class Candidate:
     def class_skeleton(self) -> str:
         """With the constructor's body, so that the fields are known."""
         skeleton: str = self.row["class_skeleton"]
-        real, emptied = (
-            methods_of(node).get("__init__")
-            for node in (self.node, find_class(skeleton, self.name))
-        )
+        real = methods_of(self.node).get("__init__")
+        emptied = methods_of(find_class(skeleton, self.name)).get("__init__")
         if real is None or emptied is None:
             return skeleton
         lines, source = lines_of(skeleton + "\n"), lines_of(self.row["human_written_code"] + "\n")
-        lines[first_line(emptied) - 1 : emptied.end_lineno] = source[
-            first_line(real) - 1 : real.end_lineno
-        ]
+        written = source[first_line(real) - 1 : real.end_lineno]
+        lines[first_line(emptied) - 1 : emptied.end_lineno] = written
         return "".join(lines).rstrip("\n")
 
     @cached_property
@@ -107,9 +112,9 @@ class Candidate:
             if isinstance(node, ast.Import | ast.ImportFrom):
                 prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
                 origins |= {a.asname or a.name: prefix + a.name for a in node.names}
-        for node in ast.walk(tree) if tree else ():
-            if isinstance(node, ast.Call) and isinstance(node.func, ast.Name | ast.Attribute):
-                root, dot, rest = ast.unparse(node.func).partition(".")
+        for call in nodes_in(tree, ast.Call):
+            if isinstance(call.func, ast.Name | ast.Attribute):
+                root, dot, rest = ast.unparse(call.func).partition(".")
                 called = origins.get(root, root) + dot + rest
                 for harm, pattern in _HARMS.items():
                     if re.fullmatch(pattern, called) and not called.startswith("self."):
@@ -118,18 +123,14 @@ class Candidate:
 
 
 def _attributes_made_in(code: str) -> set[str]:
-    names = set()
-    for node in ast.walk(tree) if (tree := tree_of(code)) else ():
-        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
-            names.add(node.attr)
-        for member in node.body if isinstance(node, ast.ClassDef) else ():
+    tree = tree_of(code)
+    names = {node.attr for node in nodes_in(tree, ast.Attribute) if type(node.ctx) is ast.Store}
+    for node in nodes_in(tree, ast.ClassDef):
+        for member in node.body:
             if isinstance(member, Function | ast.ClassDef):
                 names.add(member.name)
             elif isinstance(member, ast.Assign | ast.AnnAssign):
-                inside = list(ast.walk(member))
-                own = {n.id for n in inside if isinstance(n, ast.Name) and type(n.ctx) is ast.Store}
-                slots = (
-                    n.value for n in inside if isinstance(n, ast.Constant) and "__slots__" in own
-                )
+                own = {n.id for n in nodes_in(member, ast.Name) if type(n.ctx) is ast.Store}
+                slots = (n.value for n in nodes_in(member, ast.Constant) if "__slots__" in own)
                 names |= own | {one for one in slots if isinstance(one, str)}
     return names

@@ -11,12 +11,15 @@ from classmill.mining.candidate import Candidate
 from classmill.mining.suite import Case, class_text, groups_of, test_file
 from classmill.problems.code import (
     Function,
+    bound_name,
     fields_in,
     find_class,
     header_of,
     lines_of,
     methods_of,
+    nodes_in,
     source_of,
+    statements_of,
     tree_of,
 )
 from classmill.problems.problem import Anatomy, Method, Problem
@@ -28,7 +31,7 @@ from classmill.selection.sampling import provenance_of, task_id_of
 def problem_of(candidate: Candidate, test: str, test_classes: list[str], skeleton: str) -> Problem:
     """The context goes where ClassEval has imports, and what follows the class into the tests."""
     row, before = candidate.row, candidate.row["context"]
-    source, tree = SourceText(before), tree_of(before)
+    source = SourceText(before)
     after = row["context_after"].strip("\n") + "\n\n\n" if row["context_after"].strip() else ""
     return Problem(
         task_id=task_id_of(row),
@@ -37,7 +40,7 @@ def problem_of(candidate: Candidate, test: str, test_classes: list[str], skeleto
         test=after + test,
         solution_code=candidate.solution,
         test_classes=test_classes,
-        import_statement=[source.statement(node) for node in (tree.body if tree else ())],
+        import_statement=list(map(source.statement, statements_of(before))),
         provenance=provenance_of(row),
         anatomy=Anatomy(call_depth=row["call_depth"], context_after=after),
     )
@@ -56,28 +59,22 @@ def anatomy_of(
     real = methods_of(candidate.node)
     names = [name for name in real if name != "__init__"]
     dependencies = Dependencies(problem, list(real))
-    imported = {
-        alias.asname or alias.name.partition(".")[0]
-        for node in ast.walk(tree_of(candidate.solution) or candidate.node)
-        if isinstance(node, ast.Import | ast.ImportFrom)
-        for alias in node.names
-    }
-    in_skeleton, in_source = (
-        SourceText(problem.skeleton),
-        SourceText(candidate.row["human_written_code"]),
+    imported = set(
+        map(bound_name, nodes_in(tree_of(candidate.solution) or candidate.node, ast.alias))
     )
+    in_skeleton = SourceText(problem.skeleton)
+    in_source = SourceText(candidate.row["human_written_code"])
     methods: list[Method] = []
     for name in names:
         fields, called = (
             sorted(one.get(name, ())) for one in (dependencies.fields, dependencies.methods)
         )
         libraries = sorted(free_names(real[name]) & imported)
+        description = in_skeleton.statement(shown[name]).removesuffix("pass").rstrip()
         methods.append(
             {
                 "method_name": name,
-                "method_description": in_skeleton.statement(shown[name])
-                .removesuffix("pass")
-                .rstrip(),
+                "method_description": description,
                 "test_class": test_classes[name][0],
                 "test_code": test_classes[name][1],
                 "solution_code": in_source.statement(real[name]),
@@ -119,11 +116,8 @@ def test_class_of_each(
         for g in groups
     }
     for name, method in methods_of(candidate.node).items():
-        own = {
-            m
-            for m, line in marked.statements.items()
-            if method.lineno < line <= (method.end_lineno or 0)
-        }
+        body = range(method.lineno + 1, (method.end_lineno or 0) + 1)
+        own = {mark for mark, line in marked.statements.items() if line in body}
         title = f"Test{name.title().replace('_', '')}"
         best = max(groups, key=lambda g: (g.name == candidate.name + title, len(reached[g] & own)))
         found[name] = best.name, class_text(best, cases)

@@ -54,12 +54,11 @@ def case_of(played: Played, lines: Sequence[str], class_name: str, number: int) 
         (s.name for s in reversed(steps) if s.owner and s.owner in own), "constructor"
     ).strip("_")
     group = CaseGroup(f"{class_name}Test{last.title().replace('_', '')}")
-    text = f"def test_{last}_{number}(self):\n{textwrap.indent(body, _INDENT)}"
+    method = f"test_{last}_{number}"
+    text = f"def {method}(self):\n{textwrap.indent(body, _INDENT)}"
     if tree_of(text) is None:
         return None
-    return Case(
-        group, f"test_{last}_{number}", textwrap.indent(text, _INDENT), played.scenario.source
-    )
+    return Case(group, method, textwrap.indent(text, _INDENT), played.scenario.source)
 
 
 def class_text(group: CaseGroup, cases: Iterable[Case]) -> str:

@@ -9,7 +9,7 @@ from classmill.extract.text import SourceText
 from classmill.llm.prompting import Prompts
 from classmill.mining.candidate import Candidate, is_public
 from classmill.mining.suite import Case, CaseGroup
-from classmill.problems.code import Function, lines_of, tree_of
+from classmill.problems.code import Function, lines_of, nodes_in, statements_of, tree_of
 from classmill.proving.mutants import Mutant
 from classmill.replies.tests import asserts_something, test_classes_in, test_code_in, tests_of
 
@@ -63,17 +63,14 @@ def _is_fair(node: ast.AST, candidate: Candidate, own_attributes: Collection[str
 
 def cases_in(reply: str, candidate: Candidate, turn: int) -> Iterator[Case]:
     """Only those that a right answer could pass without having seen the reference."""
-    module = tree_of(candidate.solution)
-    own_names = {node.name for node in (module.body if module else ()) if hasattr(node, "name")}
+    own_names = {node.name for node in statements_of(candidate.solution) if hasattr(node, "name")}
     code = test_code_in(reply, own_names)
     if code is None or (tree := tree_of(code)) is None:
         return
     source, classes = SourceText(code), test_classes_in(tree)
     with_tests = [node for node in classes if tests_of(node)]
     around = [node for node in tree.body if node not in with_tests]
-    of_tests = {
-        n.attr for n in ast.walk(tree) if isinstance(n, ast.Attribute) and type(n.ctx) is ast.Store
-    }
+    of_tests = {n.attr for n in nodes_in(tree, ast.Attribute) if type(n.ctx) is ast.Store}
     of_tests |= {n.name for n in ast.walk(tree) if isinstance(n, Function)}
     for number, node in enumerate(with_tests, 1):
         support = [one for one in node.body if not getattr(one, "name", "").startswith("test")]

@@ -4,14 +4,17 @@ import ast
 import copy
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import lru_cache
+from typing import TypeVar
 
 from classmill.core.errors import UnreadableFileError
 from classmill.core.textfiles import encodable
 from classmill.extract.syntax.parse import PARSING, parse
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
+Import = ast.Import | ast.ImportFrom
+_Node = TypeVar("_Node", bound=ast.AST)
 
 
 @lru_cache(maxsize=64)
@@ -22,6 +25,18 @@ def tree_of(code: str) -> ast.Module | None:
             return parse(encodable(code))
         except UnreadableFileError:
             return None
+
+
+def statements_of(code: str) -> list[ast.stmt]:
+    return tree.body if (tree := tree_of(code)) else []
+
+
+def nodes_in(tree: ast.AST | None, kind: type[_Node]) -> list[_Node]:
+    return [node for node in ast.walk(tree) if isinstance(node, kind)] if tree else []
+
+
+def bound_name(alias: ast.alias) -> str:
+    return alias.asname or alias.name.partition(".")[0]
 
 
 def lines_of(code: str) -> list[str]:
@@ -46,8 +61,7 @@ def top_level(body: list[ast.stmt]) -> Iterator[ast.stmt]:
 
 def find_class(code: str, name: str) -> ast.ClassDef | None:
     """The last of that name, as that is the one which stays."""
-    tree = tree_of(code)
-    classes = (n for n in top_level(tree.body if tree else []) if isinstance(n, ast.ClassDef))
+    classes = (n for n in top_level(statements_of(code)) if isinstance(n, ast.ClassDef))
     return next((node for node in reversed(list(classes)) if node.name == name), None)
 
 
@@ -70,15 +84,16 @@ def methods_of(node: ast.ClassDef | None) -> dict[str, Function]:
     return {n.name: n for n in top_level(node.body if node else []) if isinstance(n, Function)}
 
 
-def fields_in(node: ast.AST, context: type = ast.expr_context) -> set[str]:
-    """The attributes of `self`."""
-    return {
-        one.attr
-        for one in ast.walk(node)
-        if isinstance(one, ast.Attribute)
-        and getattr(one.value, "id", None) == "self"
-        and isinstance(one.ctx, context)
-    }
+def fields_in(
+    node: ast.AST, context: type = ast.expr_context, owners: Container[str] = ("self",)
+) -> set[str]:
+    """The attributes of `self`, or of other owners."""
+    used = (one for one in nodes_in(node, ast.Attribute) if isinstance(one.ctx, context))
+    return {one.attr for one in used if getattr(one.value, "id", "") in owners}
+
+
+def first_parameter(function: Function) -> str | None:
+    return next((one.arg for one in (*function.args.posonlyargs, *function.args.args)), None)
 
 
 def header_of(node: ast.ClassDef) -> str:
@@ -104,8 +119,7 @@ def is_empty(function: Function) -> bool:
 
 def import_lines(code: str) -> list[str]:
     """Its top-level imports."""
-    tree = tree_of(code)
-    imports = (n for n in (tree.body if tree else ()) if isinstance(n, ast.Import | ast.ImportFrom))
+    imports = (node for node in statements_of(code) if isinstance(node, Import))
     return [ast.unparse(node) for node in imports if getattr(node, "module", "") != "__future__"]
 
 

@@ -75,10 +75,8 @@ def _python_with(code: str, node: ast.ClassDef, docs: str) -> str:
     for position, unit in reversed(list(enumerate(documented))):
         if not _is_kept(position, docs):
             text, last = unit.body[0], (unit.body[0].end_lineno or 0) - 1
-            before, after = (
-                lines[text.lineno - 1][: text.col_offset],
-                lines[last][text.end_col_offset :],
-            )
+            before = lines[text.lineno - 1][: text.col_offset]
+            after = lines[last][text.end_col_offset :]
             is_removable = len(unit.body) > 1 and not (before + after).strip()
             lines[text.lineno - 1 : last + 1] = [] if is_removable else [before + b"pass" + after]
     return b"".join(lines).decode()

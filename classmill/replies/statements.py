@@ -3,7 +3,15 @@
 import ast
 from collections.abc import Collection, Iterable
 
-from classmill.problems.code import Function, first_line, lines_of, source_of, tree_of
+from classmill.problems.code import (
+    Function,
+    bound_name,
+    first_line,
+    lines_of,
+    source_of,
+    statements_of,
+    tree_of,
+)
 
 _DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _ASSIGNMENTS = (ast.Assign, ast.AnnAssign, ast.AugAssign)
@@ -46,7 +54,7 @@ def supplied(statement: ast.stmt, class_name: str) -> set[str]:
             names.add(node.name)
             continue
         if isinstance(node, ast.alias):
-            names.add(node.asname or node.name.partition(".")[0])
+            names.add(bound_name(node))
         elif type(getattr(node, "ctx", None)) is ast.Store:
             names.add(_root(node))
         elif isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call):
@@ -71,7 +79,7 @@ def needed(statements: Iterable[ast.stmt], names: set[str], class_name: str) -> 
 
 def without_demonstration(code: str, class_name: str, used: Collection[str]) -> str:
     """Drops what follows the class only to show it off. Other effects, such as an exit, stay."""
-    body = tree.body if (tree := tree_of(code)) else []
+    body = statements_of(code)
     own = [n for n, node in enumerate(body) if getattr(node, "name", None) == class_name]
     if not own or not (after := body[own[-1] + 1 :]):
         return code
@@ -108,7 +116,7 @@ def with_helpers(code: str, blocks: list[str], class_name: str, used: Collection
     sources = {}
     for block in blocks:
         lines = lines_of(block)
-        for node in other.body if (other := tree_of(block)) else ():
+        for node in statements_of(block):
             is_early = isinstance(node, _ASSIGNMENTS) and class_name not in free_names(node)
             if isinstance(node, _DEFINITIONS) or is_early:
                 sources[node] = source_of(node, lines) + "\n"

@@ -4,7 +4,7 @@ import ast
 import re
 import sys
 
-from classmill.problems.code import Function, lines_of, source_of, tree_of
+from classmill.problems.code import Function, lines_of, nodes_in, source_of, tree_of
 from classmill.replies.code import after_thinking, parts_of
 from classmill.replies.statements import supplied
 
@@ -41,11 +41,8 @@ def _belongs(node: ast.stmt, own_names: set[str]) -> bool:
     if isinstance(node, ast.If) and "__name__" in ast.unparse(node.test):
         return False
     if isinstance(node, ast.Import | ast.ImportFrom):
-        modules = (
-            [node.module or ""]
-            if isinstance(node, ast.ImportFrom)
-            else [a.name for a in node.names]
-        )
+        names = [alias.name for alias in node.names]
+        modules = [node.module or ""] if isinstance(node, ast.ImportFrom) else names
         is_standard = all(one.partition(".")[0] in sys.stdlib_module_names for one in modules)
         return is_standard and modules != ["__future__"]
     return not isinstance(node, ast.Expr) and not supplied(node, "") & own_names
@@ -61,6 +58,6 @@ def asserts_something(test: ast.AST) -> bool:
         else:
             continue
         is_alike = len(checked) == 2 and ast.dump(checked[0]) == ast.dump(checked[1])
-        if not is_alike and any(isinstance(n, ast.Name) for one in checked for n in ast.walk(one)):
+        if not is_alike and any(nodes_in(one, ast.Name) for one in checked):
             return True
     return False

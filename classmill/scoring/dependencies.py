@@ -3,22 +3,22 @@
 ClassEval defines them in words alone. This reads them as recall, each dependency counted once.
 """
 
-import ast
-
-from classmill.problems.code import Function, find_class, is_static, methods_of
+from classmill.problems.code import (
+    Function,
+    fields_in,
+    find_class,
+    first_parameter,
+    is_static,
+    methods_of,
+)
 from classmill.problems.problem import Problem
 
 Uses = dict[str, set[str]]  # by method
 
 
 def _attributes(function: Function, class_name: str) -> set[str]:
-    first = [one.arg for one in (*function.args.posonlyargs, *function.args.args)[:1]]
-    owners = {"self", "cls", class_name, *([] if is_static(function) else first)}
-    return {
-        node.attr
-        for node in ast.walk(function)
-        if type(node) is ast.Attribute and type(node.value) is ast.Name and node.value.id in owners
-    }
+    first = None if is_static(function) else first_parameter(function)
+    return fields_in(function, owners={"self", "cls", class_name, first or "self"})
 
 
 def _uses(code: str, class_name: str) -> Uses:

@@ -37,13 +37,8 @@ def _structure_fault(protocol: Strict, code: str) -> str | None:
         return f"there is no class {name}"
     written = methods_of(node)
     wanted = methods_of(find_class(protocol.problem.solution_code, name))
-    assigned = {
-        one.id
-        for part in node.body
-        if isinstance(part, ast.Assign)
-        for one in part.targets
-        if isinstance(one, ast.Name)
-    }
+    assignments = (part for part in node.body if isinstance(part, ast.Assign))
+    assigned = {one.id for part in assignments for one in part.targets if isinstance(one, ast.Name)}
     inherits = any(getattr(base, "id", "") != "object" for base in node.bases)
     for method in (method for method in protocol.methods if method in wanted):
         if method in written:
