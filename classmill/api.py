@@ -5,9 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from classmill.core.dates import parse_cutoff
 from classmill.core.errors import ClassmillError, UsageError
+from classmill.core.settings import load_settings
 
 if TYPE_CHECKING:
     import duckdb
@@ -46,8 +49,6 @@ def build(
 
     A source that fails is listed in the summary's `failures`. Raises `ClassmillError` if all fail.
     """
-    from classmill.core.dates import parse_cutoff
-    from classmill.core.settings import load_settings
     from classmill.sources.lists import Entry
 
     given = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
@@ -68,7 +69,6 @@ def connect(
     store: PathLike | None = None, *, release: str | None = None
 ) -> duckdb.DuckDBPyConnection:
     """An in-memory DuckDB connection with the store's tables as they are now, or a release's."""
-    from classmill.core.settings import load_settings
     from classmill.store import query
     from classmill.store.store import Store
 
@@ -112,23 +112,18 @@ def generate(
     function is called from one thread unless `concurrency` is given, and its replies are used
     again only if it has a `model_name`.
     """
-    from pathlib import Path
-
-    from classmill.core.settings import load_settings
     from classmill.flows.jobs import run_job
     from classmill.generation.job import Generation, GenerationOptions
     from classmill.llm.endpoint import open_endpoint
     from classmill.llm.models import CallableModel
-    from classmill.problems.benchmarks import find_benchmark
-    from classmill.store.store import Store
+    from classmill.problems.benchmarks import open_benchmark
 
     if callable(model):
         concurrency = concurrency or 1
     settings = load_settings(store=store, base_url=base_url, concurrency=concurrency)
+    used = CallableModel(model, model_name) if callable(model) else open_endpoint(model, settings)
     asked = GenerationOptions(
-        model=CallableModel(model, model_name)
-        if callable(model)
-        else open_endpoint(model, settings),
+        model=used,
         strategy=strategy,
         samples=n,
         temperature=temperature,
@@ -140,8 +135,7 @@ def generate(
         prompts=None if prompts is None else Path(prompts),
         out=None if out is None else Path(out),
     )
-    opened = Store.open(settings, create=True)
-    found = find_benchmark(opened, os.fspath(benchmark), lambda _: None)
+    opened, found = open_benchmark(settings, os.fspath(benchmark))
     job = Generation(opened, settings, found, asked, lambda *_: None)
     job.start()
     return run_job("generate", job, job.check) | {"answers": job.answers}
@@ -169,19 +163,14 @@ def evaluate(
 
     `samples` is a file, or dictionaries with `task_id` and `completion`.
     """
-    from pathlib import Path
-
-    from classmill.core.settings import load_settings
-    from classmill.problems.benchmarks import find_benchmark
+    from classmill.problems.benchmarks import open_benchmark
     from classmill.scoring import evaluation
     from classmill.scoring.submission import ScoringOptions, make_submission
-    from classmill.store.store import Store
 
     where = {"python": python, "sandbox": sandbox, "image": image, "workers": workers}
     settings = load_settings(store=store, answer_timeout=timeout, **where)
-    opened = Store.open(settings, create=True)
     scoring = ScoringOptions(protocol, cutoff, written_after, seed, metrics)
-    found = find_benchmark(opened, os.fspath(benchmark), lambda _: None)
+    opened, found = open_benchmark(settings, os.fspath(benchmark))
     given = Path(samples) if isinstance(samples, str | os.PathLike) else samples
     submission = make_submission(found, given, scoring, model, strategy)
     return evaluation.evaluate(opened, settings, submission, lambda *_: None)
@@ -191,7 +180,6 @@ def score_similarity(
     pairs: Iterable[tuple[str, str]], metrics: Iterable[str] | None = None
 ) -> list[dict[str, float | None]]:
     """The scores of each pair of reference and candidate, as `classmill similarity` gives them."""
-    from classmill.core.settings import load_settings
     from classmill.similarity.scorer import Scorer, choose_metrics
 
     scorer = Scorer(choose_metrics(metrics), load_settings().codebert_model)

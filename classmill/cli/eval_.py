@@ -32,14 +32,12 @@ def eval_(
     """Run a model's answers against a benchmark's tests, in a sandbox, and score them."""
     from classmill.cli.progress import counter
     from classmill.cli.scores import is_complete, note_omissions, print_run
-    from classmill.problems.benchmarks import find_benchmark
+    from classmill.problems.benchmarks import open_benchmark
     from classmill.scoring.evaluation import evaluate
     from classmill.scoring.submission import ScoringOptions, make_submission
-    from classmill.store.store import Store
 
     scoring = ScoringOptions(protocol, cutoff, written_after, seed, metrics)
-    store = Store.open(settings, create=True)
-    found = find_benchmark(store, benchmark, output.note)
+    store, found = open_benchmark(settings, benchmark, output.note)
     submission = make_submission(found, samples, scoring, model, strategy)
     note_missing_extra(metrics, scoring.metrics)
     with counter(f"Scoring {samples.name}") as show:

@@ -57,9 +57,8 @@ def generate(
     from classmill.flows.jobs import run_job
     from classmill.generation.job import Generation, GenerationOptions
     from classmill.llm.endpoint import open_endpoint
-    from classmill.problems.benchmarks import find_benchmark
+    from classmill.problems.benchmarks import open_benchmark
     from classmill.scoring.submission import ScoringOptions
-    from classmill.store.store import Store
 
     asked = GenerationOptions(
         model=open_endpoint(model, settings),
@@ -77,8 +76,7 @@ def generate(
         is_scored=score,
     )
     output.refuse_overwriting(out, Path(benchmark))
-    store = Store.open(settings, create=True)
-    found = find_benchmark(store, benchmark, output.note)
+    store, found = open_benchmark(settings, benchmark, output.note)
     asked = replace(asked, out=out or asked.default_out(found.name))
     with counter(f"Asking {asked.model.name}") as show:
         job = Generation(store, settings, found, asked, show)

@@ -1,6 +1,9 @@
 """Read files that people type or save, and write text that any program can take."""
 
+import csv
+import io
 import logging
+from collections.abc import Iterable
 from pathlib import Path
 
 from classmill.core.errors import UsageError
@@ -54,3 +57,12 @@ def encodable(text: str) -> str:
 def spreadsheet_text(value: str) -> str:
     """A cell that a spreadsheet shows as text instead of running it as a formula."""
     return "'" + value if value.startswith(FORMULA_STARTS) else value
+
+
+def csv_text(rows: Iterable[Iterable[object]], line_end: str = "\n") -> str:
+    """With each text as `spreadsheet_text` gives it."""
+    cells = (
+        [spreadsheet_text(one) if isinstance(one, str) else one for one in row] for row in rows
+    )
+    csv.writer(text := io.StringIO(), lineterminator=line_end).writerows(cells)
+    return text.getvalue()

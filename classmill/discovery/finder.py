@@ -1,7 +1,5 @@
 """Run a search to its end: find candidates, vet them, and list both kinds."""
 
-import csv
-import io
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -13,7 +11,7 @@ from typing import Any
 from classmill.core import dates
 from classmill.core.errors import UsageError
 from classmill.core.settings import Settings
-from classmill.core.textfiles import spreadsheet_text
+from classmill.core.textfiles import csv_text
 from classmill.discovery.client import Client, GitHubError, require_token
 from classmill.discovery.pieces import SearchHit, pieces_of
 from classmill.discovery.search import Search
@@ -36,13 +34,10 @@ class Findings:
     gaps: list[dict[str, str]] = field(default_factory=list)  # queries that were not listed whole
 
     def rejected_csv(self) -> str:
-        out = io.StringIO()
-        writer = csv.writer(out, lineterminator="\n")
-        writer.writerow(["source", "github_id", "reason", "detail"])
-        for one in self.rejected:
-            name, github_id = spreadsheet_text(one["name"]), one["metadata"]["github_id"]
-            writer.writerow([name, github_id, one["reason"], one["detail"]])
-        return out.getvalue()
+        rows = (
+            [r["name"], r["metadata"]["github_id"], r["reason"], r["detail"]] for r in self.rejected
+        )
+        return csv_text([["source", "github_id", "reason", "detail"], *rows])
 
 
 class Finder:

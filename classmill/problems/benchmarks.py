@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from classmill.core.dates import now
 from classmill.core.errors import ClassmillError, DamagedFileError, UsageError
+from classmill.core.settings import Settings
 from classmill.problems.formats.classeval import record_of
 from classmill.problems.formats.files import SUFFIXES, read_benchmark
 from classmill.problems.formats.table import problem_in, row_of
@@ -157,6 +158,14 @@ def load_benchmark(store: Store, name: str) -> Benchmark:
     stored = store.manifest()["benchmarks"][name]
     rows = read_result(store, stored)["problems"].to_dicts()
     return Benchmark(name, stored["label"], list(map(problem_in, rows)))
+
+
+def open_benchmark(
+    settings: Settings, given: str, tell: Callable[[str], None] = lambda _: None
+) -> tuple[Store, Benchmark]:
+    """A file needs no store to be there, so one is made for what comes of it."""
+    store = Store.open(settings, create=True)
+    return store, find_benchmark(store, given, tell)
 
 
 def find_benchmark(store: Store, given: str, tell: Callable[[str], None]) -> Benchmark:

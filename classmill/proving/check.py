@@ -41,10 +41,8 @@ def check_benchmark(
             slow[problem.task_id] = round(seconds, 1)
     _record(store, benchmark, repeats, faults)
     return {
-        "benchmark": benchmark.name,
-        "benchmark_hash": benchmark.hash,
+        **benchmark.description(),
         "passed": not faults,
-        "problems": len(problems),
         "proven": len(problems) - len({fault["task_id"] for fault in faults}),
         "repeats": repeats,
         "sandbox": environment.sandbox.name,

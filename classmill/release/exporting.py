@@ -1,6 +1,7 @@
 """Write a release in the forms that other tools read."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,6 +13,7 @@ import pyarrow.parquet as pq
 from classmill.core.errors import UsageError
 from classmill.core.markdown import fenced
 from classmill.llm.prompting import Prompts
+from classmill.release.reading import row_groups
 from classmill.store.files import replacing
 from classmill.store.release_schema import OPENCLASSGEN
 from classmill.store.releases import Release, stored_files
@@ -27,9 +29,7 @@ def path_prefix() -> pl.Expr:
 
 def _batches(store: Store, release: Release) -> Iterator[pl.DataFrame]:
     for path in store.backend.local_paths(stored_files(release, "classes")):
-        with pq.ParquetFile(path) as reader:
-            for group in range(reader.num_row_groups):
-                yield pl.DataFrame(reader.read_row_group(group))
+        yield from row_groups(path)
 
 
 def _paper_batches(store: Store, release: Release) -> Iterator[pl.DataFrame]:
@@ -77,17 +77,14 @@ def _conversation(row: dict[str, Any], prompts: Prompts) -> dict[str, Any]:
 def export_sft(store: Store, release: Release, out: Path, prompts: Prompts) -> dict[str, int]:
     if out.suffix.lower() == ".jsonl" or out.is_file():
         raise UsageError(f"--out: {out} must be a folder, as there is a file for each split.")
-    paths = {}
-    rows: dict[str, int] = {}
+    # An empty split gets an empty file, so that none from another release is left beside these.
+    paths = {split: out / f"{split}.jsonl" for split in release["counts"]["splits"]}
+    rows = Counter[str]()
     with ExitStack() as stack:
-        files = {}
-        # An empty split gets an empty file, so that none from another release is left beside these.
-        for split in release["counts"]["splits"]:
-            paths[split] = str(out / f"{split}.jsonl")
-            files[split], rows[paths[split]] = stack.enter_context(replacing(Path(paths[split]))), 0
+        files = {split: stack.enter_context(replacing(path)) for split, path in paths.items()}
         for batch in _batches(store, release):
             wanted = batch.select(*_SFT_COLUMNS, "^context.*$").drop_nulls(_SFT_COLUMNS)
             for row in wanted.iter_rows(named=True):
                 files[row["split"]].write(json.dumps(_conversation(row, prompts)).encode() + b"\n")
-                rows[paths[row["split"]]] += 1
-    return rows
+                rows[row["split"]] += 1
+    return {str(path): rows[split] for split, path in paths.items()}

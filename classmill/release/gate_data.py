@@ -4,10 +4,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 import polars as pl
-import pyarrow.parquet as pq
 
 from classmill.extract.pool import ParserPool
 from classmill.extract.syntax.validity import compiles
+from classmill.release.reading import row_groups
 from classmill.store.frames import polars_schema
 from classmill.store.release_schema import RELEASE_TABLES
 from classmill.store.releases import Release
@@ -24,11 +24,9 @@ def load_tables(
     for name, table in RELEASE_TABLES.items():
         parts = []
         for file in (file for file in release["files"] if file["table"] == name):
-            with pq.ParquetFile(folder / file["path"]) as reader:
-                for group in range(reader.num_row_groups):
-                    part = pl.DataFrame(reader.read_row_group(group))
-                    parts.append(_reduced(part, name, file["split"], pool))
-                    tell(f"checked {sum(map(len, parts)):,} rows of {name}")
+            for part in row_groups(folder / file["path"]):
+                parts.append(_reduced(part, name, file["split"], pool))
+                tell(f"checked {sum(map(len, parts)):,} rows of {name}")
         empty = pl.DataFrame(schema=polars_schema(table))
         tables[name] = pl.concat(parts or [_reduced(empty, name, None, pool)])
     return tables

@@ -1,14 +1,22 @@
-"""Read a store's shards in a fixed order, a few at a time."""
+"""Read a store's shards and a release's files in a fixed order, a few at a time."""
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 import polars as pl
+import pyarrow.parquet as pq
 
 from classmill.store.frames import from_parquet
 from classmill.store.manifest import Manifest
 from classmill.store.store import Store
 
 _BATCH_BYTES = 48 * 2**20
+
+
+def row_groups(path: Path) -> Iterator[pl.DataFrame]:
+    with pq.ParquetFile(path) as reader:
+        for group in range(reader.num_row_groups):
+            yield pl.DataFrame(reader.read_row_group(group))
 
 
 def shard_batches(

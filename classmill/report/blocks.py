@@ -1,7 +1,5 @@
 """The parts of a page: a query's rows, and the chart or table that shows them."""
 
-import csv
-import io
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +8,7 @@ from typing import Any, NamedTuple
 
 import duckdb
 
-from classmill.core.textfiles import spreadsheet_text
+from classmill.core.textfiles import csv_text
 from classmill.store.query import rows_of
 
 _SQL = Path(__file__).parents[1] / "sql"
@@ -33,13 +31,8 @@ class QueryResult(NamedTuple):
         return [row[name] for row in self.rows]
 
     def csv(self) -> str:
-        text = io.StringIO()
         lines = [list(self.rows[0]), *(row.values() for row in self.rows)] if self.rows else []
-        csv.writer(text).writerows(
-            [spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in line]
-            for line in lines
-        )
-        return text.getvalue()
+        return csv_text(lines, "\r\n")
 
 
 class Queries:

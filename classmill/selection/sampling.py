@@ -65,10 +65,8 @@ def sample_benchmark(
     benchmark = save_benchmark(store, name, list(map(_problem, rows)), replace, derivation)
     counts = Counter(row["doc_tier"] for row in rows)
     return {
-        "benchmark": name,
-        "benchmark_hash": benchmark.hash,
+        **benchmark.description(),
         "requested": count,
-        "problems": len(rows),
         "complete": len(rows) == count,
         "tiers": {tier: counts[tier] for tier in TIERS},
         "available": {tier: len(own) for tier, own in zip(TIERS, tiers, strict=True)},

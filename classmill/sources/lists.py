@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from classmill.core.dates import parse_date
 from classmill.core.errors import UsageError
-from classmill.core.textfiles import DELIMITERS, delimiter_of, read_text, spreadsheet_text
+from classmill.core.textfiles import DELIMITERS, csv_text, delimiter_of, read_text
 
 # In order of preference.
 SOURCE_HEADINGS = (
@@ -72,14 +72,9 @@ def read_list(path: Path, column: str | None = None) -> list[Entry]:
 
 
 def write_list(entries: list[Entry]) -> str:
-    out = io.StringIO()
-    writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(["source", *METADATA_COLUMNS])
-    for source, metadata in entries:
-        values = [source, *map(metadata.get, METADATA_COLUMNS)]
-        values = [" ".join(value) if isinstance(value, list) else value for value in values]
-        writer.writerow([spreadsheet_text(v) if isinstance(v, str) else v for v in values])
-    return out.getvalue()
+    rows = ([source, *map(metadata.get, METADATA_COLUMNS)] for source, metadata in entries)
+    cells = ([" ".join(one) if isinstance(one, list) else one for one in row] for row in rows)
+    return csv_text([["source", *METADATA_COLUMNS], *cells])
 
 
 def _beside(list_path: Path, source: str) -> str:

@@ -6,7 +6,7 @@ import duckdb
 
 from classmill.core.errors import ClassmillError
 from classmill.core.textfiles import encodable
-from classmill.store.query import literal
+from classmill.store.query import literal, rows_of
 
 _SHORTEST_ID = 6
 _CANDIDATES_SHOWN = 20
@@ -42,5 +42,4 @@ def find_class(
         heading = f"{len(candidates):,} classes match {name!r}. Give the id of one:"
         more = ["  ..."] if len(candidates) > _CANDIDATES_SHOWN else []
         raise ClassmillError("\n".join([heading, *lines, *more]))
-    found = connection.sql(f"FROM {table} WHERE class_id = {literal(candidates[0][0])}")
-    return dict(zip(found.columns, found.fetchall()[0], strict=True))
+    return rows_of(connection.sql(f"FROM {table} WHERE class_id = {literal(candidates[0][0])}"))[0]

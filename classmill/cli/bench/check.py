@@ -18,12 +18,10 @@ def check(
 ) -> None:
     """Prove that each reference passes its tests, and that each empty skeleton fails them."""
     from classmill.cli.progress import counter
-    from classmill.problems.benchmarks import find_benchmark
+    from classmill.problems.benchmarks import open_benchmark
     from classmill.proving.check import check_benchmark
-    from classmill.store.store import Store
 
-    store = Store.open(settings, create=True)
-    found = find_benchmark(store, benchmark, output.note)
+    store, found = open_benchmark(settings, benchmark, output.note)
     with counter(f"Checking {found.name}") as show:
         summary = check_benchmark(store, settings, found, repeats, show)
     if any(fault["kind"] == "setup_fault" for fault in summary["faults"]):

@@ -37,16 +37,15 @@ def env(
     from classmill.cli.progress import status_line
     from classmill.environments.environment import DEFAULT_IMAGE, default_folder, own_python
     from classmill.environments.installing import make_folder, make_image, wanted_for
-    from classmill.problems.benchmarks import find_benchmark
+    from classmill.problems.benchmarks import open_benchmark
     from classmill.problems.needs import needed_modules
     from classmill.sandbox.interpreter import find_interpreter
-    from classmill.store.store import Store
 
     if (image or base_image) and (out or python):
         raise UsageError("--image and --base-image do not go with --out or --python.")
     if not (image or out or python) and (base_image or sys.platform != "linux"):
         image = DEFAULT_IMAGE
-    found = find_benchmark(Store.open(settings, create=True), benchmark, output.note)
+    _, found = open_benchmark(settings, benchmark, output.note)
     imported = (name for problem in found.problems for name in needed_modules(problem))
     wanted, failures = wanted_for(imported, packages or ()), {}
     folder = None if image else (out or default_folder(settings)).absolute()

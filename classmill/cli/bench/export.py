@@ -23,16 +23,15 @@ def export(
     as_json: options.JsonOption = False,
 ) -> None:
     """Write a benchmark for another harness."""
-    from classmill.problems.benchmarks import find_benchmark
+    from classmill.problems.benchmarks import open_benchmark
     from classmill.problems.formats.classeval import record_of
     from classmill.problems.formats.classeval_pro import as_classeval_pro, needs_more_than_methods
     from classmill.problems.formats.files import write_benchmark
-    from classmill.store.store import Store
 
     if out.suffix.lower() not in (".json", ".jsonl"):
         raise UsageError(f"--out: {out} is not a .json or .jsonl file.")
     output.refuse_overwriting(out, Path(benchmark))
-    found = find_benchmark(Store.open(settings, create=True), benchmark, output.note)
+    _, found = open_benchmark(settings, benchmark, output.note)
     written = as_classeval_pro if form == FileFormat.CLASSEVAL_PRO else record_of
     write_benchmark(list(map(written, found.problems)), out)
     if form == FileFormat.CLASSEVAL_PRO and (
