@@ -73,6 +73,11 @@ def compose_pair(
         raise RejectedError("request", str(error), is_final=False) from None
 
 
+def _parent(row: Row) -> Parent:
+    labels = {name: row[name] for name in ("domain", "domain_labelled_by")}
+    return Parent(**vars(provenance_of(row)), **labels)
+
+
 @dataclass
 class _Attempt:
     rules: CompositionRules
@@ -84,10 +89,8 @@ class _Attempt:
 
     def _ask(self, model: Model, step: str, prompt: str, /, **values: str) -> Completion:
         temperature = _TEMPERATURES.get(step.partition(" ")[0], _OTHER_TEMPERATURE)
-        sampling, text = (
-            Sampling(temperature, self.rules.max_tokens),
-            self.rules.prompts.fill(prompt, **values),
-        )
+        sampling = Sampling(temperature, self.rules.max_tokens)
+        text = self.rules.prompts.fill(prompt, **values)
         about = "+".join(self.pair.class_ids), "compose", step
         return self.asker.ask(Question(model, text, sampling, *about))
 
@@ -145,8 +148,8 @@ class _Attempt:
     def _solve(
         self, problem: Problem, skeleton: FusedSkeleton, names: list[str], shown: dict[str, str]
     ) -> tuple[Prover, dict[str, Reach]]:
-        values = shown | {"tests": fenced(problem.test)}
-        reply = self._ask(self.rules.roles.solver, "solve", "compose-solve", **values)
+        solver, values = self.rules.roles.solver, shown | {"tests": fenced(problem.test)}
+        reply = self._ask(solver, "solve", "compose-solve", **values)
         for repairs in range(self.rules.repairs + 1):
             self.details["repairs"], code = repairs, reply.text
             try:
@@ -161,15 +164,8 @@ class _Attempt:
                     raise
                 # An address would make the prompt differ from run to run.
                 faults = fenced(re.sub(r"0x[0-9a-f]{6,}", "0x...", error.reason), "")
-            step = f"repair {repairs + 1}"
-            reply = self._ask(
-                self.rules.roles.solver,
-                step,
-                "compose-repair",
-                code=fenced(code),
-                faults=faults,
-                **values,
-            )
+            repair = values | {"code": fenced(code), "faults": faults}
+            reply = self._ask(solver, f"repair {repairs + 1}", "compose-repair", **repair)
         raise AssertionError("the last try returns or raises")
 
     def _verified(self, prover: Prover, names: list[str]) -> dict[str, Reach]:
@@ -225,14 +221,7 @@ class _Attempt:
         roles = self.rules.roles
         return Recipe(
             models=list(dict.fromkeys(model.name for model in roles.models)),
-            sources=[
-                Parent(
-                    **vars(provenance_of(row)),
-                    domain=row["domain"],
-                    domain_labelled_by=row["domain_labelled_by"],
-                )
-                for row in self.rows
-            ],
+            sources=list(map(_parent, self.rows)),
             class_ids=list(self.pair.class_ids),
             repository_names=[row["repository_name"] for row in self.rows],
             domains=list(self.pair.domains),

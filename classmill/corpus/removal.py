@@ -21,11 +21,9 @@ def remove_repositories(
         for key in keys:
             manifest["repositories"].pop(key, None)
         # A scheduled search would otherwise bring them straight back.
-        found = set(filter(None, [one["metadata"].get("github_id") for one in removed]))
-        if found:
-            manifest["removed_github_ids"] = sorted(
-                {*manifest.get("removed_github_ids", ()), *found}
-            )
+        if found := set(filter(None, [one["metadata"].get("github_id") for one in removed])):
+            found.update(manifest.get("removed_github_ids", ()))
+            manifest["removed_github_ids"] = sorted(found)
 
     with Lease(store, None):
         store.commit(forget)

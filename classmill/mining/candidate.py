@@ -40,9 +40,10 @@ def is_public(name: str) -> bool:
     return not name.startswith("_") or (name.startswith("__") and name.endswith("__"))
 
 
-def branching_methods(code: str, name: str) -> int:
-    methods = methods_of(find_class(code, name)).values()
-    return sum(any(isinstance(node, _BRANCHES) for node in ast.walk(one)) for one in methods)
+def is_trivial(row: Row) -> bool:
+    methods = methods_of(find_class(row["human_written_code"], row["name"])).values()
+    branching = sum(any(isinstance(node, _BRANCHES) for node in ast.walk(one)) for one in methods)
+    return branching < FEWEST_BRANCHING_METHODS
 
 
 class Candidate:

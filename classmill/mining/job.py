@@ -15,7 +15,7 @@ from classmill.core.threads import Fanned
 from classmill.environments.environment import Environment, open_environment
 from classmill.mining import recorded
 from classmill.mining.attempt import MiningRules, mine_class
-from classmill.mining.candidate import COLUMNS, FEWEST_BRANCHING_METHODS, branching_methods
+from classmill.mining.candidate import COLUMNS, FEWEST_BRANCHING_METHODS, is_trivial
 from classmill.mining.options import PYNGUIN_ADVICE, SOURCES, MiningOptions
 from classmill.problems.benchmarks import UNANSWERED
 from classmill.sandbox.pool import Sandboxes
@@ -88,11 +88,7 @@ class Mining(BenchmarkJob):
         fewest = 1 if paper else FEWEST_BRANCHING_METHODS
         pool.keep("few_methods", f"CountDeclMethod >= {fewest}")
         pool.load()
-        trivial = (
-            r
-            for r in pool.rows
-            if not paper and branching_methods(r["human_written_code"], r["name"]) < fewest
-        )
+        trivial = () if paper else filter(is_trivial, pool.rows)
         pool.drop("trivial", {row["class_id"] for row in trivial})
         pool.drop_copies(of_known_code=True)
         self._repositories = pool.repositories()

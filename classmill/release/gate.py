@@ -33,12 +33,10 @@ class GateResult:
 def comparable_release(release: Release, earlier: list[Release]) -> Release | None:
     """The latest that chose its classes in the same way. From any other, drift is intended."""
     selection = ("where", "written_after", "licenses")
-    alike = [
-        other
-        for other in earlier
-        if all(other["settings"].get(key, ...) == release["settings"][key] for key in selection)
-    ]
-    return alike[-1] if alike else None
+    for other in reversed(earlier):
+        if all(other["settings"].get(key, ...) == release["settings"][key] for key in selection):
+            return other
+    return None
 
 
 def run_gate(

@@ -19,6 +19,7 @@ _LEAST_SHARE_LEFT = 0.7
 _MOST_TIER_SHIFT = 0.15
 _MOST_MEDIAN_FACTOR = 2
 
+_IN_SET, _BETWEEN = "ExpectColumnValuesToBeInSet", "ExpectColumnValuesToBeBetween"
 _KEYS = {"classes": "class_id", "dropped": "class_id", "repositories": "repository_name"}
 _AT_LEAST_ONE = (
     *("CountLine", "CountLineCode", "CountStmt", "CountStmtDecl", "total_program_units"),
@@ -57,7 +58,7 @@ class Rules:
     def _holds(self, kind: str, table: str, claim: str, rule: pl.Expr, *shown: str) -> Check:
         self.tables[table] = self.tables[table].with_columns(rule.fill_null(False).alias(claim))
         arguments = {"column": claim, "value_set": [True]}
-        return Check(kind, table, claim, "ExpectColumnValuesToBeInSet", arguments, shown)
+        return Check(kind, table, claim, _IN_SET, arguments, shown)
 
     def _is_in(self, name: str, table: str, column: str) -> pl.Expr:
         return pl.col(name).is_in(self.tables[table][column].implode())
@@ -118,11 +119,8 @@ class Rules:
 
         allowed = {name.lower() for name in self.release["settings"]["licenses"]}
         stated = self.tables["classes"]["license"].fill_null(NO_LICENSE).unique()
-        rule = (
-            col("license")
-            .fill_null(NO_LICENSE)
-            .is_in([n for n in stated if is_allowed(n, allowed)])
-        )
+        accepted = [name for name in stated if is_allowed(name, allowed)]
+        rule = col("license").fill_null(NO_LICENSE).is_in(accepted)
         yield self._holds("license", "classes", "the licence is allowed", rule, "license")
 
     def _drift(self, previous: Release) -> Iterator[Check]:
@@ -136,16 +134,12 @@ class Rules:
             elif name.startswith("share"):
                 least, most = old - _MOST_TIER_SHIFT, old + _MOST_TIER_SHIFT
             else:  # one is added, as many medians are 0 or 1
-                least, most = (
-                    (old + 1) / _MOST_MEDIAN_FACTOR - 1,
-                    (old + 1) * _MOST_MEDIAN_FACTOR - 1,
-                )
+                least = (old + 1) / _MOST_MEDIAN_FACTOR - 1
+                most = (old + 1) * _MOST_MEDIAN_FACTOR - 1
             if name in now:
                 claim = f"{name} stays near {old:,.6g}, as in {previous['name']}"
                 arguments = {"column": name, "min_value": least, "max_value": most}
-                yield Check(
-                    "drift", "profile", claim, "ExpectColumnValuesToBeBetween", arguments, (name,)
-                )
+                yield Check("drift", "profile", claim, _BETWEEN, arguments, (name,))
 
 
 def tier_of_counts() -> pl.Expr:
@@ -177,13 +171,9 @@ def _column_checks(table: schema.Table) -> Iterator[Check]:
             yield Check("null", table.name, claim, "ExpectColumnValuesToNotBeNull", on, (name,))
         if column.values:
             claim, arguments = f"{name} is a known value", on | {"value_set": list(column.values)}
-            yield Check(
-                "range", table.name, claim, "ExpectColumnValuesToBeInSet", arguments, (name,)
-            )
+            yield Check("range", table.name, claim, _IN_SET, arguments, (name,))
         if column.type in (schema.INT, schema.FLOAT) or name in TEXTS:
             least = int(name in _AT_LEAST_ONE)
             claim = f"{'the length of ' if name in TEXTS else ''}{name} is at least {least}"
             bounds = on | {"min_value": least}
-            yield Check(
-                "range", table.name, claim, "ExpectColumnValuesToBeBetween", bounds, (name,)
-            )
+            yield Check("range", table.name, claim, _BETWEEN, bounds, (name,))

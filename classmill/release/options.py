@@ -42,7 +42,7 @@ class ReleaseOptions:
         self.written_after = optional_date(written_after, "--written-after")
         listed = " ".join([settings.licenses, *allow_licenses]).replace(",", " ").split()
         self.licenses = sorted(set(map(_license_id, listed)))
-        self.opt_outs = OptOuts.read(settings)
+        self.opt_outs = OptOuts(settings)
 
     def settings(self) -> dict[str, Any]:
         return {

@@ -106,18 +106,9 @@ def _sources(repositories: pl.DataFrame, kept: pl.DataFrame) -> list[ReleaseSour
     counted = kept.group_by("repository_name", "license").len().sort("repository_name", "license")
     for name, expression, count in counted.rows():
         licenses.setdefault(name, {})[expression or NO_LICENSE] = count
-    return [
-        ReleaseSource(
-            repository_name=row["repository_name"],
-            url=row["url"],
-            github_id=row["github_id"],
-            revision=row["revision"],
-            commit_sha=row["commit_sha"],
-            split=row["split"],
-            licenses=licenses.get(row["repository_name"], {}),
-        )
-        for row in repositories.iter_rows(named=True)
-    ]
+    columns = [name for name in ReleaseSource.__annotations__ if name != "licenses"]
+    rows: list[Any] = repositories.select(columns).to_dicts()
+    return [row | {"licenses": licenses.get(row["repository_name"], {})} for row in rows]
 
 
 def _write_classes(

@@ -21,11 +21,8 @@ Tables = dict[str, pl.DataFrame]
 
 
 def summarise(tables: Tables) -> dict[str, Any]:
-    run, problems, samples = (
-        tables["runs"].row(0, named=True),
-        tables["run_problems"],
-        tables["sample_results"],
-    )
+    run = tables["runs"].row(0, named=True)
+    problems, samples = tables["run_problems"], tables["sample_results"]
     faulty = problems.filter(pl.col("fault").is_not_null()).select("task_id", "status", "fault")
     sizes, kinds = Counter(samples["task_id"]).values(), Counter(samples["failure_kind"])
     summary = {
@@ -89,13 +86,8 @@ def _by_period(problems: pl.DataFrame, samples: pl.DataFrame) -> dict[str, Any]:
 def _dependencies(problems: pl.DataFrame, samples: pl.DataFrame) -> dict[str, Any]:
     """Each problem counts once, however many samples it has."""
     means = samples.group_by("task_id").agg(pl.col("dep_f_found", "dep_m_found").mean())
-    sums = (
-        problems.join(means, on="task_id")
-        .sort("task_id")
-        .select("^.*dep_.*$")
-        .sum()
-        .row(0, named=True)
-    )
+    joined = problems.join(means, on="task_id").sort("task_id")
+    sums = joined.select("^.*dep_.*$").sum().row(0, named=True)
     return {
         name: {
             "value": sums[f"{name}_found"] / total if (total := sums[f"{name}_total"]) else None,

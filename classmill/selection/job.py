@@ -80,16 +80,7 @@ class BenchmarkJob:
     def store(self, decided: list[tuple[list[Row], Decision]], steps: list[Row]) -> str:
         """Each decision comes with its class, or its pair of them."""
         self.problems = [problem_from(one["problem"], "") for _, one in decided if "problem" in one]
-        rejected = [
-            decision
-            | {
-                "class_id": rows[0]["class_id"],
-                "class_ids": [row["class_id"] for row in rows],
-                "class_name": " + ".join(row["class_name"] for row in rows),
-            }
-            for rows, decision in decided
-            if "problem" not in decision
-        ]
+        rejected = [one | _names_of(rows) for rows, one in decided if "problem" not in one]
         derivation = Derivation(self._origin, self._asked, steps, rejected)
         replace = self._shared.replace
         benchmark = save_benchmark(self._store, self.name, self.problems, replace, derivation)
@@ -115,6 +106,11 @@ class BenchmarkJob:
         self.sandboxes.close()
         if self.asker:
             self.asker.close()
+
+
+def _names_of(rows: list[Row]) -> Row:
+    ids, name = [row["class_id"] for row in rows], " + ".join(row["class_name"] for row in rows)
+    return {"class_id": ids[0], "class_ids": ids, "class_name": name}
 
 
 def _is_final(decision: Decision) -> bool:

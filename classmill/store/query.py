@@ -70,9 +70,8 @@ def connect_to(
     paths = iter(store.backend.local_paths([file for own in files.values() for file in own]))
     statements = ["CREATE SCHEMA stored", _repositories(manifest)]
     for table, own in files.items():
-        statements.append(
-            _parquet_view((SHARD_TABLES | RESULT_TABLES)[table], [next(paths) for _ in own])
-        )
+        declared = (SHARD_TABLES | RESULT_TABLES)[table]
+        statements.append(_parquet_view(declared, [next(paths) for _ in own]))
     try:
         connection.execute(";\n".join([*statements, _VIEWS.read_text(), _TIERS.read_text()]))
     except duckdb.Error as error:
@@ -93,13 +92,9 @@ def _leased_manifest(store: Store) -> tuple[Manifest, Lease | None]:
             return manifest, None  # a store that we may only read
         # `gc` is sure to have seen the lease only if the files were still current after it.
         leased, manifest = manifest, store.manifest()
-        if manifest is leased or _keys_stay(keys, manifest):
+        if manifest is leased or {file["key"] for file in all_files(manifest)}.issuperset(keys):
             return leased, lease
         lease.release()
-
-
-def _keys_stay(keys: list[str], manifest: Manifest) -> bool:
-    return {file["key"] for file in all_files(manifest)}.issuperset(keys)
 
 
 def rows_of(relation: duckdb.DuckDBPyRelation) -> list[dict[str, Any]]:

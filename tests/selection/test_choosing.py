@@ -11,7 +11,7 @@ from tests.support.stores import fill_store
 def written(name, words, tier="full", size=1):
     doc = f'"""{words}."""' if tier != "none" else ""
     steps = "".join(f"        if {name}_{n}:\n            x += {n}\n" for n in range(size))
-    method_doc = doc * (tier == "full")
+    method_doc = doc if tier == "full" else ""
     first = words.split()[0].lower()
     body = f"        {method_doc}\n{steps}        return x\n"
     return f"class {name}:\n    {doc}\n    def {first}(self, x):\n{body}"

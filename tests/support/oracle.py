@@ -66,9 +66,8 @@ class Oracle:
             for member in members
             for node in ast.walk(member)
         )
-        shape = chance.choice(
-            ["indented", "trimmed"] + ["flush", "undecorated"] * (not has_long_string)
-        )
+        dedented = [] if has_long_string else ["flush", "undecorated"]
+        shape = chance.choice(["indented", "trimmed", *dedented])
         if shape == "trimmed":
             text = text.strip()
         elif shape != "indented":
