@@ -33,13 +33,11 @@ def conclude(run: Run, kind: str) -> State[Any]:
         key=f"classmill-{kind}-summary",
         description="What was added, changed, removed and failed",
     )
-    message = (
-        f"{summary.added} added, {summary.changed} changed, {summary.unchanged} unchanged, "
-        f"{summary.failed} failed"
-    )
-    return (
-        Failed(name=INCOMPLETE, message=message) if summary.failed else Completed(message=message)
-    )
+    counts = "{added} added, {changed} changed, {unchanged} unchanged, {failed} failed"
+    message = counts.format_map(vars(summary))
+    if summary.failed:
+        return Failed(name=INCOMPLETE, message=message)
+    return Completed(message=message)
 
 
 def _markdown(summary: BuildSummary, outcomes: list[BuildOutcome]) -> str:

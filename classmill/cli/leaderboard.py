@@ -16,16 +16,7 @@ def leaderboard(
 
     groups = groups_of(Queries(connect(store)))
     if as_json:
-        listed = [
-            {
-                "group_id": g.group_id,
-                "title": g.title,
-                "runs": g.scores.rows,
-                "similarity": g.similarity.rows,
-            }
-            for g in groups
-        ]
-        output.print_json({"groups": listed})
+        output.print_json({"groups": [group.as_json() for group in groups]})
         return
     for group in groups:
         for title, rows in group.tables().items():

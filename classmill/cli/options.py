@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""Options that several commands share. One that names no flag is spelled as its parameter is."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -23,7 +23,6 @@ JsonOption = Annotated[bool, Option("--json", help="Print one JSON object on sta
 UpdatedAfterOption = Annotated[
     str | None,
     Option(
-        "--updated-after",
         metavar="DATE",
         help="Take only repositories with a commit after this UTC date, and date classes by it.",
     ),
@@ -33,11 +32,10 @@ DiscoverOption = Annotated[
 ]
 ReleaseArgument = Annotated[str, Argument(metavar="NAME", help="A release of the store.")]
 WhereOption = Annotated[
-    str | None, Option("--where", metavar="SQL", help="Take only these rows of `classes`.")
+    str | None, Option(metavar="SQL", help="Take only these rows of `classes`.")
 ]
 WrittenAfterOption = Annotated[
-    str | None,
-    Option("--written-after", metavar="DATE", help="Take only code known to be this new."),
+    str | None, Option(metavar="DATE", help="Take only code known to be this new.")
 ]
 AllowLicenseOption = Annotated[
     list[str] | None,
@@ -67,61 +65,43 @@ ProtocolOption = Annotated[
 ]
 CutoffOption = Annotated[
     str | None,
-    Option(
-        "--cutoff", metavar="DATE", help="When the model's training data ends. Splits the scores."
-    ),
+    Option(metavar="DATE", help="When the model's training data ends. Splits the scores."),
 ]
 MetricsOption = Annotated[
     str | None,
     Option(
-        "--metrics",
         metavar="A,B",
         help="bleu, rouge_l, tsed, tsed_corrected (the default four), codebert_f3; or none.",
     ),
 ]
 FromReleaseOption = Annotated[
-    str | None, Option("--release", metavar="NAME", help="Take the classes from this release.")
+    str | None, Option(metavar="NAME", help="Take the classes from this release.")
 ]
 MaxTokensOption = Annotated[
     int | None,
-    Option(
-        "--max-tokens",
-        min=1,
-        max=10**9,
-        metavar="N",
-        help="For one reply. Default: the endpoint's.",
-    ),
+    Option(min=1, max=10**9, metavar="N", help="For one reply. Default: the endpoint's."),
 ]
 BudgetOption = Annotated[
-    int | None,
-    Option(
-        "--max-total-tokens", min=1, metavar="N", help="The most tokens that this run pays for."
-    ),
+    int | None, Option(min=1, metavar="N", help="The most tokens that this run pays for.")
 ]
 PromptsOption = Annotated[
-    Path | None,
-    Option("--prompts", metavar="FOLDER", help="Its files replace the prompts of the same names."),
+    Path | None, Option(metavar="FOLDER", help="Its files replace the prompts of the same names.")
 ]
 DryRunOption = Annotated[
     bool, Option("--dry-run", help="Ask no model, and say what the run would take.")
 ]
 ReplaceOption = Annotated[bool, Option("--replace", help="Replace another benchmark of that name.")]
 NameArgument = Annotated[str, Argument(metavar="NAME", help="The new benchmark's name.")]
-CountOption = Annotated[
-    int, Option("--count", min=1, max=100_000, metavar="N", help="Problems to make.")
-]
+CountOption = Annotated[int, Option(min=1, max=100_000, metavar="N", help="Problems to make.")]
 ExcludeReleaseOption = Annotated[
     str | None,
     Option(
-        "--exclude-release",
         metavar="NAME",
         help="Keep out this release's training repositories, and copies of their classes.",
     ),
 ]
-SeedOption = Annotated[int, Option("--seed", metavar="N", help="For the draw.")]
+SeedOption = Annotated[int, Option(metavar="N", help="For the draw.")]
 ClassArgument = Annotated[
     str, Argument(metavar="CLASS", help="A class_id or its start, a class_name or its end.")
 ]
-RepositoryOption = Annotated[
-    str | None, Option("--repository", metavar="NAME", help="The one that CLASS is in.")
-]
+RepositoryOption = Annotated[str | None, Option(metavar="NAME", help="The one that CLASS is in.")]

@@ -85,10 +85,8 @@ def print_run(summary: dict[str, Any]) -> None:
     output.print_table(rows)
     if "paper" in summary:
         rows = [["OpenClassGen's pass rate", "Answers", "Empty skeleton"]]
-        rows += [
-            [n, _share(one["value"]), _share(one["skeleton"])]
-            for n, one in summary["paper"].items()
-        ]
+        for name, one in summary["paper"].items():
+            rows.append([name, _share(one["value"]), _share(one["skeleton"])])
         output.print_table(rows)
     if "periods" in summary:
         _print_periods(summary)

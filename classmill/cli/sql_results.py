@@ -33,14 +33,11 @@ def write_result(
     if form == "table" and out is None:
         print(_table(relation, max_rows, sys.stdout.isatty()))
         return
-    is_replaceable = (
-        out is not None and not out.is_symlink() and (out.is_file() or not out.exists())
-    )
+    is_replaceable = out and not out.is_symlink() and (out.is_file() or not out.exists())
+    parent = out.parent if out and is_replaceable else None
     try:
         # A query that fails midway then leaves no partial output.
-        with tempfile.TemporaryDirectory(
-            dir=out.parent if out and is_replaceable else None
-        ) as folder:
+        with tempfile.TemporaryDirectory(dir=parent) as folder:
             path = Path(folder, "result")
             if form == "table":
                 path.write_text(_table(relation, max_rows, False) + "\n", "utf-8")

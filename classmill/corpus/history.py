@@ -44,11 +44,8 @@ class History:
         for fingerprint in fingerprints:
             self.first_seen[fingerprint] = min(self.first_seen.get(fingerprint, seen_at), seen_at)
         skipped = list(skipped)
-        self._add(
-            as_of,
-            {name for file in skipped for name in file.class_names or ()},
-            {file.path for file in skipped if file.class_names is None},
-        )
+        names = {name for file in skipped for name in file.class_names or ()}
+        self._add(as_of, names, {file.path for file in skipped if file.class_names is None})
 
     def _add(self, as_of: datetime, names: set[str], paths: set[str]) -> None:
         inspection: Inspection = {

@@ -150,14 +150,10 @@ def _message(reply: httpx.Response) -> str:
 def _is_limit(reply: httpx.Response) -> bool:
     if reply.status_code == 200:  # GraphQL says so in the body
         return reply.request.method == "POST" and "rate limit" in _message(reply).lower()
-    return reply.status_code == 429 or (
-        reply.status_code == 403
-        and (
-            "retry-after" in reply.headers
-            or reply.headers.get("x-ratelimit-remaining") == "0"
-            or "rate limit" in _message(reply).lower()
-        )
-    )
+    is_spent = "retry-after" in reply.headers or reply.headers.get("x-ratelimit-remaining") == "0"
+    if reply.status_code == 403:
+        return is_spent or "rate limit" in _message(reply).lower()
+    return reply.status_code == 429
 
 
 def _seconds_until_reset(reply: httpx.Response) -> float | None:

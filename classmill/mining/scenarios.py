@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from classmill.environments.environment import Environment
 from classmill.mining.candidate import Candidate, is_public
-from classmill.problems.code import Function, split_at_class
+from classmill.problems.code import Function, nodes_in, split_at_class
 from classmill.proving.rejection import RejectedError
 from classmill.sandbox.pool import Sandboxes
 
@@ -103,7 +103,7 @@ def modules_in(code: str) -> list[str]:
 
 
 def _returns(method: Function) -> bool:
-    return any(isinstance(node, ast.Return) and node.value for node in ast.walk(method))
+    return any(node.value for node in nodes_in(method, ast.Return))
 
 
 class Stage:

@@ -163,21 +163,16 @@ def load_benchmark(store: Store, name: str) -> Benchmark:
 def open_benchmark(
     settings: Settings, given: str, tell: Callable[[str], None] = lambda _: None
 ) -> tuple[Store, Benchmark]:
-    """A file needs no store to be there, so one is made for what comes of it."""
-    store = Store.open(settings, create=True)
-    return store, find_benchmark(store, given, tell)
-
-
-def find_benchmark(store: Store, given: str, tell: Callable[[str], None]) -> Benchmark:
     """A name in the store, else a file. ClassEval is imported the first time that it is named."""
+    store = Store.open(settings, create=True)
     if given in (names := benchmark_names(store)):
         if not (found := load_benchmark(store, given)).problems:
             raise UsageError(f"{given} has no problem. The table rejected_problems says why.")
-        return found
+        return store, found
     if Path(given).is_file():
-        return _of(Path(given).name, read_benchmark(Path(given)))
+        return store, _of(Path(given).name, read_benchmark(Path(given)))
     if given == CLASSEVAL:
-        return save_benchmark(store, given, read_source(given, tell))
+        return store, save_benchmark(store, given, read_source(given, tell))
     raise UsageError(
         f"{given} is not a file, nor a benchmark of {store.location}. "
         f"Its benchmarks: {', '.join(names) or 'none'}. Add one with `classmill bench import`."

@@ -31,7 +31,7 @@ class Mutant(NamedTuple):
     mark: int  # of the statement that holds it
 
 
-def mutants_of(marked: MarkedClass, seed: int = 0) -> list[Mutant]:
+def mutants_of(marked: MarkedClass) -> list[Mutant]:
     lines = lines_of(marked.code)
     starts = [0, *accumulate(map(len, lines))]
 
@@ -42,12 +42,10 @@ def mutants_of(marked: MarkedClass, seed: int = 0) -> list[Mutant]:
     for statement in _statements(parse(marked.code), is_in_method=False):
         mark = marked.marks[statement.lineno, statement.col_offset]
         for node, text in _changes(statement):
-            span = (
-                offset(node.lineno, node.col_offset),
-                offset(node.end_lineno, node.end_col_offset),
-            )
-            found.append(Mutant(Edit(*span, text), node.lineno, mark))
-    return sorted(random.Random(seed).sample(found, min(len(found), MOST_MUTANTS)))
+            start = offset(node.lineno, node.col_offset)
+            end = offset(node.end_lineno, node.end_col_offset)
+            found.append(Mutant(Edit(start, end, text), node.lineno, mark))
+    return sorted(random.Random(0).sample(found, min(len(found), MOST_MUTANTS)))
 
 
 def _statements(node: ast.AST, is_in_method: bool) -> Iterator[ast.stmt]:

@@ -18,6 +18,10 @@ class RunGroup(NamedTuple):
     def has_tests(self) -> bool:
         return self.scores.rows[0]["class_pass"] is not None
 
+    def as_json(self) -> Row:
+        about = {"group_id": self.group_id, "title": self.title}
+        return about | {"runs": self.scores.rows, "similarity": self.similarity.rows}
+
     def tables(self) -> dict[str, list[list[str]]]:
         found = {
             "pass@1": self._passes() if self.has_tests else [],

@@ -100,10 +100,8 @@ class Pool:
     def load(self, most_of_a_tier: int | None = None) -> None:
         """The order depends on the seed and each class alone, so a larger corpus keeps it."""
         listed = self._chosen.select("class_id", "doc_tier").pl()
-        lots = pl.Series(
-            [lot_of(self._choice.seed, one) for one in listed["class_id"]], dtype=pl.UInt64
-        )
-        drawn = listed.with_columns(lot=lots).sort("lot")
+        lots = [lot_of(self._choice.seed, one) for one in listed["class_id"]]
+        drawn = listed.with_columns(lot=pl.Series(lots, dtype=pl.UInt64)).sort("lot")
         if most_of_a_tier is not None:
             drawn = drawn.filter(pl.int_range(pl.len()).over("doc_tier") < most_of_a_tier)
             self.funnel.remove("not_drawn", len(listed) - len(drawn))
@@ -130,9 +128,8 @@ class Pool:
         others: dict[str, Any] = {}
         if self._choice.exclude_release is not None:
             released = connect(self._store, self._choice.exclude_release)
-            others["copy_of_training_code"] = tokenised_rows(
-                released.table("classes").filter("split = 'train'")
-            )
+            trained_on = released.table("classes").filter("split = 'train'")
+            others["copy_of_training_code"] = tokenised_rows(trained_on)
         if self._cutoff is not None:
             # Also those that `classes` leaves out: vendored code shows that its copy is not new.
             table = "classes" if self._choice.release else "all_classes"

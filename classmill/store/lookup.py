@@ -22,9 +22,8 @@ def find_class(
     text = literal(encodable(name))
     is_id = f"starts_with(class_id, {text})" if len(name) >= _SHORTEST_ID else "false"
     within = f"lower(repository_name) = lower({literal(repository)})" if repository else "true"
-    table, is_excluded = (
-        ("classes", "false") if is_release else ("all_classes", "excluded_reason IS NOT NULL")
-    )
+    table = "classes" if is_release else "all_classes"
+    is_excluded = "false" if is_release else "excluded_reason IS NOT NULL"
     line = "start_line" if "start_line" in connection.table(table).columns else "0"
     candidates = connection.sql(f"""
         SELECT class_id, class_name, repository_name, file_path, {line} AS start_line FROM {table}

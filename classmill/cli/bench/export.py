@@ -32,19 +32,15 @@ def export(
         raise UsageError(f"--out: {out} is not a .json or .jsonl file.")
     output.refuse_overwriting(out, Path(benchmark))
     _, found = open_benchmark(settings, benchmark, output.note)
-    written = as_classeval_pro if form == FileFormat.CLASSEVAL_PRO else record_of
-    write_benchmark(list(map(written, found.problems)), out)
-    if form == FileFormat.CLASSEVAL_PRO and (
-        count := sum(map(needs_more_than_methods, found.problems))
-    ):
+    problems, is_pro = found.problems, form == FileFormat.CLASSEVAL_PRO
+    write_benchmark(list(map(as_classeval_pro if is_pro else record_of, problems)), out)
+    if is_pro and (count := sum(map(needs_more_than_methods, problems))):
         output.note(
             f"Warning: in {output.count_of(count, 'problem')}, an answer must repeat given code, "
             "such as a base class. Asked one method at a time, a model cannot. "
             "For those strategies, use ClassEval's format."
         )
     if as_json:
-        output.print_json(
-            {"benchmark": found.name, "problems": len(found.problems), "path": str(out)}
-        )
+        output.print_json({"benchmark": found.name, "problems": len(problems), "path": str(out)})
     else:
-        output.say(f"Wrote {output.count_of(len(found.problems), 'problem')} to {out}.")
+        output.say(f"Wrote {output.count_of(len(problems), 'problem')} to {out}.")
