@@ -40,7 +40,8 @@ class LocalFanOut:
 
         def process(job: Job) -> tuple[BuildOutcome, int]:
             self.cancellation.check()
-            return run_stages(self._early.pop(job.source.key, None) or self._work(job))
+            early = self._early.pop(job.source.key, None)
+            return run_stages(early or self._work(job))
 
         # Calling the tasks from threads that share the flow's context is what Prefect's thread
         # runner does, less a future per task that the flow run would hold until its end.

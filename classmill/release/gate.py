@@ -33,7 +33,7 @@ class GateResult:
 def comparable_release(release: Release, earlier: list[Release]) -> Release | None:
     """The latest that chose its classes in the same way. From any other, drift is intended."""
     selection = ("where", "written_after", "licenses")
-    for other in reversed(earlier):
+    for other in earlier[::-1]:
         if all(other["settings"].get(key, ...) == release["settings"][key] for key in selection):
             return other
     return None

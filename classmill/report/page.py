@@ -86,9 +86,8 @@ def write_report(
     ask = Queries(connect(store, release), release)
     tell("the corpus")
     released = (release, ask) if release else None
-    if not release and (
-        cut := [r for r in all_releases(store) if r["metrics_source"] == "classmill"]
-    ):
+    stored = [] if release else all_releases(store)
+    if cut := [one for one in stored if one["metrics_source"] == "classmill"]:
         released = cut[-1]["name"], Queries(connect_to_release(store, cut[-1]), cut[-1]["name"])
     sections = [corpus_section(ask, release is None, released)]
     data: dict[str, Any] = {"classes": ask("sample").rows, "labels": {}, **_answers([])}
