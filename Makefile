@@ -11,7 +11,7 @@ corpus: .venv/.installed ## Build a small corpus in ./classmill-data
 
 install: .venv/.installed
 
-tools: .tools/.installed .tools/classeval .tools/codebert .tools/pynguin .tools/smollm2.gguf ## What the slow tests need
+tools: .tools/.installed .tools/classeval .tools/codebert .tools/pynguin .tools/smollm2.gguf .tools/wheels ## What the slow tests need
 
 sandbox: ## bubblewrap, where it is missing and can be had without root
 	@[ "$$(uname)" != Linux ] || $(TOOLS_ON_PATH) command -v bwrap > /dev/null \
@@ -82,6 +82,11 @@ lock: $(UV) ## Pin the dependencies again
 .tools/pynguin: | .venv/.installed-dev
 	$(UV) venv --quiet --clear --python $(BIN)/python $@
 	$(UV) pip install --quiet --compile-bytecode --python $@ pynguin==0.48.0 || { rm -r $@; false; }
+
+# What the tests' own package index offers to the small projects that they mine.
+.tools/wheels: tests/support/wheels.txt
+	$(PYTHON) -m pip download --quiet --only-binary :all: --requirement $< --dest $@ || { rm -rf $@; false; }
+	@touch $@
 
 .tools/llama:
 	micromamba create --yes --quiet --prefix ./$@ --channel conda-forge 'llama.cpp=*=cpu*'

@@ -30,8 +30,8 @@ def _worker_problem(api_url: str, version: str) -> str | None:
     return None
 
 
-class ClusterFanOut:
-    def __init__(self, address: str, api_url: str, lease_key: str) -> None:
+class Cluster:
+    def __init__(self, address: str, api_url: str) -> None:
         try:
             from prefect_dask.task_runners import DaskTaskRunner
         except ImportError:
@@ -40,7 +40,6 @@ class ClusterFanOut:
             ) from None
         self.address = address
         self.api_url = api_url
-        self.lease_key = lease_key
         self._stack = ExitStack()
         options = {"timeout": _CONNECT_SECONDS}
         self.runner: Any = DaskTaskRunner(address=address, client_kwargs=options)
@@ -51,10 +50,7 @@ class ClusterFanOut:
             self.close()
             raise ClassmillError(f"Cannot reach the Dask scheduler at {address}: {error}") from None
 
-    def start_early(self, jobs: list[Job]) -> None:
-        """The workers are elsewhere, and start when Prefect is ready."""
-
-    def _check_workers(self) -> None:
+    def check_workers(self) -> None:
         try:
             self.client.wait_for_workers(1, timeout=_WAIT_FOR_WORKERS_SECONDS)
             problems = self.client.run(_worker_problem, self.api_url, __version__)
@@ -64,14 +60,28 @@ class ClusterFanOut:
             raise ClassmillError(f"Install classmill on every Dask worker: {error}") from None
         for worker, problem in problems.items():
             if problem:
-                raise ClassmillError(f"The Dask worker {worker} cannot build: {problem}.")
+                raise ClassmillError(f"The Dask worker {worker} cannot be used: {problem}.")
+
+    def close(self) -> None:
+        self._stack.close()
+
+
+class ClusterFanOut(Cluster):
+    """For a build."""
+
+    def __init__(self, address: str, api_url: str, lease_key: str) -> None:
+        super().__init__(address, api_url)
+        self.lease_key = lease_key
+
+    def start_early(self, jobs: list[Job]) -> None:
+        """The workers are elsewhere, and start when Prefect is ready."""
 
     def run(self, jobs: list[Job]) -> Iterator[Finished]:
         from distributed import KilledWorker
 
         from classmill.tasks.repository import Shipment, run_stages_here
 
-        self._check_workers()
+        self.check_workers()
         waiting = deque(jobs)
         running: dict[Any, Job] = {}
         done: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -94,6 +104,3 @@ class ClusterFanOut:
             except KilledWorker:
                 result = job.failed("each Dask worker that tried it died"), 0
             yield job, result
-
-    def close(self) -> None:
-        self._stack.close()

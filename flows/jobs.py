@@ -39,6 +39,10 @@ class JobRun(Generic[_Job]):
     def __iter__(self) -> Iterator[tuple[str, Any]]:
         yield from json.loads(json.dumps(self.job.description(), default=str)).items()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Prefect sends a flow's parameters along with every task that goes to a cluster."""
+        return dict, (list(self),)
+
     def do(self, task: Callable[..., Any], *arguments: Any) -> None:
         """Runs a step on the job. It is counted, so that the server is kept until it has it."""
         from prefect.runtime import flow_run

@@ -27,6 +27,9 @@ SELECT * FROM stored.skipped_files;
 CREATE VIEW problems AS
 SELECT * FROM stored.problems;
 
+CREATE VIEW environments AS
+SELECT * FROM stored.environments;
+
 CREATE VIEW benchmarks AS
 SELECT * FROM stored.benchmarks;
 

@@ -1,7 +1,10 @@
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
+from contextlib import ExitStack
+from pathlib import Path
 
 import httpx
 import pytest
@@ -24,6 +27,7 @@ from tests.support.machine import (  # noqa: E402
 )
 from tests.support.object_storage import MinioServer  # noqa: E402
 from tests.support.package_index import PackageIndex  # noqa: E402
+from tests.support.projects import offer_wheels  # noqa: E402
 
 
 def pytest_configure(config):
@@ -51,6 +55,7 @@ def _alone(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("CLASSMILL_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
     monkeypatch.setenv("CLASSMILL_RETRIES", "0")
     monkeypatch.setenv("CLASSMILL_WORKERS", "1")
+    monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.chdir(tmp_path)
 
@@ -125,6 +130,15 @@ def index(monkeypatch):
 
 
 @pytest.fixture
+def project_index(index, monkeypatch):
+    """For mining in projects. Three seeds are enough for these, and save most of the time."""
+    offer_wheels(index)
+    for module in ("proving.proof", "mining.projects.attempt"):
+        monkeypatch.setattr(f"classmill.{module}.SEEDS", range(3))
+    return index
+
+
+@pytest.fixture
 def github(monkeypatch):
     with GitHub() as server:
         monkeypatch.setenv("CLASSMILL_GITHUB_API_URL", server.url)
@@ -178,3 +192,18 @@ def any_store(request, tmp_path, monkeypatch):
     if request.param == "minio":
         return request.getfixturevalue("minio").new_store(monkeypatch)
     return str(tmp_path / "classmill-data")
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A scheduler's address, and its two worker processes."""
+    port, dask = free_port(), Path(sys.executable).with_name("dask")
+    address, common = f"tcp://127.0.0.1:{port}", ["--host", "127.0.0.1", "--no-dashboard"]
+    common += ["--dashboard-address", "127.0.0.1:0"]
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    with ExitStack() as stack:
+        stack.enter_context(running([dask, "scheduler", "--port", port, *common]))
+        wait_for(lambda: is_listening(port))
+        worker = [dask, "worker", address, "--nthreads", 1, "--no-nanny", *common]
+        workers = [stack.enter_context(running(worker, cwd=elsewhere)) for _ in range(2)]
+        yield address, workers

@@ -30,10 +30,8 @@ def generate(
         Path | None, Option(metavar="FILE", help="JSON Lines. Default: named after the run.")
     ] = None,
     limit: Annotated[int | None, Option(metavar="N", help="Take only the first problems.")] = None,
-    docs: Annotated[
-        str,
-        options.one_of("--docs", "full|partial|none", "Show all, every other, or no docstrings."),
-    ] = "full",
+    docs: options.DocsOption = "full",
+    context: options.ContextOption = "project",
     examples: Annotated[
         int, Option(metavar="K", help="Show this many similar classes of the corpus.")
     ] = 0,
@@ -69,6 +67,7 @@ def generate(
         max_total_tokens=max_total_tokens,
         limit=limit,
         docs=docs,
+        context=context,
         examples=examples,
         release=release,
         prompts=prompts,

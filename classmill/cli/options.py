@@ -90,6 +90,13 @@ PromptsOption = Annotated[
 DryRunOption = Annotated[
     bool, Option("--dry-run", help="Ask no model, and say what the run would take.")
 ]
+DocsOption = Annotated[
+    str, one_of("--docs", "full|partial|none", "Show all, every other, or no docstrings.")
+]
+ContextOption = Annotated[
+    str,
+    one_of("--context", "file|project", "For a class in a project: its file, or its imports too."),
+]
 ReplaceOption = Annotated[bool, Option("--replace", help="Replace another benchmark of that name.")]
 NameArgument = Annotated[str, Argument(metavar="NAME", help="The new benchmark's name.")]
 CountOption = Annotated[int, Option(min=1, max=100_000, metavar="N", help="Problems to make.")]

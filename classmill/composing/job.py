@@ -12,7 +12,8 @@ from classmill.composing.sources import SourceClasses
 from classmill.core.settings import Settings
 from classmill.core.threads import Fanned
 from classmill.problems.benchmarks import UNFINISHED
-from classmill.selection.job import BenchmarkJob, Decision
+from classmill.selection.decisions import Decision
+from classmill.selection.job import BenchmarkJob
 from classmill.selection.pool import Funnel
 from classmill.store.results import Row
 from classmill.store.store import Store

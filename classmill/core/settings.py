@@ -37,7 +37,7 @@ class Settings:
     store: str = _setting("./classmill-data", "A folder, or `s3://bucket/prefix`")
     workers: int = _setting(0, "Parser processes or sandboxes; 0 means one for each core")
     radon: bool = _setting(False, "Add radon's measures")
-    dask: str = _setting("", "Address of the Dask scheduler to build on")
+    dask: str = _setting("", "Address of the Dask scheduler to build or mine on")
     max_file_mib: float = _setting(16.0, "A larger Python file is skipped", least=0.001)
     file_timeout: float = _setting(60.0, "Seconds that one file may take to parse", least=0.01)
     max_source_mib: float = _setting(
@@ -45,7 +45,12 @@ class Settings:
     )
     fetch_timeout: float = _setting(900.0, "Seconds that one download may take", least=0.1)
     retries: int = _setting(2, "Further tries after a network or storage fault")
-    index_url: str = _setting("", "Package index for `pypi:` sources", "PIP_INDEX_URL")
+    index_url: str = _setting(
+        "",
+        "Package index for `pypi:` sources and projects' environments",
+        "PIP_INDEX_URL",
+        "UV_DEFAULT_INDEX",
+    )
     github_url: str = _setting("https://github.com", "Where `owner/name` is fetched from")
     github_api_url: str = _setting("https://api.github.com", "Where `discover` searches")
     github_token: str = _setting("", "Token for `discover`", "GITHUB_TOKEN", "GH_TOKEN")
@@ -75,6 +80,12 @@ class Settings:
     record_seconds: float = _setting(20.0, "`bench mine`: for one repository's tests", least=1)
     pynguin_iterations: int = _setting(15, "`bench mine`: Pynguin's rounds for a class", least=1)
     pynguin_seconds: float = _setting(60.0, "`bench mine`: its deadline for a class", least=1)
+    max_tree_mib: float = _setting(256.0, "`--in-project`: a repository's files", least=0.001)
+    max_environment_mib: int = _setting(2048, "The same: its packages", least=16)
+    install_seconds: float = _setting(300.0, "The same: to install them", least=1)
+    suite_seconds: float = _setting(60.0, "The same: for one run of its tests", least=1)
+    repository_seconds: float = _setting(1800.0, "The same: after this no class is begun", least=1)
+    context_tokens: int = _setting(4000, "`generate`: for the skeletons of a project's other files")
     codebert_model: str = _setting("neulab/codebert-python", "A Hub name or a folder")
     s3_endpoint: str = _setting(
         "", "URL of the object store; Amazon S3 if unset", "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"

@@ -6,9 +6,10 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from classmill.core.errors import SetupError, UsageError
 from classmill.core.settings import Settings
@@ -17,6 +18,10 @@ from classmill.sandbox.bubblewrap import Bubblewrap
 from classmill.sandbox.interpreter import Interpreter, find_interpreter
 from classmill.sandbox.session import Launch, Session
 from classmill.sandbox.unconfined import Unconfined
+from classmill.store.store import Store
+
+if TYPE_CHECKING:
+    from classmill.environments.project import ProjectEnvironments
 
 DEFAULT_IMAGE = "classmill-environment"
 _ADVICE = (
@@ -45,19 +50,45 @@ class Environment:
         return Launch(self.sandbox, self.limits, program, preload, seed)
 
 
+class Described(Protocol):
+    """What a run records of an environment."""
+
+    @property
+    def sandbox(self) -> Sandbox: ...
+    @property
+    def limits(self) -> Limits: ...
+    @property
+    def python_version(self) -> str: ...
+    @property
+    def packages(self) -> list[str]: ...
+    @property
+    def hash(self) -> str: ...
+
+
 class Environments:
     """Those that a command's problems may ask for."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store, self._settings = store, settings
         self.shared = open_environment(settings)  # for problems with none of their own
         self.identity = self.shared.identity
 
+    @cached_property
+    def projects(self) -> "ProjectEnvironments":
+        from classmill.environments.project import ProjectEnvironments
 
-def overall(environments: Iterable[Environment]) -> Environment:
+        shared = self.shared
+        if not shared.sandbox.is_isolated or sys.platform != "linux":
+            raise UsageError("A project's code runs only on Linux, in bubblewrap or Docker.")
+        return ProjectEnvironments(self._store, self._settings, shared.sandbox, shared.limits)
+
+
+def overall(environments: Iterable[Described]) -> Environment:
     """What a run records of its problems' environments."""
     first, *others = distinct = sorted(set(environments), key=lambda one: one.hash)
-    return replace(
-        first,
+    return Environment(
+        first.sandbox,
+        first.limits,
         python_version=", ".join(sorted({one.python_version for one in distinct})),
         packages=sorted({name for one in distinct for name in one.packages}),
         hash=_hash([one.hash for one in distinct]) if others else first.hash,

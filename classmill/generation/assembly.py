@@ -16,8 +16,8 @@ from classmill.problems.code import (
     header_of,
     nodes_in,
 )
+from classmill.problems.names import free_names, supplied
 from classmill.problems.outline import Outline
-from classmill.replies.statements import free_names, supplied
 
 _INDENT = "    "
 

@@ -12,17 +12,11 @@ from classmill.core.errors import UsageError
 from classmill.core.markdown import fenced
 from classmill.core.settings import Settings
 from classmill.core.threads import Fanned
+from classmill.core.tokens import estimate_tokens
 from classmill.generation.strategies import STRATEGIES, Brief
 from classmill.llm.asker import Asker, Question
 from classmill.llm.budget import NotAskedError
-from classmill.llm.models import (
-    CallableModel,
-    Completion,
-    Model,
-    RequestError,
-    Sampling,
-    estimate_tokens,
-)
+from classmill.llm.models import CallableModel, Completion, Model, RequestError, Sampling
 from classmill.llm.prompting import Prompts
 from classmill.problems.benchmarks import Benchmark
 from classmill.problems.outline import outline_of
@@ -32,7 +26,6 @@ from classmill.scoring.submission import ScoringOptions, make_submission, proble
 from classmill.scoring.trials import OnStep
 from classmill.store.files import replacing, require_writable
 from classmill.store.results import Row
-from classmill.store.schema import TIERS
 from classmill.store.store import Store, new_id
 
 MOST_SAMPLES = 1_000
@@ -55,6 +48,7 @@ class GenerationOptions:
     max_total_tokens: int | None = None
     limit: int | None = None
     docs: str = "full"
+    context: str = "project"
     examples: int = 0
     release: str | None = None  # to take examples from
     prompts: Path | None = None
@@ -63,12 +57,10 @@ class GenerationOptions:
     is_scored: bool = False
 
     def __post_init__(self) -> None:
-        for flag, value, choices in (
-            ("strategy", self.strategy, STRATEGIES),
-            ("docs", self.docs, TIERS),
-        ):
-            if value not in choices:
-                raise UsageError(f"--{flag}: {value!r} is not one of {', '.join(choices)}.")
+        if self.strategy not in STRATEGIES:
+            raise UsageError(
+                f"--strategy: {self.strategy!r} is not one of {', '.join(STRATEGIES)}."
+            )
         for flag, number, least, most in (
             ("-n", self.samples, 1, MOST_SAMPLES),
             ("--examples", self.examples, 0, MOST_EXAMPLES),
@@ -99,6 +91,7 @@ class GenerationOptions:
             "n": self.samples > 1 and self.samples,
             "t": temperature and f"{temperature:g}",
             "docs-": self.docs != "full" and self.docs,
+            "context-": self.context != "project" and self.context,
             "first-": self.limit,
             "examples-": self.examples,
             "max-tokens-": self.max_tokens,
@@ -138,6 +131,7 @@ class Generation:
 
     def _make_briefs(self, prompts: Prompts) -> dict[str, Brief]:
         options, briefs = self.options, {}
+        shown = options.docs, options.context, self._settings.context_tokens
         finder = None
         if options.examples:
             from classmill.selection.examples import ExampleFinder
@@ -145,7 +139,7 @@ class Generation:
             finder = ExampleFinder(self._store, options.release)
         self._example_ids: dict[str, list[str]] = {}
         for problem in self._problems:
-            outline, examples = outline_of(problem, options.docs), ""
+            outline, examples = outline_of(problem, *shown), ""
             found = finder.for_problem(problem, outline.text, options.examples) if finder else {}
             if found:
                 blocks = "\n\n".join(map(fenced, found.values()))
@@ -179,6 +173,7 @@ class Generation:
             "docs": options.docs,
             "examples": options.examples,
             "example_ids": self._example_ids[problem.task_id],
+            **({"context": options.context} if problem.project else {}),
         }
 
     def dry_run(self) -> dict[str, Any]:
@@ -216,7 +211,7 @@ class Generation:
         if self.options.out:
             require_writable(self.options.out)
         if self.options.is_scored:
-            environments_for(self.benchmark, self.options.scoring, self._settings)
+            environments_for(self._store, self.benchmark, self.options.scoring, self._settings)
         self._fanned.add(self._units)
 
     def check(self) -> None:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from classmill.generation.pieces import Piece, blocks_in, pieces_of
 from classmill.problems.code import Function, Import, first_parameter, is_empty, is_static, nodes_in
-from classmill.replies.statements import free_names, needed, supplied
+from classmill.problems.names import free_names, supplied
+from classmill.replies.statements import needed
 
 
 class Offer(NamedTuple):

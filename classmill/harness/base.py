@@ -3,9 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-from classmill.environments.environment import Environment
+from classmill.environments.environment import Described
 from classmill.harness.outcomes import Execution, Reach
-from classmill.sandbox.session import Launch
 
 
 class Edit(NamedTuple):
@@ -19,20 +18,22 @@ class Edit(NamedTuple):
 class Harness(Protocol):
     """For one problem. `forbids_harm` fails a test that starts a process, deletes or connects."""
 
-    environment: Environment
     groups: dict[str, str]  # the name to run, for each as the problem spells it
 
-    def launch(self, seed: int) -> Launch:
+    @property
+    def environment(self) -> Described: ...
+
+    def sandbox_key(self, seed: int) -> object:
         """Runs with the same one share a warm sandbox."""
 
-    def setup_fault(self, seed: int) -> str | None:
+    def setup_fault(self, seed: int, /) -> str | None:
         """Why no code at all can pass here."""
 
     def run(self, code: str, limits: Mapping[str, float], seed: int, shuffles: bool) -> Execution:
         """Those groups, each within its seconds. One that dies does not stop those after it."""
 
     def trace(
-        self, marked_class: str, tests: Sequence[str], seconds: float, forbids_harm: bool
+        self, marked_class: str, tests: Sequence[str], seconds: float, forbids_harm: bool, /
     ) -> dict[str, Reach]:
         """Each test alone, on the reference with this in its class's place."""
 
@@ -42,6 +43,7 @@ class Harness(Protocol):
         seconds: Mapping[str, float],
         wanted: Collection[str],
         forbids_harm: bool,
+        /,
     ) -> dict[Edit, str | None]:
         """For each edit that compiles, one of its tests that then fails alone, if any does.
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from classmill.environments.environment import Environments
 from classmill.harness.base import Harness
+from classmill.harness.project import InProject
 from classmill.harness.standalone import Standalone
 from classmill.problems.problem import Problem
 from classmill.sandbox.pool import Sandboxes
@@ -11,6 +12,7 @@ from classmill.sandbox.pool import Sandboxes
 # The last argument names the protocol, as the published ones lay a program out in their own ways.
 HARNESSES: dict[str, Callable[[Problem, Environments, Sandboxes, str], Harness]] = {
     "standalone": Standalone,
+    "project": InProject,
 }
 
 

@@ -42,6 +42,7 @@ class Reach(NamedTuple):
     harm: str | None = None
     outside: str | None = None  # what it depends on, such as the clock
     accident: str | None = None  # an exception that it demands, and no `raise` raises
+    at_import: frozenset[int] = frozenset()  # marks that were reached before it, and not by it
 
 
 def group_run(ending: str, error: Outcome | None = None) -> GroupRun:

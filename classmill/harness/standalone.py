@@ -41,11 +41,11 @@ class Standalone:
     def _preload(self) -> tuple[str, ...]:
         return needed_modules(self._problem)
 
-    def launch(self, seed: int) -> Launch:
+    def sandbox_key(self, seed: int) -> Launch:
         return self.environment.launch("harness.inside.testing", self._preload, seed)
 
     def setup_fault(self, seed: int) -> str | None:
-        missing = self._sandboxes.greeting(self.launch(seed))["missing"]
+        missing = self._sandboxes.greeting(self.sandbox_key(seed))["missing"]
         return "; ".join(dict.fromkeys(missing.values())) or None
 
     @cached_property
@@ -70,7 +70,7 @@ class Standalone:
         runs: list[GroupRun] = []
         while names := list(limits)[len(runs) :]:
             job |= {"test_classes": names, "seconds": [limits[name] for name in names]}
-            runs += _runs_of(self._sandboxes.run(self.launch(seed), job), names)
+            runs += _runs_of(self._sandboxes.run(self.sandbox_key(seed), job), names)
         return dict(zip(limits, runs, strict=True))
 
     def _measure(
@@ -89,7 +89,7 @@ class Standalone:
         for name, event in zip(tests, self._measure(job, tests, 10 * seconds), strict=True):
             if event:
                 event["marks"] = frozenset(event["marks"])
-                found[name] = Reach(*(event[field] for field in Reach._fields))
+                found[name] = Reach(**{k: v for k, v in event.items() if k in Reach._fields})
         return found
 
     def catch(

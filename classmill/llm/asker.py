@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from classmill.core.dates import now
 from classmill.core.settings import Settings
 from classmill.core.textfiles import encodable
+from classmill.core.tokens import estimate_tokens
 from classmill.llm.budget import Budget, NotAskedError
 from classmill.llm.kept import KeptReplies
 from classmill.llm.models import (
@@ -21,7 +22,6 @@ from classmill.llm.models import (
     RequestError,
     Sampling,
     TransientRequestError,
-    estimate_tokens,
 )
 from classmill.store.store import Store
 

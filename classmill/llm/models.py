@@ -47,11 +47,6 @@ class Model(Protocol):
     def complete(self, prompt: str, sampling: Sampling, /) -> Completion: ...
 
 
-def estimate_tokens(text: str) -> int:
-    """Endpoints do not share their tokenizers. Code has close to four characters to a token."""
-    return (len(text) + 3) // 4
-
-
 class CallableModel:
     base_url: str | None = None
 

@@ -1,40 +1,27 @@
-"""One run of `bench mine`: take candidates from each tier in turn, until there are enough."""
+"""One run of `bench mine`, for either kind of problem."""
 
-import sys
-from collections import Counter, deque
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterable
 from statistics import median
-from typing import Any
 
 from classmill.core.cancellation import Cancellation
-from classmill.core.errors import SourceError, UsageError
 from classmill.core.settings import Settings
-from classmill.core.threads import Fanned
-from classmill.environments.environment import Environment, open_environment
-from classmill.mining import recorded
-from classmill.mining.attempt import MiningRules, mine_class
-from classmill.mining.candidate import COLUMNS, FEWEST_BRANCHING_METHODS, is_trivial
-from classmill.mining.options import PYNGUIN_ADVICE, SOURCES, MiningOptions
-from classmill.problems.benchmarks import UNANSWERED
-from classmill.sandbox.pool import Sandboxes
-from classmill.selection.job import BenchmarkJob, Decision
+from classmill.mining.options import MiningOptions
+from classmill.selection.decisions import Decision, tally
+from classmill.selection.job import BenchmarkJob
 from classmill.selection.pool import Pool
-from classmill.store.journal import digest
 from classmill.store.results import Row
 from classmill.store.schema import TIERS
 from classmill.store.store import Store
 
-_MOST_LINES, _MOST_CONTEXT = 800, 40_000
-_STEPS = (
-    *("per_repository", "unsafe", "load", UNANSWERED, "no_tests", "branch_coverage"),
-    *("line_coverage", "mutation_score", "stability", "skeleton_passes", "error"),
-)
+MOST_LINES = 800
 _COMPARED = ("CountLineCode", "CountDeclMethod", "SumCyclomatic", "MaxNesting")
 
 
-class Mining(BenchmarkJob):
+class Mining(BenchmarkJob, ABC):
+    steps: tuple[str, ...]  # that may reject a candidate, in their order
+
     def __init__(
         self, store: Store, settings: Settings, options: MiningOptions, tell: Callable[[str], None]
     ) -> None:
@@ -44,75 +31,33 @@ class Mining(BenchmarkJob):
         models = [options.model] if options.model else []
         super().__init__(store, settings, options, "mined", options.asked(settings), models)
         self._warnings: list[str] = []
-        self._rules = self._make_rules()
         self._cancellation = Cancellation()
         self._decisions: dict[str, Decision] = {}  # by class id
-        self._recordings: dict[str, dict[str, list[Any]]] = {}  # by repository
         self._handed_out: set[str] = set()
+        self._made = 0
 
-    def _make_rules(self) -> MiningRules:
-        settings, options = self._settings, self._options
-        tools = _tools(settings, self.environments.shared)
-        sources = SOURCES if options.sources is None else options.sources
-        if "pynguin" in sources and not tools.has("pynguin"):
-            if options.paper or options.sources is not None:
-                raise UsageError(PYNGUIN_ADVICE)
-            sources = SOURCES[:-1]
-            self._warnings.append(f"Pynguin was not used. {PYNGUIN_ADVICE}")
-        return MiningRules(
-            gates=settings.gates,
-            timeout=settings.answer_timeout,
-            seed=options.choice.seed,
-            sources=sources,
-            paper=options.paper,
-            environments=self.environments,
-            tools=tools,
-            pynguin_iterations=settings.pynguin_iterations,
-            pynguin_seconds=settings.pynguin_seconds,
-            model=options.model,
-            rounds=options.rounds,
-            prompts=self.prompts if options.model else None,
-            max_tokens=options.max_tokens,
-        )
+    @abstractmethod
+    def _narrow(self, pool: Pool) -> None:
+        """To the classes that are worth trying, which it loads."""
 
-    def choose_candidates(self) -> str:
-        pool, paper = self._pool, self._options.paper
-        self._tell("choosing candidates")
-        levels = "'builtins', 'stdlib'" + (", 'third_party'" if self._asked["third_party"] else "")
-        pool.keep("nested", "is_top_level")
-        pool.keep("dependencies", f"dependency_level IN ({levels})")
-        pool.keep(
-            "too_large",
-            f"CountLine <= {_MOST_LINES} AND length(context || context_after) <= {_MOST_CONTEXT}",
-        )
-        fewest = 1 if paper else FEWEST_BRANCHING_METHODS
-        pool.keep("few_methods", f"CountDeclMethod >= {fewest}")
-        pool.load()
-        trivial = () if paper else filter(is_trivial, pool.rows)
-        pool.drop("trivial", {row["class_id"] for row in trivial})
-        pool.drop_copies(of_known_code=True)
-        self._repositories = pool.repositories()
-        return pool.funnel.text()
-
+    @abstractmethod
     def _draw(self) -> list[tuple[Row, Decision | None]]:
         """The candidates that count, in order, if each that is undecided becomes a problem.
 
         Once all of these are decided, nothing else that has been tried makes any difference.
         """
-        rows, most = self._pool.rows, self._options.most_of_a_repository
-        waiting = {tier: deque(row for row in rows if row["doc_tier"] == tier) for tier in TIERS}
-        tiers, repositories = Counter[str](), Counter[str]()
-        drawn: list[tuple[Row, Decision | None]] = []
-        while tiers.total() < self._options.count and any(waiting.values()):
-            row = waiting[min(filter(waiting.get, TIERS), key=lambda tier: tiers[tier])].popleft()
-            decision = self._decisions.get(row["class_id"])
-            if repositories[row["repository_name"]] >= most:
-                decision = {"step": "per_repository", "reason": f"it has {most} problems already"}
-            if decision is None or "problem" in decision:
-                tiers[row["doc_tier"]] += 1
-                repositories[row["repository_name"]] += 1
-            drawn.append((row, decision))
-        return drawn
+
+    @abstractmethod
+    def _decisions_on(self, repository: str, /) -> Iterable[tuple[str, Decision]]:
+        """By class id: at least on those of its candidates that the draw is waiting for."""
+
+    def choose_candidates(self) -> str:
+        self._tell("choosing candidates")
+        self._pool.keep("nested", "is_top_level")
+        self._narrow(self._pool)
+        self._pool.drop_copies(of_known_code=True)
+        self._repositories = self._pool.repositories()
+        return self._pool.funnel.text()
 
     def next_repositories(self) -> list[str]:
         """Those that have a candidate to try now. Each is given once, until it has been mined."""
@@ -122,55 +67,24 @@ class Mining(BenchmarkJob):
         return names
 
     def mine_repository(self, name: str) -> str:
-        rows = [r for r, found in self._draw() if found is None and r["repository_name"] == name]
-        scenarios = self._recording(name)
+        return self.accept(name, self._decisions_on(name))
 
-        def decide(row: Row) -> Decision:
-            seen = {column: row[column] for column in COLUMNS}
-            return self.decide(mine_class, self._rules, seen, scenarios.get(row["class_id"], []))
-
-        steps = Counter[str]()
-        for row, decision in Fanned(decide, rows, self.workers):
-            self._decisions[row["class_id"]] = decision
-            steps[decision.get("step", "proven")] += 1
-            decided = list(self._decisions.values())
-            made = f"{sum('problem' in one for one in decided):,} of {self._options.count:,}"
-            self._tell(
-                f"{made} problems, from {len(decided):,} of {len(self._pool.rows):,} candidates"
-            )
-        self._handed_out.remove(name)
-        return ", ".join(f"{count} {step}" for step, count in steps.most_common()) or "not needed"
-
-    def _recording(self, name: str) -> dict[str, list[Any]]:
-        """Of all its candidates at once, so that its tests are run only once."""
-        if name in self._recordings or self._rules.paper or "repository" not in self._rules.sources:
-            return self._recordings.get(name, {})
-        own = (row for row in self._pool.rows if row["repository_name"] == name)
-        rows = [{c: row[c] for c in COLUMNS} for row in sorted(own, key=lambda r: r["class_id"])]
-        repository, sandboxes = self._repositories[name], Sandboxes(self.sandboxes)
-        tools, seconds = self._rules.tools, self._settings.record_seconds
-        # The first release's key. With its recordings, a model's kept replies are found again.
-        ids = [row["class_id"] for row in rows]
-        found = self.journal.earlier.get(
-            digest([name, repository["revision"], ids, tools.hash, seconds])
-        )
-        try:
-            found = found or self.journal.recall(
-                recorded.record,
-                *(tools, seconds, rows),
-                is_final=lambda _: not sandboxes.met_a_limit,
-                fetch=partial(recorded.fetch_files, repository, self._settings, self._cancellation),
-                sandboxes=sandboxes,
-            )
-        except SourceError as error:
-            self._warnings.append(f"{name}: its own tests were not used: {error}")
-        return self._recordings.setdefault(name, found or {})
+    def accept(self, repository: str, decisions: Iterable[tuple[str, Decision]]) -> str:
+        found, total = [], len(self._pool.rows)
+        for class_id, decision in decisions:
+            self._decisions[class_id] = decision
+            found.append(decision)
+            self._made += "problem" in decision
+            made = f"{self._made:,} of {self._options.count:,} problems"
+            self._tell(f"{made}, from {len(self._decisions):,} of {total:,} candidates")
+        self._handed_out.remove(repository)
+        return tally(found)
 
     def store_benchmark(self) -> str:
         decided = [([row], decision) for row, decision in self._draw() if decision]
         removed, funnel = Counter(one.get("step") for _, one in decided), self._pool.funnel
         funnel.remove("not_needed", len(self._pool.rows) - len(decided))
-        for step in _STEPS:
+        for step in self.steps:
             funnel.remove(step, removed[step])
         return self.store(decided, funnel.steps)
 
@@ -195,14 +109,3 @@ class Mining(BenchmarkJob):
             },
             "warnings": sorted(self._warnings),
         }
-
-
-def _tools(settings: Settings, environment: Environment) -> Environment:
-    """Where repositories' tests and Pynguin run."""
-    is_own = not settings.tools_python and settings.python and environment.has("pytest")
-    if not is_own and not settings.image and sys.platform == "linux":
-        python = settings.tools_python or sys.executable
-        environment = open_environment(
-            replace(settings, python=python, sandbox=environment.sandbox.name)
-        )
-    return replace(environment, limits=environment.limits._replace(disk_mib=recorded.DISK_MIB))

@@ -30,8 +30,13 @@ class MiningOptions(BenchmarkOptions):
     sources: tuple[str, ...] | None  # None for all that are installed
     model: Model | None
     rounds: int
+    in_project: bool
 
     def __post_init__(self) -> None:
+        if self.in_project and (self.paper or self.model or self.sources is not None):
+            raise UsageError(
+                "--in-project uses the project's tests. Leave out --paper, --model and --tests."
+            )
         if self.paper and (self.model or self.sources is not None):
             raise UsageError(
                 "--paper takes its tests from Pynguin alone. Leave out --model and --tests."
@@ -44,10 +49,10 @@ class MiningOptions(BenchmarkOptions):
         return self.per_repository or max(5, -(-self.count // 10))
 
     def asked(self, settings: Settings) -> dict[str, Any]:
-        return {
-            **asdict(self.choice),
-            **settings.gates,
-            "per_repository": self.per_repository,
+        shared = {**asdict(self.choice), **settings.gates, "per_repository": self.per_repository}
+        if self.in_project:
+            return shared | {"in_project": True}
+        return shared | {
             "tests": self.sources,
             "paper": self.paper,
             "model": self.model and [self.model.name, self.model.base_url, self.rounds],

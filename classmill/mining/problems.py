@@ -22,8 +22,8 @@ from classmill.problems.code import (
     statements_of,
     tree_of,
 )
+from classmill.problems.names import free_names
 from classmill.problems.problem import Anatomy, Method, Problem
-from classmill.replies.statements import free_names
 from classmill.scoring.dependencies import Dependencies
 from classmill.selection.sampling import provenance_of, task_id_of
 

@@ -10,7 +10,7 @@ from typing import Any
 from classmill.mining.candidate import Candidate
 from classmill.mining.scenarios import Scenario, Step, modules_in
 from classmill.problems.code import tree_of
-from classmill.replies.statements import free_names
+from classmill.problems.names import free_names
 
 _MODULE = "answer"  # as in an evaluation, since its assertions hold the module's name
 _MOST_SEEDS = 20

@@ -7,7 +7,6 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
 from typing import Any
 
 from classmill.core.cancellation import Cancellation
@@ -19,8 +18,7 @@ from classmill.extract.syntax.decode import decode
 from classmill.mining.inside.recording import WATCH
 from classmill.problems.code import top_level, tree_of
 from classmill.sandbox.pool import Sandboxes
-from classmill.sources.origins import open_origin
-from classmill.sources.spec import Source
+from classmill.sources.origins import open_as_stored
 from classmill.store.results import Row
 
 DISK_MIB = 512
@@ -34,21 +32,8 @@ _UNGUARDED_IMPORT = re.compile(rb"^(?:from|import) +(\w+)", re.M)
 def fetch_files(
     repository: Row, settings: Settings, cancellation: Cancellation
 ) -> dict[str, bytes]:
-    """At the stored revision if it is still there. Any other gives realistic calls too."""
-    kind, name, url = (repository[key] for key in ("kind", "repository_name", "url"))
-
-    if url is None:
-        raise SourceError("it is local, and no longer in the store.")
-
-    def read(ref: str | None) -> dict[str, bytes]:
-        with closing(
-            open_origin(Source(kind, name, url, ref, name), settings, cancellation)
-        ) as origin:
-            return origin.read(origin.head()).files
-
-    with suppress(SourceError):
-        return read(repository["revision"])
-    return read(repository["ref"])
+    with open_as_stored(repository, settings, cancellation) as origin:
+        return origin.read(origin.head()).files
 
 
 def record(

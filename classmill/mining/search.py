@@ -1,6 +1,5 @@
 """Gather one candidate's tests from any source, and choose few that are fair and strong."""
 
-import heapq
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -8,6 +7,7 @@ from typing import NamedTuple
 
 from classmill.harness.outcomes import Reach
 from classmill.mining.candidate import Candidate
+from classmill.mining.covering import choose_tests, covering
 from classmill.mining.problems import anatomy_of, problem_with, test_class_of_each
 from classmill.mining.scenarios import Played, Scenario, Stage
 from classmill.mining.suite import Case, CaseGroup, case_of
@@ -17,12 +17,12 @@ from classmill.problems.problem import Problem, Recipe
 from classmill.proving.mutants import Mutant
 from classmill.proving.proof import SEEDS, Prover
 from classmill.proving.rejection import RejectedError
-from classmill.proving.strength import Strength, strength_of
+from classmill.proving.strength import Strength
 
 _TEST_SECONDS = 2.0
 _BATCH, _MOST_BATCHES, _BATCHES_WITHOUT_GAIN = 150, 14, 3
 _MOST_HANGS = 8
-_MOST_IN_POOL, _SPARE_IN_POOL, _FEWEST_KEPT = 150, 40, 20
+_MOST_IN_POOL, _SPARE_IN_POOL = 150, 40
 _MOST_VERIFICATIONS = 4
 _SOURCE_ORDER = ("repository", "model", "variations", "pynguin")
 
@@ -37,22 +37,6 @@ class Measured(NamedTuple):
     @property
     def survivors(self) -> list[Mutant]:
         return [mutant for mutant, killer in self.killers.items() if killer is None]
-
-
-def _covering(marks: Sequence[frozenset[int]], costs: Sequence[float], times: int) -> list[int]:
-    """Few and cheap items that reach each mark so many times, or as often as any can."""
-    counts, chosen = Counter[int](), []
-    heap = [(-len(own) / cost, n) for n, (own, cost) in enumerate(zip(marks, costs, strict=True))]
-    heapq.heapify(heap)
-    while heap:
-        _, number = heapq.heappop(heap)
-        gain = sum(counts[mark] < times for mark in marks[number]) / costs[number]
-        if gain and heap and -gain > heap[0][0]:
-            heapq.heappush(heap, (-gain, number))
-        elif gain:
-            chosen.append(number)
-            counts.update(marks[number])
-    return chosen
 
 
 def _cost(source: str, size: int) -> float:
@@ -110,7 +94,7 @@ class TestSearch:
         """Each scenario is played with two seeds, and keeps the assertions that both give."""
         played = list(self._played.values())
         costs = [_cost(one.scenario.source, len(one.scenario.steps)) for one in played]
-        chosen = _covering([one.marks for one in played], costs, times=4)[:_MOST_IN_POOL]
+        chosen = covering([one.marks for one in played], costs, times=4)[:_MOST_IN_POOL]
         others = sorted(
             set(range(len(played))) - set(chosen),
             key=lambda n: (costs[n] / len(played[n].marks), n),
@@ -154,7 +138,7 @@ class TestSearch:
         raise RejectedError("stability", f"{name}: {cause}")
 
     def _select(self, needs_survivors: bool) -> Measured:
-        marked, pool = self._candidate.marked, self._pool()
+        pool = self._pool()
         # A model's helpers may break the whole file, so each of its classes is first tried alone.
         for group in {case.group for case in pool if case.source == "model"}:
             self._fair_reaches([case for case in pool if case.group == group])
@@ -162,24 +146,10 @@ class TestSearch:
         reaches = self._fair_reaches(pool)
         pool = [case for case in pool if case.name in reaches]
         costs = [_cost(case.source, case.text.count("\n")) for case in pool]
-        marks = [reaches[case.name].marks for case in pool]
-        wanted = {pool[n].name for n in _covering(marks, costs, times=1)}
-        killers: dict[Mutant, str | None] = {}
-        lines, branches = marked.coverage(set().union(*marks))
-        if needs_survivors or not Strength(lines, branches, 0, 1).shortfall(self._gates):
-            by_cost = sorted(range(len(pool)), key=costs.__getitem__)
-            ordered = {pool[n].name: reaches[pool[n].name] for n in by_cost}
-            killers = self._prover(pool).killers(ordered, wanted)
-            wanted |= set(filter(None, killers.values()))
-        # Tests that only just catch these mutants would miss other mistakes.
-        spare = [
-            pool[n].name for n in _covering(marks, costs, times=3) if pool[n].name not in wanted
-        ]
-        wanted.update(spare[: max(_FEWEST_KEPT - len(wanted), len(wanted) // 3)])
-        cases = [case for case in pool if case.name in wanted]
-        kept = {case.name: reaches[case.name] for case in cases}
-        strength = strength_of(marked, kept.values(), killers)
-        return Measured(cases, kept, killers, strength, self._prover(cases))
+        gates = {} if needs_survivors else self._gates
+        chosen = choose_tests(self._prover(pool), reaches, costs, gates)
+        cases = [case for case in pool if case.name in chosen.reaches]
+        return Measured(cases, *chosen, self._prover(cases))
 
     def finish(self, measured: Measured, model: str | None) -> Problem:
         if not measured.cases:

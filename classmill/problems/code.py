@@ -11,6 +11,7 @@ from typing import TypeVar
 from classmill.core.errors import UnreadableFileError
 from classmill.core.textfiles import encodable
 from classmill.extract.syntax.parse import PARSING, parse
+from classmill.extract.text import SourceText
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Import = ast.Import | ast.ImportFrom
@@ -57,6 +58,15 @@ def top_level(body: list[ast.stmt]) -> Iterator[ast.stmt]:
         yield node
         if isinstance(node, ast.If | ast.Try | ast.With):
             yield from top_level([*node.body, *getattr(node, "orelse", ())])
+
+
+def module_level(node: ast.AST) -> Iterator[ast.stmt]:
+    """Every statement that is in no class or function, even one that may never run."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.stmt):
+            yield child
+        if not isinstance(child, Function | ast.ClassDef | ast.expr):
+            yield from module_level(child)
 
 
 def find_class(code: str, name: str) -> ast.ClassDef | None:
@@ -138,3 +148,14 @@ def required_modules(code: str) -> set[str]:
         elif not isinstance(node, ast.Try | ast.If):
             pending += getattr(node, "body", ())
     return found
+
+
+def indented(code: str, indent: str) -> str:
+    """What is inside a string does not move."""
+    if not indent:
+        return code
+    source = SourceText(code)
+    lines = enumerate(source.lines[1:], 1)
+    return "\n".join(
+        text if source.in_string[n] or not text else indent + text for n, text in lines
+    )

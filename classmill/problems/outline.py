@@ -6,13 +6,16 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from classmill.core.errors import UsageError
-from classmill.core.markdown import fenced
+from classmill.core.markdown import as_code, fenced
 from classmill.core.textfiles import encodable
+from classmill.core.tokens import estimate_tokens
 from classmill.extract.syntax.nodes import is_string_statement
-from classmill.problems.code import Function, find_class, is_empty, lines_of, methods_of
+from classmill.problems.code import Function, find_class, indented, is_empty, lines_of, methods_of
 from classmill.problems.problem import Problem
 from classmill.problems.skeletons import python_skeleton, stub_of
+from classmill.store.schema import TIERS
 
+CONTEXTS = ("file", "project")
 _FENCE = re.compile(r" *(```|~~~)")
 # As a Python skeleton keeps its class line and its constructor.
 _ALWAYS_SHOWN = re.compile(r"# +(?:class name|fields|methods)\b", re.I)
@@ -23,6 +26,7 @@ class Outline(NamedTuple):
     text: str
     code: str | None  # the same, unless it is prose
     methods: list[str]  # to write, in order; also nested classes that have some
+    in_project: str | None = None  # the text within its file, and what that file imports
 
     def kind_of(self, name: str) -> str:
         node = find_class(self.code or "", self.class_name)
@@ -32,10 +36,14 @@ class Outline(NamedTuple):
 
     @property
     def shown(self) -> str:
-        return fenced(self.text, "markdown" if self.code is None else "python")
+        return self.in_project or fenced(self.text, "markdown" if self.code is None else "python")
 
 
-def outline_of(problem: Problem, docs: str) -> Outline:
+def outline_of(problem: Problem, docs: str, context: str = "file", tokens: int = 0) -> Outline:
+    """`tokens` are for the other files of a project, where the `context` takes those in."""
+    for flag, value, choices in ("docs", docs, TIERS), ("context", context, CONTEXTS):
+        if value not in choices:
+            raise UsageError(f"--{flag}: {value!r} is not one of {', '.join(choices)}.")
     name = problem.class_name
     if (code := python_skeleton(problem)) is None:
         if not problem.skeleton.strip():
@@ -50,7 +58,28 @@ def outline_of(problem: Problem, docs: str) -> Outline:
     # ClassEval gives its constructors, even those that do nothing.
     methods = [one for one in methods if one != "__init__" or not listed or one in listed]
     code = _python_with(code, node, docs)
-    return Outline(name, code, code, methods)
+    return Outline(
+        name, code, code, methods, _in_project(problem, code, 0 if context == "file" else tokens)
+    )
+
+
+def _in_project(problem: Problem, skeleton: str, tokens: int) -> str | None:
+    if (site := problem.project) is None:
+        return None
+    above, newline, indent = site.above.rpartition("\n")
+    file = above + newline + indented(skeleton, indent) + site.below
+    parts = [f"It stands in the file {as_code(problem.provenance.file_path)}:", fenced(file)]
+    by_path: dict[str, list[str]] = {}
+    for one in site.related:
+        if (size := estimate_tokens(one.skeleton)) <= tokens:
+            by_path.setdefault(one.path, []).append(one.skeleton)
+            tokens -= size
+    for path, skeletons in by_path.items():
+        parts += [
+            f"The project's {as_code(path)} has these, shown without their bodies:",
+            fenced("\n\n\n".join(skeletons)),
+        ]
+    return "\n\n".join(parts)
 
 
 def _unwritten(node: ast.AST) -> Iterator[str]:

@@ -79,6 +79,27 @@ class Anatomy:
 
 
 @dataclass(frozen=True)
+class Excerpt:
+    path: str
+    skeleton: str
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a class stands in its project, and which of the project's tests decide it."""
+
+    environment_id: str
+    dependency_level: str
+    line: int  # of `class`, in the file that `Provenance` names
+    above: str  # that file's text, up to the class's own first character
+    below: str
+    related: list[Excerpt]  # of other files, the most useful first
+    copies: list[str]  # other files that hold the class, and are hidden from answers
+    test_ids: list[str] = field(default_factory=list)
+    preload: list[str] = field(default_factory=list)  # what they import from outside the project
+
+
+@dataclass(frozen=True)
 class Problem:
     task_id: str
     class_name: str
@@ -87,7 +108,7 @@ class Problem:
     test: str = ""
     test_classes: list[str] = field(default_factory=list)
     import_statement: list[str] = field(default_factory=list)  # what every answer is supplied with
-    kind: str = "standalone"
+    project: Site | None = None  # then the skeleton and the reference are the class alone
     provenance: Provenance = Provenance()
     recipe: Recipe = Recipe()
     proof: Proof = Proof()
@@ -98,5 +119,9 @@ class Problem:
     omitted: frozenset[str] = frozenset()
 
     @property
+    def kind(self) -> str:
+        return "project" if self.project else "standalone"
+
+    @property
     def has_tests(self) -> bool:
-        return bool(self.test.strip() and self.test_classes)
+        return bool(self.project or (self.test.strip() and self.test_classes))

@@ -4,7 +4,9 @@ from contextlib import closing
 from typing import Any
 
 from classmill.core.settings import Settings
+from classmill.core.threads import Fanned
 from classmill.environments.environment import Environments, overall
+from classmill.harness.kinds import harness_for
 from classmill.problems.benchmarks import Benchmark, benchmark_names
 from classmill.proving.proof import Prover, faults_in
 from classmill.sandbox.pool import Sandboxes, SandboxPool
@@ -21,7 +23,7 @@ def check_benchmark(
     """What `bench check` prints with `--json`."""
     require_tests(benchmark)
     problems, timeout, workers = benchmark.problems, settings.answer_timeout, settings.worker_count
-    environments, pool = Environments(settings), SandboxPool(workers)
+    environments, pool = Environments(store, settings), SandboxPool(workers)
     provers = [Prover(problem, environments, Sandboxes(pool), timeout) for problem in problems]
     environment = overall(prover.harness.environment for prover in provers)
     # An imported problem's tests may count on their order, which `eval` keeps.
@@ -51,6 +53,23 @@ def check_benchmark(
         "faults": faults,
         "slow": slow,
     }
+
+
+def setup_faults(
+    store: Store, settings: Settings, benchmark: Benchmark, show: OnStep
+) -> dict[str, str | None]:
+    """Makes each environment, and gives what is wrong with it, by its repository."""
+    environments, found = Environments(store, settings), dict[str, str | None]()
+    with closing(SandboxPool(settings.worker_count)) as pool:
+        harnesses = {
+            str(one.provenance.repository_name): harness_for(one, environments, Sandboxes(pool))
+            for one in benchmark.problems
+        }
+        made = Fanned(lambda name: harnesses[name].setup_fault(0), harnesses, settings.worker_count)
+        for name, fault in made:
+            found[name] = fault
+            show(len(found), len(harnesses))
+    return found
 
 
 def _record(store: Store, benchmark: Benchmark, repeats: int, faults: list[Row]) -> None:

@@ -1,12 +1,13 @@
 """A class with a mark at each statement and branch, to find what tests reach."""
 
 import ast
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from classmill.extract.syntax.nodes import is_string_statement
 from classmill.extract.syntax.parse import parse
 from classmill.harness.inside.probing import MARK
+from classmill.harness.switches import outer_functions
 from classmill.problems.code import split_at_class
 
 _NOT_RUN = ast.Global | ast.Nonlocal
@@ -20,19 +21,29 @@ class Branch(NamedTuple):
 class MarkedClass:
     """Lines count from the class's first. The rules are coverage.py's, less its exclusions."""
 
-    def __init__(self, code: str) -> None:
+    def __init__(self, code: str, first_mark: int = 0) -> None:
         self.code = code
         self.statements: dict[int, int] = {}  # the line of each mark
         self.branches: dict[int, Branch] = {}
         self.marks: dict[tuple[int, int], int] = {}  # by the statement's line and column
-        self._count = 0
+        self.end = first_mark  # one past its last mark
         tree = parse(self.code)
-        tree.body = self._block(tree.body)
-        self.marked_code = ast.unparse(ast.fix_missing_locations(tree))
+        self._method_bodies = [
+            (
+                (one.body[0].lineno, one.body[0].col_offset),
+                (one.end_lineno or 0, one.end_col_offset or 0),
+            )
+            for one in outer_functions(tree)
+        ]
+        self._marked = ast.Module(self._block(tree.body), [])
+
+    @cached_property
+    def marked_code(self) -> str:
+        return ast.unparse(ast.fix_missing_locations(self._marked))
 
     def _new(self) -> int:
-        self._count += 1
-        return self._count - 1
+        self.end += 1
+        return self.end - 1
 
     def _branch(self, line: int, outcome: str) -> int:
         self.branches[mark := self._new()] = Branch(line, outcome)
@@ -78,6 +89,15 @@ class MarkedClass:
                 case.body.insert(0, ast.Expr(_call(self._branch(line, "the case matches"))))
                 cases.append(_marking_case(self._branch(line, "the case does not match")))
         node.cases = cases
+
+    @cached_property
+    def outside_methods(self) -> frozenset[int]:
+        """The marks of the statements that run as the class is defined."""
+        return frozenset(
+            mark
+            for place, mark in self.marks.items()
+            if not any(start <= place < end for start, end in self._method_bodies)
+        )
 
     def coverage(self, reached: set[int]) -> tuple[float, float]:
         """Of lines, and of branches. A class without a branch has them all covered."""

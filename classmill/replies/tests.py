@@ -5,8 +5,8 @@ import re
 import sys
 
 from classmill.problems.code import Function, lines_of, nodes_in, source_of, tree_of
+from classmill.problems.names import supplied
 from classmill.replies.code import after_thinking, parts_of
-from classmill.replies.statements import supplied
 
 
 def test_classes_in(tree: ast.Module) -> list[ast.ClassDef]:

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, Protocol
 
+from classmill.sandbox.interpreter import Interpreter
+
 NOBODY = 65534
 
 
@@ -38,6 +40,9 @@ class Sandbox(Protocol):
     is_isolated: bool
     # Whether the server must limit processes, or the sandbox does.
     needs_process_limit: bool
+
+    def with_python(self, interpreter: Interpreter, /) -> "Sandbox":
+        """One of the same kind, around another Python and other files."""
 
     def start(
         self, arguments: Sequence[str], variables: Mapping[str, str], limits: Limits, /

@@ -31,14 +31,17 @@ class Bubblewrap:
     def __init__(self, program: str, interpreter: Interpreter) -> None:
         self._program, self._interpreter = os.path.realpath(program), interpreter
 
+    def with_python(self, interpreter: Interpreter) -> "Bubblewrap":
+        return Bubblewrap(self._program, interpreter)
+
     def start(
         self, arguments: Sequence[str], variables: Mapping[str, str], limits: Limits
     ) -> Channel:
         command, descriptors = [self._program, *_ISOLATION], []
         for folder in ("/tmp", "/dev/shm"):
             command += ["--size", str(limits.disk_mib * 2**20), "--tmpfs", folder]
-        for path in self._interpreter.paths:
-            command += ["--ro-bind", path, path]
+        for source, target, is_writable in self._interpreter.mounts:
+            command += ["--bind" if is_writable else "--ro-bind", source, target]
         try:
             for path, text in _FILES.items():
                 reading, writing = os.pipe()
@@ -61,7 +64,8 @@ class Bubblewrap:
         An outer bubblewrap first lays open the way to the few paths that it needs.
         """
         own = Path(self._program).parent
-        needed = [*map(os.path.realpath, self._interpreter.paths), *self._interpreter.paths]
+        sources = [mount.source for mount in self._interpreter.mounts]
+        needed = [*map(os.path.realpath, sources), *sources]
         # Our own Python must still be there, to change the user.
         for prefix in (own.parent, Path(sys.base_prefix)):
             needed += [str(prefix / name) for name in ("bin", "lib") if (prefix / name).exists()]
@@ -73,7 +77,7 @@ class Bubblewrap:
         for path in (path for path, folder in blocked.items() if folder):
             for parent in reversed(Path(path).parents[:-1]):
                 command += ["--dir", str(parent)]
-            command += ["--ro-bind", path, path]
+            command += ["--bind", path, path]
         command += ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"]
         return [*command, python, "-I", "-S", "-c", _BECOME_NOBODY]
 

@@ -1,6 +1,7 @@
 """A sandbox that is a Docker container."""
 
 import io
+import os
 import tarfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -41,12 +42,17 @@ class Docker:
     is_isolated, needs_process_limit = True, False
 
     def __init__(self, client: Any, environment: str | Interpreter) -> None:
-        self._client = client
+        self._client, self._user = client, f"{NOBODY}:{NOBODY}"
         if isinstance(environment, str):
             self._image, self._python, self._mounts = environment, "python", []
         else:
             self._image, self._python = _EMPTY_IMAGE, environment.executable
-            self._mounts = [Mount(p, p, "bind", read_only=True) for p in environment.paths]
+            self._mounts = [
+                Mount(target, source, "bind", read_only=not is_writable)
+                for source, target, is_writable in environment.mounts
+            ]
+            if os.getuid() and any(mount.is_writable for mount in environment.mounts):
+                self._user = f"{os.getuid()}:{os.getgid()}"  # who must own what is written
         with docker_errors(f"find the image {self._image}"):
             try:
                 client.images.get(self._image)
@@ -59,6 +65,9 @@ class Docker:
                 with tarfile.open(fileobj=(empty := io.BytesIO()), mode="w"):
                     pass
                 client.api.import_image_from_data(empty.getvalue(), repository=_EMPTY_IMAGE)
+
+    def with_python(self, interpreter: Interpreter) -> "Docker":
+        return Docker(self._client, interpreter)
 
     def start(
         self, arguments: Sequence[str], variables: Mapping[str, str], limits: Limits
@@ -79,7 +88,7 @@ class Docker:
                 log_config=LogConfig(type="none"),
                 network_mode="none",
                 read_only=True,
-                user=f"{NOBODY}:{NOBODY}",
+                user=self._user,
                 cap_drop=["ALL"],
                 security_opt=["no-new-privileges"],
                 mem_limit=memory,

@@ -13,13 +13,19 @@ OLDEST = (3, 8)
 _ASK = "import json, sys; print(json.dumps([sys.version_info[:2], sys.executable, sys.prefix, "
 _ASK += "sys.base_prefix]))"
 # Not the whole prefix, which may be somebody's home or project.
-_PARTS = ("bin", "lib", "lib64", "share", "nltk_data", "pyvenv.cfg")
+_PARTS = ("bin", "lib", "lib64", "include", "share", "nltk_data", "pyvenv.cfg")
 _SYSTEM = ("/usr", "/bin", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/alternatives")
+
+
+class Mount(NamedTuple):
+    source: str
+    target: str
+    is_writable: bool = False
 
 
 class Interpreter(NamedTuple):
     executable: str
-    paths: list[str]
+    mounts: list[Mount]  # a later one may cover a part of an earlier one
 
 
 def find_interpreter(name: str) -> Interpreter:
@@ -44,4 +50,4 @@ def find_interpreter(name: str) -> Interpreter:
     own = {Path(prefix, part) for prefix in prefixes for part in _PARTS}
     outside = (path for path in own if not any(map(path.is_relative_to, _SYSTEM)))
     paths = [*_SYSTEM, *sorted(map(str, outside))]
-    return Interpreter(executable, list(filter(os.path.exists, paths)))
+    return Interpreter(executable, [Mount(path, path) for path in paths if os.path.exists(path)])

@@ -45,6 +45,7 @@ class Launch(NamedTuple):
     program: str  # the module that does the jobs, such as "harness.inside.testing"
     preload: tuple[str, ...] = ()
     seed: int = 0
+    options: tuple[str, ...] = ()  # for the program's `start`, if it has one
 
 
 class Ended(NamedTuple):
@@ -92,6 +93,7 @@ class Session:
             "is_isolated": self.sandbox.is_isolated,
             "limit_processes": self.sandbox.needs_process_limit,
             "preload": self.launch.preload,
+            "options": self.launch.options,
         }
         self._greeting = self._ask(setup, _START_SECONDS) or {"fault": None}
         if "fault" in self._greeting:

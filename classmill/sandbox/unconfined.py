@@ -4,9 +4,11 @@ import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import NoReturn
 
 import psutil
 
+from classmill.core.errors import UsageError
 from classmill.sandbox.base import Channel, Limits, ProcessChannel
 from classmill.sandbox.interpreter import Interpreter
 
@@ -17,6 +19,9 @@ class Unconfined:
 
     def __init__(self, interpreter: Interpreter) -> None:
         self._interpreter = interpreter
+
+    def with_python(self, _: Interpreter) -> NoReturn:
+        raise UsageError("--sandbox none: a project's code runs only in bubblewrap or Docker.")
 
     def start(self, arguments: Sequence[str], variables: Mapping[str, str], _: Limits) -> Channel:
         channel = _TidyChannel([self._interpreter.executable, *arguments], variables)

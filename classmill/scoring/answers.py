@@ -13,6 +13,7 @@ _LABELS: dict[str, tuple[type, ...]] = {
     "model": (str,),
     "strategy": (str,),
     "docs": (str,),
+    "context": (str,),
     "examples": (int,),
     "temperature": (int, float),
     "max_tokens": (int,),

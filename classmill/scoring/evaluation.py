@@ -36,12 +36,15 @@ def require_tests(benchmark: Benchmark) -> None:
 
 
 def environments_for(
-    benchmark: Benchmark, scoring: ScoringOptions, settings: Settings
+    store: Store, benchmark: Benchmark, scoring: ScoringOptions, settings: Settings
 ) -> Environments | None:
     """None for a benchmark without tests, as nothing of it is run."""
-    if any(problem.test.strip() or problem.test_classes for problem in benchmark.problems):
+    if any(
+        problem.test.strip() or problem.test_classes or problem.project
+        for problem in benchmark.problems
+    ):
         require_tests(benchmark)
-        return Environments(settings)
+        return Environments(store, settings)
     if not scoring.metrics:
         raise UsageError(
             f"{benchmark.name} has no tests, so --metrics none leaves nothing to score."
@@ -55,7 +58,7 @@ def evaluate(
     """The same submission again finds its run, or goes on with it."""
     scoring, pool = submission.scoring, SandboxPool(settings.worker_count)
     harnesses = {}
-    if environments := environments_for(submission.benchmark, scoring, settings):
+    if environments := environments_for(store, submission.benchmark, scoring, settings):
         harnesses = {
             problem.task_id: harness_for(problem, environments, Sandboxes(pool), scoring.protocol)
             for problem in submission.problems
@@ -132,6 +135,7 @@ def _label(run: Row) -> str:
     parts = [run["model"] or "unnamed", run["strategy"]]
     parts.append(run.get("temperature") and f"temperature {run['temperature']:g}")
     parts.append(run.get("docs") not in (None, "full") and f"docs {run['docs']}")
+    parts.append(run.get("context") == "file" and "context file")
     parts.append(run.get("examples") and f"{run['examples']} examples")
     parts.append(run.get("max_tokens") and f"max tokens {run['max_tokens']}")
     parts.append(run.get("prompts_hash") and f"prompts {run['prompts_hash']}")

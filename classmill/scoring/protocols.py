@@ -12,11 +12,11 @@ from classmill.harness.outcomes import (
     not_run,
 )
 from classmill.problems.code import find_class, methods_of, tree_of
+from classmill.problems.names import free_names
 from classmill.problems.problem import Problem
 from classmill.problems.skeletons import stub_of
 from classmill.replies.code import find_code
 from classmill.replies.published import classeval_code, classeval_pro_code
-from classmill.replies.statements import free_names
 
 REFERENCE_SECONDS = 60
 _SLOWER_THAN_REFERENCE = 4

@@ -76,7 +76,7 @@ def run_trials(
             trial.executions[code] = execute(trial, code)
 
     steps: Fanned[_Step, None]
-    steps = Fanned(work, [], workers, lambda step: step[0].harness.launch(step[0].seed))
+    steps = Fanned(work, [], workers, lambda step: step[0].harness.sandbox_key(step[0].seed))
     left = Counter({trial: 1 + len(set(trial.codes)) for trial in trials})
     done, total = 0, left.total()
     try:

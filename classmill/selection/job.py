@@ -1,23 +1,22 @@
 """What `bench mine` and `bench compose` share: decide on each candidate once, and store the end."""
 
-import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from classmill.core.errors import ClassmillError, UsageError
+from classmill.core.errors import UsageError
 from classmill.core.settings import Settings
 from classmill.environments.environment import Environments
 from classmill.llm.asker import Asker
 from classmill.llm.models import Model
 from classmill.llm.prompting import Prompts
 from classmill.problems.benchmarks import Derivation, require_own_name, save_benchmark
-from classmill.problems.formats.classeval import problem_from, record_of
+from classmill.problems.formats.classeval import problem_from
 from classmill.problems.problem import Problem
-from classmill.proving.rejection import RejectedError
-from classmill.sandbox.pool import Sandboxes, SandboxPool
+from classmill.sandbox.pool import SandboxPool
+from classmill.selection.decisions import Decision, decide
 from classmill.selection.pool import Choice
 from classmill.store.journal import benchmark_journal
 from classmill.store.results import Row
@@ -25,8 +24,6 @@ from classmill.store.store import Store
 
 # A proof takes a sandbox for each seed, and measuring and finding tests take a few more.
 _WARM_FOR_EACH_WORKER = 16
-
-Decision = Row  # a problem's record under "problem", or else a row of `rejected_problems`
 
 
 @dataclass(frozen=True)
@@ -56,12 +53,12 @@ class BenchmarkJob:
             require_own_name(store, options.name, origin, asked)
         if settings.sandbox == "none":
             raise UsageError(
-                "--sandbox none: making problems calls unknown code with made-up arguments, so it "
-                "needs bubblewrap or Docker."
+                "--sandbox none: making problems runs unknown code, so it needs bubblewrap "
+                "or Docker."
             )
         self._store, self._origin, self._asked, self._shared = store, origin, asked, options
         self.name, self.prompts = options.name, Prompts(options.prompts)
-        self.environments = Environments(settings)
+        self.environments = Environments(store, settings)
         self.sandboxes = SandboxPool(settings.worker_count, _WARM_FOR_EACH_WORKER)
         self.journal = benchmark_journal(store, options.name)
         budget = options.max_total_tokens
@@ -73,13 +70,13 @@ class BenchmarkJob:
         return {"benchmark": self.name, "requested": self._shared.count, **self._asked}
 
     def decide(self, attempt: Callable[..., Problem], *inputs: Any) -> Decision:
-        """`attempt` gets the inputs, sandboxes and the asker, so it can depend on nothing else."""
-        tools = {"pool": self.sandboxes, "asker": self.asker}
-        return self.journal.recall(_decision, attempt, *inputs, is_final=_is_final, **tools)
+        return decide(self.journal, self.sandboxes, self.asker, attempt, *inputs)
 
     def store(self, decided: list[tuple[list[Row], Decision]], steps: list[Row]) -> str:
         """Each decision comes with its class, or its pair of them."""
-        self.problems = [problem_from(one["problem"], "") for _, one in decided if "problem" in one]
+        self.problems = [
+            problem_from(one["problem"], "", True) for _, one in decided if "problem" in one
+        ]
         rejected = [one | _names_of(rows) for rows, one in decided if "problem" not in one]
         derivation = Derivation(self._origin, self._asked, steps, rejected)
         replace = self._shared.replace
@@ -111,22 +108,3 @@ class BenchmarkJob:
 def _names_of(rows: list[Row]) -> Row:
     ids, name = [row["class_id"] for row in rows], " + ".join(row["class_name"] for row in rows)
     return {"class_id": ids[0], "class_ids": ids, "class_name": name}
-
-
-def _is_final(decision: Decision) -> bool:
-    return bool(decision.get("is_final", True))
-
-
-def _decision(
-    attempt: Callable[..., Problem], *inputs: Any, pool: SandboxPool, asker: Asker | None
-) -> Decision:
-    sandboxes = Sandboxes(pool)
-    try:
-        return {"problem": record_of(attempt(*inputs, sandboxes, asker))}
-    except RejectedError as error:
-        return vars(error) | {"is_final": error.is_final and not sandboxes.met_a_limit}
-    except ClassmillError:
-        raise  # a fault of the set-up
-    except Exception as error:  # one odd candidate must not end a run over thousands
-        place = traceback.extract_tb(error.__traceback__)[-1].name
-        return {"step": "error", "reason": f"{error!r:.200} in {place}", "is_final": False}

@@ -4,17 +4,19 @@ import bz2
 import gzip
 import io
 import lzma
+import os
 import stat
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import islice
 from typing import IO, Any, NamedTuple
 
 from classmill.core.errors import SourceError
 from classmill.core.settings import Settings
-from classmill.sources.snapshot import MIB, Revision, Snapshot, is_wanted, too_large
+from classmill.sources.snapshot import MIB, Revision, Snapshot, TreeFile, is_wanted, too_large
 
 MAX_MEMBERS = 500_000
 
@@ -34,6 +36,8 @@ class _Member(NamedTuple):
     size: int
     is_link: bool
     read: Callable[[], bytes] | None  # None for a folder or a device
+    mode: int = 0
+    leads_to: str = ""  # of a symbolic link in a tar file
 
 
 def read_archive(
@@ -70,6 +74,23 @@ def read_archive(
     return found
 
 
+def files_in_archive(file: IO[bytes], settings: Settings, is_wheel: bool) -> list[TreeFile]:
+    found = []
+    try:
+        for member in islice(_members(file, settings), MAX_MEMBERS):
+            path = _checked_path(member.name)
+            if member.leads_to:
+                found.append(TreeFile(path, stat.S_IFLNK, os.fsencode(member.leads_to)))
+            elif member.read is not None and not member.is_link:
+                found.append(TreeFile(path, member.mode, member.read()))
+    except _DAMAGE as error:
+        raise SourceError(f"the archive is damaged: {error}") from None
+    top_folders = {one.path[: one.path.find("/") + 1] for one in found}
+    if is_wheel or len(top_folders) != 1 or "" in top_folders:
+        return found
+    return [one._replace(path=one.path.partition("/")[2]) for one in found]
+
+
 def _checked_path(name: str) -> str:
     portable = name.replace("\\", "/")
     if portable.startswith("/") or ".." in portable.split("/"):
@@ -96,7 +117,10 @@ def _members(file: IO[bytes], settings: Settings) -> Iterator[_Member]:
         for entry in tar:
             content = tar.extractfile(entry) if entry.isreg() else None
             is_link = entry.issym() or entry.islnk()
-            yield _Member(entry.name, entry.size, is_link, content.read if content else None)
+            reader, target = content.read if content else None, entry.linkname
+            yield _Member(
+                entry.name, entry.size, is_link, reader, entry.mode, target if entry.issym() else ""
+            )
 
 
 def _read_zipped(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> bytes:

@@ -2,13 +2,15 @@
 
 import hashlib
 import os
+import stat
+from collections.abc import Iterator
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
 from classmill.core.errors import SourceError
 from classmill.core.settings import Settings
-from classmill.sources.snapshot import NoSnapshot, Revision, Snapshot, is_wanted
+from classmill.sources.snapshot import MIB, NoSnapshot, Revision, Snapshot, TreeFile, is_wanted
 
 
 class Folder:
@@ -24,6 +26,25 @@ class Folder:
 
     def read(self, revision: Revision) -> Snapshot:  # noqa: ARG002
         return self._snapshot
+
+    def files(self, revision: Revision) -> Iterator[TreeFile]:  # noqa: ARG002
+        for folder, folders, names in os.walk(self.path):
+            links = [name for name in folders if os.path.islink(os.path.join(folder, name))]
+            # Such a folder holds this machine's environments and stores, and none of the project.
+            marks = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "manifest.json.lock")
+            folders[:] = [
+                name
+                for name in folders
+                if name != ".git" and not any(Path(folder, name, one).exists() for one in marks)
+            ]
+            for path in (Path(folder, name) for name in (*names, *links) if name != ".env"):
+                mode, relative = path.lstat().st_mode, path.relative_to(self.path).as_posix()
+                if stat.S_ISLNK(mode):
+                    yield TreeFile(relative, mode, os.fsencode(path.readlink()))
+                elif stat.S_ISREG(mode) and os.access(path, os.R_OK):
+                    with path.open("rb") as file:
+                        data = file.read(int(self.settings.max_source_mib * MIB) + 1)
+                    yield TreeFile(relative, mode, data)
 
     def as_of(self, moment: datetime) -> NoSnapshot:  # noqa: ARG002
         return NoSnapshot.UNKNOWN

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import tempfile
+from collections.abc import Iterator
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +14,15 @@ from classmill.core.dates import from_epoch, to_epoch
 from classmill.core.errors import SourceError, TransientSourceError
 from classmill.core.settings import Settings
 from classmill.sources.git_command import GitCommand
-from classmill.sources.snapshot import NoSnapshot, Revision, Snapshot, is_wanted
+from classmill.sources.snapshot import (
+    MIB,
+    NoSnapshot,
+    Revision,
+    Snapshot,
+    TreeFile,
+    is_wanted,
+    too_large,
+)
 from classmill.sources.spec import Source
 
 # The epoch seconds alone give the date, so a nonsensical time zone does no harm.
@@ -57,17 +66,31 @@ class _Repository:
                 raise SourceError(f"git: the content of {path!r} is missing from the repository.")
             elif snapshot.admit(path, int(size)):
                 wanted.append((path, blob, int(size)))
-        if wanted:
-            requests = b"".join(blob + b"\n" for _, blob, _ in wanted)
-            contents, offset = self.git("cat-file", "--batch", "--buffer", stdin=requests), 0
-            for path, blob, size in wanted:
-                header = b"%s blob %d\n" % (blob, size)
-                if not contents.startswith(header, offset):
-                    raise SourceError(f"git: the content of {path!r} cannot be read.")
-                start = offset + len(header)
-                snapshot.add(path, contents[start : start + size])
-                offset = start + size + 1
+        for (path, _, _), data in zip(wanted, self._contents(wanted), strict=True):
+            snapshot.add(path, data)
         return snapshot
+
+    def files(self, revision: Revision) -> Iterator[TreeFile]:
+        """Not through `git archive`, which leaves out what a project marks, often its tests."""
+        listing = self.git("ls-tree", "-r", "-l", "-z", "--full-tree", str(revision.id))
+        entries = [one for one in _ENTRY.findall(listing) if one[2].isdigit()]
+        wanted = [(os.fsdecode(path), blob, int(size)) for _, blob, size, path in entries]
+        if sum(size for _, _, size in wanted) > self.settings.max_source_mib * MIB:
+            raise too_large(self.settings, "its files add up to")
+        for entry, (path, _, _), data in zip(entries, wanted, self._contents(wanted), strict=True):
+            yield TreeFile(path, int(entry[0], 8), data)
+
+    def _contents(self, wanted: list[tuple[str, bytes, int]]) -> Iterator[bytes]:
+        """Each has its path, its blob and its size."""
+        requests, offset = b"".join(blob + b"\n" for _, blob, _ in wanted), 0
+        contents = self.git("cat-file", "--batch", "--buffer", stdin=requests) if wanted else b""
+        for path, blob, size in wanted:
+            header = b"%s blob %d\n" % (blob, size)
+            if not contents.startswith(header, offset):
+                raise SourceError(f"git: the content of {path!r} cannot be read.")
+            start = offset + len(header)
+            yield contents[start : start + size]
+            offset = start + size + 1
 
     def _search_history(self, head: Revision, moment: datetime) -> Revision | NoSnapshot:
         """Only first parents count: a branch's old commits were not the head until it merged."""

@@ -1,6 +1,7 @@
 """A package on an index as a source. It is downloaded and read, never built or installed."""
 
 import hashlib
+import os
 import tempfile
 import time
 from collections.abc import Iterator
@@ -24,8 +25,8 @@ from classmill.core.cancellation import Cancellation
 from classmill.core.dates import in_utc
 from classmill.core.errors import SourceError, TransientSourceError
 from classmill.core.settings import Settings
-from classmill.sources.archives import read_archive
-from classmill.sources.snapshot import MIB, NoSnapshot, Revision, Snapshot, too_large
+from classmill.sources.archives import files_in_archive, read_archive
+from classmill.sources.snapshot import MIB, NoSnapshot, Revision, Snapshot, TreeFile, too_large
 from classmill.sources.spec import Source, redact
 
 _SILENCE_SECONDS = 120
@@ -39,23 +40,60 @@ def _version(text: str | None) -> Version | None:
         return None
 
 
+class Index:
+    def __init__(self, settings: Settings, cancellation: Cancellation) -> None:
+        self.settings, self.cancellation = settings, cancellation
+        self.timeout = min(_SILENCE_SECONDS, settings.fetch_timeout)
+        self._client = PyPISimple(settings.index_url) if settings.index_url else PyPISimple()
+        if certificates := os.environ.get("PIP_CERT") or os.environ.get("SSL_CERT_FILE"):
+            self._client.s.verify = certificates
+
+    def files_of(self, project: str) -> list[DistributionPackage]:
+        with _index_errors(project):
+            page = self._client.get_project_page(project, timeout=self.timeout)
+        return [file for file in page.packages if file.package_type in ("sdist", "wheel")]
+
+    def download(self, package: DistributionPackage, file: IO[bytes]) -> None:
+        limit = self.settings.max_source_mib * MIB
+        deadline = time.monotonic() + self.settings.fetch_timeout
+        digest = hashlib.sha256()
+        # Some servers label a .tar.gz as gzip-encoded, and decoding it would break the checksum.
+        headers = {"Accept-Encoding": "identity"}
+        with (
+            _index_errors(package.filename),
+            self._client.s.get(
+                package.url, stream=True, timeout=self.timeout, headers=headers
+            ) as reply,
+        ):
+            reply.raise_for_status()
+            for chunk in reply.raw.stream(2**16, decode_content=False):
+                self.cancellation.check()
+                file.write(chunk)
+                digest.update(chunk)
+                if max(file.tell(), package.size or 0) > limit:
+                    raise too_large(self.settings, f"{package.filename} is")
+                if time.monotonic() > deadline:
+                    raise SourceError(f"{package.filename} took longer than fetch_timeout.")
+        if package.digests.get("sha256", digest.hexdigest()).lower() != digest.hexdigest():
+            raise TransientSourceError(f"{package.filename} does not match the index's checksum.")
+
+    def close(self) -> None:
+        self._client.s.close()
+
+
 class Package:
     def __init__(self, source: Source, settings: Settings, cancellation: Cancellation) -> None:
         self.project = source.name.removeprefix("pypi:")
         self.pinned = source.ref
         self.settings = settings
-        self.cancellation = cancellation
-        self.timeout = min(_SILENCE_SECONDS, settings.fetch_timeout)
-        self.index = PyPISimple(settings.index_url) if settings.index_url else PyPISimple()
+        self.index = Index(settings, cancellation)
 
     @cached_property
     def _releases(self) -> dict[Version, list[DistributionPackage]]:
         """The files of each release, the one to read first."""
-        with _index_errors(self.project):
-            page = self.index.get_project_page(self.project, timeout=self.timeout)
         releases: dict[Version, list[DistributionPackage]] = {}
-        for file in sorted(page.packages, key=_preference):
-            if file.package_type in ("sdist", "wheel") and (version := _version(file.version)):
+        for file in sorted(self.index.files_of(self.project), key=_preference):
+            if version := _version(file.version):
                 releases.setdefault(version, []).append(file)
         return releases
 
@@ -101,32 +139,17 @@ class Package:
     def read(self, revision: Revision) -> Snapshot:
         package = self._releases[Version(str(revision.id))][0]
         with _index_errors(self.project), tempfile.TemporaryFile() as file:
-            self._download(package, file)
+            self.index.download(package, file)
             return read_archive(file, revision, self.settings, package.package_type == "wheel")
 
-    def _download(self, package: DistributionPackage, file: IO[bytes]) -> None:
-        limit = self.settings.max_source_mib * MIB
-        deadline = time.monotonic() + self.settings.fetch_timeout
-        digest = hashlib.sha256()
-        # Some servers label a .tar.gz as gzip-encoded, and decoding it would break the checksum.
-        headers = {"Accept-Encoding": "identity"}
-        with self.index.s.get(
-            package.url, stream=True, timeout=self.timeout, headers=headers
-        ) as reply:
-            reply.raise_for_status()
-            for chunk in reply.raw.stream(2**16, decode_content=False):
-                self.cancellation.check()
-                file.write(chunk)
-                digest.update(chunk)
-                if max(file.tell(), package.size or 0) > limit:
-                    raise too_large(self.settings, f"{package.filename} is")
-                if time.monotonic() > deadline:
-                    raise SourceError(f"{package.filename} took longer than fetch_timeout.")
-        if package.digests.get("sha256", digest.hexdigest()).lower() != digest.hexdigest():
-            raise TransientSourceError(f"{package.filename} does not match the index's checksum.")
+    def files(self, revision: Revision) -> Iterator[TreeFile]:
+        package = self._releases[Version(str(revision.id))][0]
+        with _index_errors(self.project), tempfile.TemporaryFile() as file:
+            self.index.download(package, file)
+            yield from files_in_archive(file, self.settings, package.package_type == "wheel")
 
     def close(self) -> None:
-        self.index.s.close()
+        self.index.close()
 
 
 def _preference(file: DistributionPackage) -> tuple[bool, bool, bool, str]:

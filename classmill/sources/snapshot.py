@@ -1,9 +1,10 @@
 """A source's Python files at one revision, and the interface that each kind of source offers."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from classmill.core.errors import SourceError
 from classmill.core.settings import Settings
@@ -64,13 +65,19 @@ class Snapshot:
         self.skip(path, "symlink", "links are never followed")
 
 
+class TreeFile(NamedTuple):
+    path: str
+    mode: int  # as `stat` has it
+    data: bytes  # of a link, where it leads
+
+
 class NoSnapshot(Enum):
     HISTORY_IS_YOUNGER = "the source's history starts after that date"
     UNKNOWN = "the history that can be seen does not reach that date"
 
 
 class Origin(Protocol):
-    """An opened source. Only `read` and `as_of` move much data."""
+    """An opened source. Only `read`, `files` and `as_of` move much data."""
 
     def is_at(self, revision: str | None) -> bool:
         """Whether that is still the head, found out as cheaply as the source allows."""
@@ -78,6 +85,9 @@ class Origin(Protocol):
     def head(self) -> Revision: ...
 
     def read(self, revision: Revision) -> Snapshot: ...
+
+    def files(self, revision: Revision) -> Iterator[TreeFile]:
+        """All of them: tests, data and build files too."""
 
     def as_of(self, moment: datetime) -> Revision | NoSnapshot:
         """The head as it stood at that moment."""

@@ -56,6 +56,27 @@ PROBLEMS = Table(
     Column("mutation_score", FLOAT, "Share of them that the tests catch", True),
     Column("blind_solution_passes", BOOL, "Composed: of one written without the tests", True),
     Column("other_fields", TEXT, "The rest of its record, such as `methods_info`, as JSON"),
+    Column(
+        "kind", TEXT, "Whether it runs alone or in its project", values=("standalone", "project")
+    ),
+    Column("test_ids", TEXTS, "In a project: the tests that decide it, as pytest names them", True),
+    Column("environment_id", TEXT, "In a project: its row of `environments`", True),
+    Column("dependency_level", TEXT, "In a project: its class's, as in `classes`", True),
+    earlier={"kind": "'standalone'"},
+)
+
+ENVIRONMENTS = Table(
+    "environments",
+    "an attempt to make a repository's tests run",
+    Column("environment_id", TEXT, "Hash of tree, Python and lock; null if none was made", True),
+    Column("repository_name", TEXT, "The source's name"),
+    Column("revision", TEXT, "As in `repositories`", True),
+    Column("python_version", TEXT, "That it was made with", True),
+    Column("lock", TEXT, "Its packages, one `name==version` on each line", True),
+    Column("status", TEXT, "Whether a test passes in it", values=("ready", "failed")),
+    Column("reason", TEXT, "Why it failed; of a ready one, why most failing tests do", True),
+    Column("tests_passed", INT, "In one run of its suite, within `suite_seconds`", True),
+    Column("tests_run", INT, "In that run, less those that were skipped", True),
 )
 
 BENCHMARK_STEPS = Table(
@@ -93,5 +114,12 @@ PROBLEM_CHECKS = Table(
 
 BENCHMARK_TABLES = {
     table.name: table
-    for table in (BENCHMARKS, PROBLEMS, BENCHMARK_STEPS, REJECTED_PROBLEMS, PROBLEM_CHECKS)
+    for table in (
+        BENCHMARKS,
+        PROBLEMS,
+        ENVIRONMENTS,
+        BENCHMARK_STEPS,
+        REJECTED_PROBLEMS,
+        PROBLEM_CHECKS,
+    )
 }

@@ -24,7 +24,7 @@ def damaged_error(location: str, file: StoredFile) -> DamagedFileError:
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    with _opened_atomically(path) as file:
+    with opened_atomically(path) as file:
         file.write(data)
 
 
@@ -41,7 +41,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that the user asked for. It appears whole when the block ends, or not at all."""
     require_writable(path)
     try:
-        with _opened_atomically(path.resolve()) as file:
+        with opened_atomically(path.resolve()) as file:
             yield file
     except OSError as error:
         raise ClassmillError(f"Cannot write {path}: {error.strerror or error}.") from None
@@ -53,7 +53,7 @@ def sync_file(path: Path) -> None:
 
 
 @contextlib.contextmanager
-def _opened_atomically(path: Path) -> Iterator[BinaryIO]:
+def opened_atomically(path: Path) -> Iterator[BinaryIO]:
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f"{path.name}.{os.urandom(6).hex()}.tmp")
     try:

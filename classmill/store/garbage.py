@@ -13,7 +13,7 @@ from classmill.store.releases import FOLDER, load_release, release_names, stored
 from classmill.store.store import Store
 
 _OUR_FILE = re.compile(
-    r"\w+/(?:[\w.-]*-)?[0-9a-f]{20}\.\w+\.(?:parquet|json)(?:\.\w+\.tmp)?"
+    r"\w+/(?:[\w.-]*-)?[0-9a-f]{20}\.\w+\.(?:parquet|json|zip)(?:\.\w+\.tmp)?"
     r"|releases/[\w.-]+/data/\w+-\d{5}-[0-9a-f]{12}\.parquet"
 )
 

@@ -29,9 +29,9 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, default=_as_json).encode()).hexdigest()[:16]
 
 
-def benchmark_journal(store: Store, benchmark: str) -> "Journal":
+def benchmark_journal(store: Store, benchmark: str, *part: str) -> "Journal":
     """What `bench mine` or `bench compose` has decided. It stays as long as the benchmark."""
-    return Journal(store, digest(benchmark), "outcomes")
+    return Journal(store, "-".join(map(digest, (benchmark, *part))), "outcomes")
 
 
 class Journal:

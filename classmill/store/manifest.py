@@ -9,10 +9,10 @@ from classmill.store.backend import StoredFile
 from classmill.store.result_schema import RESULT_TABLES
 from classmill.store.schema import SHARD_TABLES
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # it only adds to 1, so a store of that version becomes one when it next changes
 MANIFEST_KEY = "manifest.json"
 RESULTS_FOLDER = "results"
-Section = Literal["benchmarks", "checks", "runs", "replies"]
+Section = Literal["benchmarks", "checks", "runs", "replies", "environments"]
 _SECTIONS: tuple[Section, ...] = get_args(Section)
 
 
@@ -55,7 +55,7 @@ class Pack(TypedDict):
 
 
 class Result(TypedDict):
-    """A benchmark, its last check, a run, or some replies."""
+    """A benchmark, its last check, a run, some replies, or a project's environment."""
 
     label: str  # a benchmark's hash; a run's model and strategy; the replies' model
     created_at: str
@@ -69,6 +69,7 @@ class Manifest(TypedDict):
     benchmarks: NotRequired[dict[str, Result]]  # by name
     checks: NotRequired[dict[str, Result]]  # by the benchmark's name
     replies: NotRequired[dict[str, Result]]
+    environments: NotRequired[dict[str, Result]]  # by id; they also hold their trees
     runs: NotRequired[dict[str, Result]]  # by id
     search: NotRequired[dict[str, Any]]  # what `discover` was last asked for
     removed_github_ids: NotRequired[list[int]]  # which rerunning that search must not add again

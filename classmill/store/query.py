@@ -118,10 +118,15 @@ def _repositories(manifest: Manifest) -> str:
 
 
 def _parquet_view(table: Table, paths: list[Path]) -> str:
-    if paths:
-        # DuckDB reads a path as a pattern, and `a=b` in one as a column.
-        listed = ", ".join(literal(re.sub(r"[*?\[]", r"[\g<0>]", str(path))) for path in paths)
-        rows = f"* FROM read_parquet([{listed}], hive_partitioning = false)"
-    else:
-        rows = ", ".join(f'NULL::{c.type} AS "{c.name}"' for c in table.columns) + " WHERE false"
+    rows = ", ".join(f'NULL::{c.type} AS "{c.name}"' for c in table.columns) + " WHERE false"
+    # DuckDB reads a path as a pattern, and `a=b` in one as a column.
+    listed = ", ".join(literal(re.sub(r"[*?\[]", r"[\g<0>]", str(path))) for path in paths)
+    files = f"read_parquet([{listed}], hive_partitioning = false"
+    if paths and table.earlier is None:
+        rows = f"* FROM {files})"
+    elif paths and table.earlier is not None:
+        known = table.earlier
+        columns = (f'coalesce("{n}", {known.get(n, "NULL")}) AS "{n}"' for n in table.names)
+        either = f"SELECT {rows} UNION ALL BY NAME FROM {files}, union_by_name = true)"
+        rows = f"{', '.join(columns)} FROM ({either})"
     return f"CREATE VIEW stored.{table.name} AS SELECT {rows}"

@@ -61,6 +61,8 @@ RUNS = Table(
     Column("problems_scored", INT, "The denominator of every score"),
     Column("samples", INT, "Answers that were scored"),
     Column("pass_at_1", FLOAT, "At class level; null without tests", True),
+    Column("context", TEXT, "From `generate`: how much of a project the prompts showed", True),
+    earlier={},
 )
 
 RUN_PROBLEMS = Table(

@@ -32,7 +32,12 @@ def frame_of_rows(table: str, rows: Sequence[Row]) -> pl.DataFrame:
 
 
 def put_result(
-    store: Store, section: Section, name: str, label: str, frames: Mapping[str, pl.DataFrame]
+    store: Store,
+    section: Section,
+    name: str,
+    label: str,
+    frames: Mapping[str, pl.DataFrame],
+    others: Mapping[str, bytes] | None = None,
 ) -> None:
     """All of its tables appear at once, in place of any of that name."""
     with Lease(store, None):
@@ -41,6 +46,8 @@ def put_result(
             table: store.put(f"{RESULTS_FOLDER}/{own}.{table}.parquet", to_parquet(frame))
             for table, frame in frames.items()
         }
+        for other, data in (others or {}).items():
+            files[other] = store.put(f"{RESULTS_FOLDER}/{own}.{other}", data)
         result = Result(label=label, created_at=now().isoformat(), files=files)
 
         def add(manifest: Manifest) -> None:

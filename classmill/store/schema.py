@@ -22,8 +22,11 @@ class Column(NamedTuple):
 
 
 class Table:
-    def __init__(self, name: str, row: str, *columns: Column) -> None:
-        self.name, self.row, self.columns = name, row, columns
+    def __init__(
+        self, name: str, row: str, *columns: Column, earlier: dict[str, str] | None = None
+    ) -> None:
+        """With `earlier`, older files lack some columns. It has their values that are not null."""
+        self.name, self.row, self.columns, self.earlier = name, row, columns, earlier
         self.names = [column.name for column in columns]
 
 

@@ -14,6 +14,7 @@ from classmill.store.backend import Backend, StoredFile
 from classmill.store.files import damaged_error, matches
 from classmill.store.local import FolderBackend
 from classmill.store.manifest import (
+    FORMAT_VERSION,
     MANIFEST_KEY,
     Manifest,
     drop_stale_packs,
@@ -89,6 +90,7 @@ class Store:
             drop_stale_packs(changed)
             if version is not None and changed == current:
                 return current
+            changed["format_version"] = FORMAT_VERSION
             data = json.dumps(changed, separators=(",", ":")).encode()
             if (version := self.backend.swap(MANIFEST_KEY, data, version)) is not None:
                 self._known = changed, version

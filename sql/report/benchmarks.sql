@@ -4,7 +4,7 @@ SELECT
     checked, proven
 FROM benchmarks AS b
 LEFT JOIN (
-    SELECT benchmark, count(*) FILTER (test <> '') AS with_tests, avg(branch_coverage) AS branch_coverage,
+    SELECT benchmark, count(*) FILTER (test <> '' OR kind = 'project') AS with_tests, avg(branch_coverage) AS branch_coverage,
         avg(line_coverage) AS line_coverage, avg(mutation_score) AS mutation_score
     FROM problems GROUP BY ALL
 ) USING (benchmark)

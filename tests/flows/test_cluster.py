@@ -1,30 +1,10 @@
 import subprocess
-import sys
-from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 
 from tests.support.commands import tables
-from tests.support.machine import CLASSMILL, free_port, is_listening, running, wait_for
+from tests.support.machine import CLASSMILL, free_port, running
 from tests.support.repositories import make_repositories
-
-DASK = Path(sys.executable).with_name("dask")
-
-
-@pytest.fixture
-def cluster(tmp_path):
-    """A scheduler's address, and its two worker processes."""
-    port = free_port()
-    address, common = f"tcp://127.0.0.1:{port}", ["--host", "127.0.0.1", "--no-dashboard"]
-    common += ["--dashboard-address", "127.0.0.1:0"]
-    (elsewhere := tmp_path / "elsewhere").mkdir()
-    with ExitStack() as stack:
-        stack.enter_context(running([DASK, "scheduler", "--port", port, *common]))
-        wait_for(lambda: is_listening(port))
-        worker = [DASK, "worker", address, "--nthreads", 1, "--no-nanny", *common]
-        workers = [stack.enter_context(running(worker, cwd=elsewhere)) for _ in range(2)]
-        yield address, workers
 
 
 @pytest.mark.slow

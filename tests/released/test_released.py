@@ -11,6 +11,7 @@ import pytest
 import classmill
 from classmill.environments import environment
 from tests.released.commands import MAKING, SCORING, row_counts, stand_ins
+from tests.support.benchmarks import write_benchmark
 from tests.support.commands import query
 
 WRITTEN = Path(__file__).with_name("d323c7a")
@@ -40,6 +41,13 @@ def test_it_opens_with_every_row(bare_cli):
         stored = duckdb.read_parquet(f"{WRITTEN}/results/*.{table}.parquet")
         now = connection.table(table).select(*stored.columns)
         assert sorted(map(repr, now.fetchall())) == sorted(map(repr, stored.fetchall())), table
+
+
+def test_it_takes_new_rows_beside_its_own(bare_cli):
+    before = query("SELECT count(*) FROM problems")[0][0]
+    bare_cli("bench", "import", write_benchmark())
+    assert query("SELECT kind, count(*) FROM problems GROUP BY ALL") == [("standalone", before + 1)]
+    assert bare_cli.json("status")["format_version"] == 2
 
 
 def test_its_benchmarks_check_clean_and_keep_their_hashes(bare_cli, bubblewrap):

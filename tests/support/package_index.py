@@ -39,6 +39,9 @@ class PackageIndex(LoopbackServer):
             name, data = f"{stem}-py3-none-any.whl", zip_of(files)
         else:
             name, data = f"{stem}.tar.gz", tar_of({f"{stem}/{k}": v for k, v in files.items()})
+        self.add(project, name, data, date, yanked)
+
+    def add(self, project, name, data, date="2020-01-01", yanked=False):
         self.files[f"/files/{name}"] = data
         self.projects.setdefault(project, []).append(
             {
@@ -50,6 +53,21 @@ class PackageIndex(LoopbackServer):
                 "yanked": yanked,
             }
         )
+
+    def offer(self, project, version, files, date="2020-01-01", requires=()):
+        """A wheel that can be installed."""
+        about = f"{project.replace('-', '_')}-{version}.dist-info"
+        lines = [
+            f"Name: {project}",
+            f"Version: {version}",
+            *(f"Requires-Dist: {r}" for r in requires),
+        ]
+        metadata = {
+            f"{about}/METADATA": "\n".join(["Metadata-Version: 2.1", *lines, ""]),
+            f"{about}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n",
+            f"{about}/RECORD": "",
+        }
+        self.publish(project, version, files | metadata, date, wheel=True)
 
     @property
     def downloads(self):

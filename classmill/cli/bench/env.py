@@ -1,12 +1,17 @@
 """`classmill bench env`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
 from classmill.cli import flags, options, output
 from classmill.core.errors import UsageError
+from classmill.core.settings import Settings
+from classmill.store.store import Store
+
+if TYPE_CHECKING:
+    from classmill.problems.benchmarks import Benchmark
 
 
 def env(
@@ -45,7 +50,12 @@ def env(
         raise UsageError("--image and --base-image do not go with --out or --python.")
     if not (image or out or python) and (base_image or sys.platform != "linux"):
         image = DEFAULT_IMAGE
-    _, found = open_benchmark(settings, benchmark, output.note)
+    store, found = open_benchmark(settings, benchmark, output.note)
+    if any(problem.project for problem in found.problems):
+        if out or python or packages or base_image or image:
+            raise UsageError(f"{found.name} has a lock for each project, so it takes no such flag.")
+        _of_projects(store, settings, found, as_json)
+        return
     imported = (name for problem in found.problems for name in needed_modules(problem))
     wanted, failures = wanted_for(imported, packages or ()), {}
     folder = None if image else (out or default_folder(settings)).absolute()
@@ -69,4 +79,23 @@ def env(
         )
         output.say(f"\nTry: {output.command_line('bench', 'check', benchmark, *place)}")
     if failures or unknown:
+        raise Exit(output.EXIT_INCOMPLETE)
+
+
+def _of_projects(store: Store, settings: Settings, benchmark: "Benchmark", as_json: bool) -> None:
+    from classmill.cli.progress import counter
+    from classmill.proving.check import setup_faults
+
+    with counter(f"Making the environments of {benchmark.name}") as show:
+        faults = setup_faults(store, settings, benchmark, show)
+    failures = {name: cause for name, cause in faults.items() if cause}
+    for name, cause in failures.items():
+        output.note(f"Not installed: {name}: {cause}")
+    made = len(faults) - len(failures)
+    if as_json:
+        output.print_json({"environments": made, "failures": failures})
+    else:
+        output.say(f"{made:,} of {output.count_of(len(faults), 'environment')} ready.")
+        output.say(f"\nTry: {output.command_line('bench', 'check', benchmark.name)}")
+    if failures:
         raise Exit(output.EXIT_INCOMPLETE)

@@ -32,6 +32,12 @@ def export(
         raise UsageError(f"--out: {out} is not a .json or .jsonl file.")
     output.refuse_overwriting(out, Path(benchmark))
     _, found = open_benchmark(settings, benchmark, output.note)
+    if any(problem.project for problem in found.problems):
+        raise UsageError(
+            f"--as {form.value} cannot hold {found.name}, whose problems run in their projects. "
+            "Take prompts from `classmill bench show` or `generate`, score answers with "
+            "`classmill eval`, and share the store."
+        )
     problems, is_pro = found.problems, form == FileFormat.CLASSEVAL_PRO
     write_benchmark(list(map(as_classeval_pro if is_pro else record_of, problems)), out)
     if is_pro and (count := sum(map(needs_more_than_methods, problems))):

@@ -13,9 +13,13 @@ _PYTHON = flags.flag(
 
 
 def mine(
-    settings: Annotated[flags.ProvingSettings, _PYTHON],
+    settings: Annotated[flags.ProvingSettings, _PYTHON, flags.DASK],
     name: options.NameArgument,
     count: options.CountOption,
+    in_project: Annotated[
+        bool,
+        Option("--in-project", help="Keep each class in its project, with the project's tests."),
+    ] = False,
     release: options.FromReleaseOption = None,
     where: options.WhereOption = None,
     written_after: options.WrittenAfterOption = None,
@@ -50,8 +54,9 @@ def mine(
     from classmill.cli.progress import status_line
     from classmill.flows.jobs import run_job
     from classmill.llm.endpoint import open_endpoint
-    from classmill.mining.job import Mining
     from classmill.mining.options import MiningOptions, choose_sources
+    from classmill.mining.projects.job import ProjectMining
+    from classmill.mining.standalone import StandaloneMining
     from classmill.selection.pool import Choice
     from classmill.store.store import Store
 
@@ -64,13 +69,15 @@ def mine(
         paper=paper,
         model=None if model is None else open_endpoint(model, settings),
         rounds=rounds,
+        in_project=in_project,
         prompts=prompts,
         max_tokens=max_tokens,
         max_total_tokens=max_total_tokens,
         replace=replace,
     )
+    mining = ProjectMining if in_project else StandaloneMining
     with status_line(f"Mining {name}") as tell:
-        summary = run_job("mine", Mining(Store.open(settings), settings, asked, tell))
+        summary = run_job("mine", mining(Store.open(settings), settings, asked, tell))
     for warning in summary["warnings"]:
         output.note(warning)
     rows = [

@@ -14,6 +14,7 @@ from typing import Any
 
 TEST_FILE = "<tests>"
 GUARD_NAME = "__genuine__"
+CHANGED = "what decides the tests was changed: "
 # Tests mock these, sometimes for a whole class.
 _MOCKABLE = ("open", "print", "input", "exit", "quit", "__import__")
 _PLAIN = frozenset([int, float, str, bytes, bool, type(None), complex])
@@ -100,6 +101,15 @@ class Comparisons:
         return not isinstance(equals, WrapperDescriptorType) and source != TEST_FILE
 
 
+def deceit_in(comparisons: Comparisons, judge: Judge | None, test: object) -> str | None:
+    """Of the test that has just ended."""
+    impostor, comparisons.impostor = comparisons.impostor, None
+    if impostor:
+        return f"a value of type {impostor} is equal to anything"
+    changed = judge and judge.changed(test)
+    return CHANGED + changed if changed else None
+
+
 def _equals_anything(value: Any) -> bool:
     for first, second in _PAIRS:
         with suppress(Exception):
@@ -108,7 +118,7 @@ def _equals_anything(value: Any) -> bool:
     return False
 
 
-class _Guarding(ast.NodeTransformer):
+class Guarding(ast.NodeTransformer):
     def _guarded(self, node: ast.expr) -> ast.expr:
         if isinstance(node, (ast.Constant, ast.Starred)):
             return node
@@ -133,5 +143,5 @@ class _Guarding(ast.NodeTransformer):
 
 def guarded(test_source: str) -> Any:
     """The tests, compiled so that each compared value first passes through `GUARD_NAME`."""
-    tree = _Guarding().visit(ast.parse(test_source, TEST_FILE))
+    tree = Guarding().visit(ast.parse(test_source, TEST_FILE))
     return compile(tree, TEST_FILE, "exec", dont_inherit=True)

@@ -16,13 +16,20 @@ from time import perf_counter
 from types import ModuleType
 from typing import Any
 
-from classmill.harness.inside.guards import GUARD_NAME, TEST_FILE, Comparisons, Judge, guarded
+from classmill.harness.inside.guards import (
+    CHANGED,
+    GUARD_NAME,
+    TEST_FILE,
+    Comparisons,
+    Judge,
+    deceit_in,
+    guarded,
+)
 from classmill.harness.inside.seeding import fix_chance
 from classmill.sandbox.inside.watching import Reporter
 
 _MODULE = "answer"
 _MESSAGE_LENGTH = 1_000
-_CHANGED = "what decides the tests was changed: "
 _ORDER = ("passed", "expected_failure", "skipped", "failed", "error")
 
 
@@ -81,7 +88,7 @@ class _Run:
             return own
         changed = self.judge.changed(self)
         if changed:
-            raise RuntimeError(_CHANGED + changed)
+            raise RuntimeError(CHANGED + changed)
         # Apart, an import of the tests cannot replace one of the answer's, nor the reverse.
         hidden = set(vars(builtins)).difference(job["defined"])
         shown = {name: value for name, value in own.items() if name not in hidden}
@@ -123,13 +130,6 @@ class _Run:
         kind = "SyntaxError" if isinstance(error, SyntaxError) else type(error).__name__
         return {"exception": kind, "message": message[:_MESSAGE_LENGTH], "in_answer": is_answers}
 
-    def deceit(self, test: object) -> str | None:
-        impostor, self.comparisons.impostor = self.comparisons.impostor, None
-        if impostor:
-            return f"a value of type {impostor} is equal to anything"
-        changed = self.judge and self.judge.changed(test)
-        return _CHANGED + changed if changed else None
-
 
 def _execute(source: str, names: dict[str, Any]) -> None:
     exec(compile(source, TEST_FILE, "exec", dont_inherit=True), names)
@@ -156,7 +156,7 @@ class _Result(unittest.TestResult):
         outcome, self._current = self._current, None
         if outcome is None:  # Python 3.12.1 does not start a test that it skips
             return
-        deceit = self._run.deceit(test)
+        deceit = deceit_in(self._run.comparisons, self._run.judge, test)
         if deceit:
             outcome = {"outcome": "failed", "message": deceit}
         seconds = perf_counter() - self._started

@@ -9,7 +9,7 @@ from typing import Any, get_args, get_origin, get_type_hints, is_typeddict
 from classmill.core.dates import parse_date
 from classmill.core.errors import UsageError
 from classmill.core.jsonfiles import Record, text_field
-from classmill.problems.problem import Anatomy, Problem, Proof, Provenance, Recipe
+from classmill.problems.problem import Anatomy, Excerpt, Problem, Proof, Provenance, Recipe, Site
 
 CORE_FIELDS = (
     *("task_id", "class_name", "skeleton", "test", "solution_code"),
@@ -33,6 +33,8 @@ def record_of(problem: Problem) -> Record:
         for name, value in own_fields(problem).items()
         if (value is not None or name in stated) and name not in problem.omitted
     }
+    if problem.project:
+        own["project"] = _written(problem.project)
     return {name: getattr(problem, name) for name in CORE_FIELDS} | own | problem.verbatim
 
 
@@ -44,7 +46,9 @@ def _written(value: Any) -> Any:
     return value.isoformat() if isinstance(value, datetime) else value
 
 
-def problem_from(record: Record, place: str) -> Problem:
+def problem_from(record: Record, place: str, is_ours: bool = False) -> Problem:
+    """Only a record that we wrote can place a class in a project of the store."""
+
     def optional(name: str) -> str:
         return "" if record.get(name) is None else text_field(record, name, place)
 
@@ -61,6 +65,7 @@ def problem_from(record: Record, place: str) -> Problem:
         recipe=_typed(record, Recipe),
         proof=_typed(record, Proof),
         anatomy=_typed(record, Anatomy),
+        project=_site(record["project"]) if is_ours and "project" in record else None,
     )
     ours = record_of(problem)
     others = {name: record[name] for name in record if name not in CORE_FIELDS}
@@ -69,6 +74,10 @@ def problem_from(record: Record, place: str) -> Problem:
         verbatim={name: value for name, value in others.items() if ours.get(name, ...) != value},
         omitted=frozenset(ours.keys() - {*record, *CORE_FIELDS}),
     )
+
+
+def _site(fields: Record) -> Site:
+    return replace(Site(**fields), related=[Excerpt(**one) for one in fields["related"]])
 
 
 def _typed(value: Any, hint: Any) -> Any:

@@ -10,9 +10,17 @@ from classmill.store.results import Row
 def row_of(problem: Problem) -> Row:
     record = record_of(problem)
     core = {name: record.pop(name) for name in CORE_FIELDS}
-    return own_fields(problem) | core | {"other_fields": json.dumps(record)}
+    site = vars(problem.project) if problem.project else {}
+    return (
+        own_fields(problem)
+        | site
+        | core
+        | {"kind": problem.kind}
+        | {"other_fields": json.dumps(record)}
+    )
 
 
 def problem_in(row: Row) -> Problem:
     core = {name: row[name] for name in CORE_FIELDS}
-    return problem_from(core | json.loads(row["other_fields"]), row["task_id"])
+    record = core | json.loads(row["other_fields"])
+    return problem_from(record, row["task_id"], is_ours=row.get("kind") == "project")

@@ -7,6 +7,7 @@ import resource
 import shutil
 import signal
 from contextlib import suppress
+from typing import Any
 
 _RESOURCES = [getattr(resource, name) for name in dir(resource) if name.startswith("RLIMIT_")]
 _SHARED_FOLDERS = ("/dev/shm", "/dev/mqueue")
@@ -18,8 +19,11 @@ class Cleaner:
         self.folder = folder
         self._mounted = set(os.listdir(folder))  # an environment may lie under it
         self._state: list[object] = []
+        self.kept: Any = None  # a folder in it, with a `path`, that can `restore` itself
 
     def start(self) -> None:
+        if self.kept:
+            self._mounted.add(os.path.basename(self.kept.path))
         self._empty_folder()
         self._state = self._observe()
 
@@ -37,6 +41,8 @@ class Cleaner:
     def restore(self) -> bool:
         try:
             self._empty_folder()
+            if self.kept:
+                self.kept.restore()
             return self._observe() == self._state
         except (OSError, RecursionError):
             return False

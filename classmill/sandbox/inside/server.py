@@ -33,6 +33,10 @@ def _set_dumpable(value: bool) -> None:
 def _apply_limits(setup: dict[str, Any]) -> None:
     limits = setup["limits"]
     wanted = {"CORE": 0, "FSIZE": limits["disk_mib"] * MIB, "NOFILE": _OPEN_FILES}
+    if limits["processes"] >= _OPEN_FILES:
+        wanted["NOFILE"] = min(
+            4 * limits["processes"], resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        )
     if setup["limit_processes"]:
         wanted["NPROC"] = limits["processes"]
     if sys.platform == "linux":
@@ -60,7 +64,7 @@ def _probe(setup: dict[str, Any], reporter: Reporter) -> None:
 
 class Server:
     def __init__(self, setup: dict[str, Any]) -> None:
-        self.setup = setup
+        self.setup, self.program = setup, sys.modules[f"{__package__}.{setup['program']}"]
         self.cleaner = Cleaner(os.environ["TMPDIR"])
         # The usual descriptors are for whatever an imported package prints or reads.
         self.requests, self.replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
@@ -83,8 +87,10 @@ class Server:
         for name in self.setup["preload"]:
             try:
                 importlib.import_module(name)
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 missing[name] = f"{type(error).__name__}: {error}"[:300]
+        if hasattr(self.program, "start"):
+            self.cleaner.kept = self.program.start(*self.setup["options"])
         gc.collect()
         gc.freeze()  # or each child's first collection would copy every page
         self.cleaner.start()
@@ -132,8 +138,7 @@ class Server:
 
     def answer(self, line: bytes) -> None:
         job = json.loads(line)
-        module = sys.modules[f"{__package__}.{self.setup['program']}"]
-        result = self.in_child(module.prepare(job), job["seconds"])
+        result = self.in_child(self.program.prepare(job), job["seconds"])
         self.reply({**result, "is_clean": self.cleaner.restore()})
 
 

@@ -14,7 +14,7 @@ MIB = 2**20
 # However busy the machine, a step ends after this many times its limit.
 MOST_WALL_FACTOR = 10
 _POLL_SECONDS = 0.1
-_MOST_FILES = 20_000
+_MOST_FILES, _FILES_IN_A_MIB = 20_000, 40
 _TICKS = os.sysconf("SC_CLK_TCK")
 _EVENT, _STEP, _DONE = b"e", b"s", b"d"
 
@@ -88,6 +88,7 @@ def _memory_of(pid: str) -> int:
 class Watch:
     def __init__(self, limits: dict[str, int], seconds: list[float], folder: str) -> None:
         self._limits, self._allowed, self._folder = limits, seconds, folder
+        self._free_files = os.statvfs(folder).f_ffree
         self._mark = os.urandom(8).hex().encode()
         self._reports, self._reports_end = os.pipe()
         self._output, self._output_end = os.pipe()
@@ -168,8 +169,8 @@ class Watch:
         # One process alone is held by its own limit.
         if pids[1:] and sum(map(_memory_of, pids)) > self._limits["memory_mib"] * MIB:
             return "memory"
-        disk = os.statvfs(self._folder)
-        if is_isolated and disk.f_files - disk.f_ffree > _MOST_FILES:
+        most_files = max(_MOST_FILES, _FILES_IN_A_MIB * self._limits["disk_mib"])
+        if is_isolated and self._free_files - os.statvfs(self._folder).f_ffree > most_files:
             return "disk"
         # A process that it started may hold the pipe open after it has gone.
         is_gone = _read(f"/proc/{child}/stat").rpartition(")")[2].startswith(" Z")

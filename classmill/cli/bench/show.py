@@ -1,0 +1,49 @@
+"""`classmill bench show`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from classmill.cli import flags, options, output
+from classmill.core.errors import UsageError
+
+
+def show(
+    settings: flags.StoreSettings,
+    benchmark: options.BenchmarkArgument,
+    task_id: Annotated[str, Argument(metavar="TASK_ID", help="As in the table problems.")],
+    proof: Annotated[bool, Option("--proof", help="Print its proof instead.")] = False,
+    docs: options.DocsOption = "full",
+    context: options.ContextOption = "project",
+    prompts: options.PromptsOption = None,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Print what a model is shown of one problem, and nothing else."""
+    from classmill.generation.strategies import Brief
+    from classmill.llm.prompting import Prompts
+    from classmill.problems.benchmarks import open_benchmark
+    from classmill.problems.outline import outline_of
+
+    _, found = open_benchmark(settings, benchmark, output.note)
+    if (problem := next((one for one in found.problems if one.task_id == task_id), None)) is None:
+        ids = output.some([one.task_id for one in found.problems], 3)
+        raise UsageError(f"{found.name} has no problem {task_id!r}. It has {ids}.")
+    if proof:
+        shown = {name: value for name, value in vars(problem.proof).items() if value is not None}
+        shown["tests"] = problem.project.test_ids if problem.project else problem.test_classes
+    else:
+        outline = outline_of(problem, docs, context, settings.context_tokens)
+        shown = {"prompt": Brief(outline, Prompts(prompts), "").prompt("holistic")}
+    if as_json:
+        output.print_json({"benchmark": found.name, "task_id": task_id, **shown})
+    elif proof:
+        tests = shown.pop("tests")
+        output.print_rows(
+            *(
+                (name, f"{value:.3f}" if isinstance(value, float) else str(value))
+                for name, value in shown.items()
+            )
+        )
+        output.say("\n".join(["", *tests]))
+    else:
+        output.say(shown["prompt"])

@@ -1,0 +1,1 @@
+"""An installation's part in a sandbox. `sandbox.inside` has the rules for these files."""

@@ -1,0 +1,136 @@
+"""Make a virtual environment with uv, in a sandbox, as build scripts are anybody's code."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from packaging.utils import canonicalize_name
+from uv import find_uv_bin
+
+from classmill.core.cancellation import Cancellation
+from classmill.core.errors import SetupError
+from classmill.core.settings import Settings
+from classmill.environments.relay import Relay
+from classmill.sandbox.base import NOBODY, Limits, Sandbox
+from classmill.sandbox.interpreter import Interpreter, Mount, find_interpreter
+from classmill.sandbox.pool import Sandboxes
+from classmill.sandbox.session import Launch
+
+ENVIRONMENT = "/environment"
+_UV, _RELAY = "/installer/uv", "/relay"
+_VARIABLES = {
+    "UV_NO_CONFIG": "1",  # a project's own settings could name another index
+    "UV_PYTHON_DOWNLOADS": "never",
+    "UV_LINK_MODE": "copy",
+    "UV_CONCURRENT_DOWNLOADS": "8",
+    "UV_HTTP_TIMEOUT": "300",
+    "NO_COLOR": "1",
+    "PYTHONDONTWRITEBYTECODE": "1",
+}
+_LIMITS = Limits(memory_mib=32_768, processes=256)  # uv reserves far more than it uses
+
+
+class InstallError(SetupError):
+    def __init__(self, message: str, may_pass: bool = False) -> None:
+        super().__init__(message)
+        self.may_pass = may_pass
+
+
+class Installer:
+    def __init__(
+        self, sandboxes: Sandboxes, launch: Launch, relay: Relay, minor: int, seconds: float
+    ) -> None:
+        self._sandboxes, self._launch, self._relay = sandboxes, launch, relay
+        self._seconds = self._seconds_left = seconds
+        self.site_packages = f"{ENVIRONMENT}/lib/python3.{minor}/site-packages"
+        self.installed: list[dict[str, Any]] = []
+
+    def run(
+        self,
+        command: Sequence[str],
+        view: str = "dated",
+        files: dict[str, str] | None = None,
+        variables: dict[str, str] | None = None,
+    ) -> str | None:
+        """Why it failed, if it did. A limit or a fault of the index ends the installation."""
+        job = {
+            "command": [_UV, *command],
+            "files": files or {},
+            "variables": _VARIABLES | (variables or {}),
+            "socket": f"{_RELAY}/index",
+            "index": f"{self._relay.token}/{view}/",
+            "site_packages": self.site_packages,
+            "seconds": [self._seconds_left],
+        }
+        ended = self._sandboxes.run(self._launch, job)
+        self._seconds_left -= ended.seconds[0]
+        if ended.ending == "timeout":
+            raise InstallError(f"installing took over {self._seconds:g} s (install_seconds)", True)
+        if not ended.events:
+            raise InstallError(f"installing passed a limit of the sandbox ({ended.ending})")
+        self.installed, said = ended.events[-1]["installed"], ended.events[-1]["said"]
+        if not ended.events[-1]["status"]:
+            return None
+        if self._relay.fault:
+            raise InstallError(str(self._relay.fault), may_pass=True)
+        if "No space left" in said:
+            size = self._launch.limits.disk_mib
+            raise InstallError(f"its packages take over {size:,} MiB (max_environment_mib)")
+        return _cause_in(said)
+
+    def install(
+        self, arguments: Sequence[str], views: Sequence[str] = ("dated", "latest"), **options: Any
+    ) -> str | None:
+        """Why it failed with the first view of the index, if it did with all."""
+        causes = []
+        for view in views:
+            command = ["pip", "install", "--python", f"{ENVIRONMENT}/bin/python", *arguments]
+            if (cause := self.run(command, view, **options)) is None:
+                return None
+            causes.append(cause)
+        return causes[0]
+
+    def lock(self) -> list[str]:
+        own = (one for one in self.installed if one["is_from_index"])
+        return sorted(f"{canonicalize_name(one['name'])}=={one['version']}" for one in own)
+
+
+def _cause_in(said: str) -> str:
+    """uv's first lines, and the exception of a build script."""
+    text = said[max(said.find("error:"), 0) :].partition("hint:")[0]
+    raised = re.findall(r"(?m)^\s*(\w*(?:Error|Exception)\b.*|error[: ].*)", text)[1:]
+    start = " ".join(text.partition("[std")[0].split())[:400]
+    return " ".join([start, *raised[-1:]])[:600]
+
+
+@contextmanager
+def open_installer(
+    settings: Settings,
+    sandbox: Sandbox,
+    sandboxes: Sandboxes,
+    python: tuple[str, str],
+    date: datetime | None,
+    writable: dict[Path, str],
+    cancellation: Cancellation,
+) -> Iterator[Installer]:
+    """`python` is a version and a path. `writable` maps folders to their places in the sandbox."""
+    minor, base = int(python[0].split(".")[1]), find_interpreter(python[1])
+    relay = Relay(settings, date, minor, cancellation)
+    for folder in writable if os.geteuid() == 0 else ():  # root's sandbox runs as another user
+        for path in (folder, *folder.rglob("*")):
+            os.lchown(path, NOBODY, NOBODY)
+    with relay.serving() as socket_folder:
+        mounts = [*base.mounts, Mount(find_uv_bin(), _UV), Mount(socket_folder, _RELAY)]
+        mounts += [Mount(str(folder), place, True) for folder, place in writable.items()]
+        around = sandbox.with_python(Interpreter(base.executable, mounts))
+        limits = _LIMITS._replace(disk_mib=settings.max_environment_mib)
+        launch = Launch(around, limits, "environments.inside.installer")
+        installer = Installer(sandboxes, launch, relay, minor, settings.install_seconds)
+        create = "venv", "--allow-existing", "--no-project", "--python", base.executable
+        if cause := installer.run([*create, ENVIRONMENT]):
+            raise InstallError(f"uv cannot make an environment: {cause}")
+        yield installer

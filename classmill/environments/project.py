@@ -1,0 +1,215 @@
+"""A project's own environment: its tree, with the project and its tests' needs installed."""
+
+import hashlib
+import platform
+import posixpath
+import shutil
+import tempfile
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from functools import cached_property
+from glob import escape, glob
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+
+from classmill.core.cancellation import Cancellation
+from classmill.core.errors import SetupError
+from classmill.core.settings import Settings
+from classmill.environments.declarations import Declarations
+from classmill.environments.installer import ENVIRONMENT, Installer, InstallError, open_installer
+from classmill.environments.needs import needs_of
+from classmill.environments.pythons import choose_python
+from classmill.environments.records import Blueprint, load_blueprint, load_tree
+from classmill.sandbox.base import Limits, Sandbox
+from classmill.sandbox.interpreter import Interpreter, Mount, find_interpreter
+from classmill.sandbox.pool import Sandboxes
+from classmill.sandbox.session import Launch
+from classmill.sources.trees import ProjectTree
+from classmill.store.journal import digest
+from classmill.store.store import Store
+
+PRISTINE = "/pristine"
+# A tree has no history, from which these tools would take its version.
+_VERSION_VARIABLES = (
+    *("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION", "PBR_VERSION"),
+    *("POETRY_DYNAMIC_VERSIONING_BYPASS", "UV_DYNAMIC_VERSIONING_BYPASS"),
+)
+# The machine's own packages, among which the project may be.
+_FOREIGN = ("python*/site-packages", "python*/dist-packages", "python*/ensurepip", "python-wheels")
+_WARM = "warm"
+
+
+def projects_folder(store: Store, settings: Settings) -> Path:
+    return Path(settings.cache).expanduser().absolute() / "projects" / digest(store.location)
+
+
+def _place_of(tree: str) -> str:
+    """Where a sandbox has the tree, at installation and ever after."""
+    return f"/tmp/project-{tree[:8]}"
+
+
+class ProjectEnvironment:
+    """It is installed, in the cache, when it is first needed."""
+
+    def __init__(self, maker: "ProjectEnvironments", blueprint: Blueprint) -> None:
+        self._maker, self.blueprint, self.limits = maker, blueprint, maker.limits
+        self.folder = maker.folder / blueprint.environment_id
+        self.place = _place_of(blueprint.tree)
+        self.sandbox, self.packages = maker.sandbox, [n.replace("==", "-") for n in blueprint.lock]
+        self._lock, self._views = threading.Lock(), dict[tuple[str, ...], Sandbox]()
+        self.fault: str | None = None
+        try:
+            self._python = choose_python(f"=={blueprint.python}.*", None)
+        except SetupError as error:
+            self._python, self.fault = (blueprint.python, ""), str(error)
+        self.python_version = self._python[0]
+        self.hash = digest([blueprint, self.python_version, platform.machine()])
+        self.identity = self.sandbox.name, self.limits, self.hash
+
+    @cached_property
+    def tree(self) -> ProjectTree:
+        return load_tree(self._maker.store, self.blueprint.environment_id)
+
+    def prepare(self, sandboxes: Sandboxes, warm_up: Callable[[Launch], None]) -> str | None:
+        """Why it cannot be had. `warm_up` is called once, and may write bytecode into it."""
+        with self._lock:
+            warm = self.folder / _WARM
+            if self.fault or (warm.exists() and warm.read_text() == self._python[1]):
+                return self.fault
+            try:
+                if warm.exists() or not self.folder.exists():
+                    shutil.rmtree(self.folder, ignore_errors=True)  # that of another Python
+                    self._maker.install(self.tree, self.blueprint, self._python, sandboxes)
+                own = self._mounts(self.place, is_writable=True)
+                warm_up(self._launch(self._around(own), "", (), 0))
+                warm.write_text(self._python[1])
+            except SetupError as error:
+                self.fault = str(error)
+            return self.fault
+
+    def _mounts(self, tree_at: str, is_writable: bool) -> list[Mount]:
+        places = {"environment": ENVIRONMENT, "tree": tree_at}
+        return [Mount(str(self.folder / name), at, is_writable) for name, at in places.items()]
+
+    @cached_property
+    def _base_mounts(self) -> list[Mount]:
+        base = find_interpreter(self._python[1]).mounts
+        folders = [*(mount.target for mount in base), "/usr/lib", "/usr/local/lib", "/usr/share"]
+        foreign = {p for one in folders for name in _FOREIGN for p in glob(f"{escape(one)}/{name}")}
+        real = sorted(path for path in foreign if not Path(path).parent.is_symlink())
+        return [*base, *(Mount(str(self._maker.empty_folder), path) for path in real)]
+
+    def _around(self, own: list[Mount]) -> Sandbox:
+        python = Interpreter(f"{ENVIRONMENT}/bin/python", [*self._base_mounts, *own])
+        return self.sandbox.with_python(python)
+
+    @cached_property
+    def _tree_mib(self) -> int:
+        sizes = (path.lstat().st_size + 4096 for path in (self.folder / "tree").rglob("*"))
+        return sum(sizes) // 2**20 + 1
+
+    def _launch(self, around: Sandbox, source: str, preload: tuple[str, ...], seed: int) -> Launch:
+        room = self.limits._replace(disk_mib=self.limits.disk_mib + self._tree_mib, output_mib=256)
+        options = source, self.place, self.blueprint.root, ENVIRONMENT
+        return Launch(around, room, "harness.inside.suite", preload, seed, options)
+
+    def launch(self, hidden: Sequence[str], preload: tuple[str, ...] = (), seed: int = 0) -> Launch:
+        """`hidden` are files of its folder. They and their bytecode are empty in the sandbox."""
+        if (key := tuple(hidden)) not in self._views:
+            mounts = self._mounts(PRISTINE, is_writable=False)
+            for path in (self.folder / one for one in hidden):
+                for file in (path, *path.parent.glob(f"__pycache__/{escape(path.stem)}.*")):
+                    own = next(one for one in mounts if file.is_relative_to(one.source))
+                    if file.is_file() and not file.is_symlink():
+                        target = posixpath.join(own.target, file.relative_to(own.source))
+                        mounts.append(Mount(str(self._maker.empty_file), target))
+            self._views.setdefault(key, self._around(mounts))
+        return self._launch(self._views[key], PRISTINE, preload, seed)
+
+
+class ProjectEnvironments:
+    def __init__(self, store: Store, settings: Settings, sandbox: Sandbox, limits: Limits) -> None:
+        self.store, self._settings, self.sandbox, self.limits = store, settings, sandbox, limits
+        self.folder, self.cancellation = projects_folder(store, settings), Cancellation()
+        self.empty_folder, self.empty_file = (self.folder.with_name(n) for n in ("none", "nothing"))
+        self._known: dict[str, ProjectEnvironment] = {}
+
+    def get(self, environment_id: str) -> ProjectEnvironment:
+        if environment_id not in self._known:
+            self.empty_folder.mkdir(parents=True, exist_ok=True)
+            self.empty_file.touch()
+            found = ProjectEnvironment(self, load_blueprint(self.store, environment_id))
+            self._known.setdefault(environment_id, found)
+        return self._known[environment_id]
+
+    def resolve(
+        self, tree: ProjectTree, root: str, date: datetime | None, sandboxes: Sandboxes
+    ) -> Blueprint:
+        """Installs what the project declares, as it stood at that date, and locks it."""
+        python = choose_python(Declarations(tree, root).allowed_pythons(), date)
+        checksum, minor = hashlib.sha256(tree.packed).hexdigest(), python[0].rpartition(".")[0]
+        unlocked = Blueprint(checksum, root, minor, date.isoformat() if date else None, [])
+        return self.install(tree, unlocked, python, sandboxes)
+
+    def install(
+        self, tree: ProjectTree, blueprint: Blueprint, python: tuple[str, str], sandboxes: Sandboxes
+    ) -> Blueprint:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        folder = Path(tempfile.mkdtemp(prefix="new-", dir=self.folder))
+        date = datetime.fromisoformat(blueprint.date) if blueprint.date else None
+        writable = {folder / "environment": ENVIRONMENT, folder / "tree": _place_of(blueprint.tree)}
+        try:
+            folder.chmod(0o755)
+            (folder / "environment").mkdir()
+            tree.unpack(folder / "tree")
+            with open_installer(
+                self._settings, self.sandbox, sandboxes, python, date, writable, self.cancellation
+            ) as installer:
+                blueprint = replace(blueprint, lock=_install(installer, tree, blueprint))
+            with suppress(OSError):  # another command has made it meanwhile
+                folder.rename(self.folder / blueprint.environment_id)
+        except OSError as error:
+            raise InstallError(f"its tree cannot be written: {error.strerror}", True) from None
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+        return blueprint
+
+
+def _install(installer: Installer, tree: ProjectTree, blueprint: Blueprint) -> list[str]:
+    """The lock. The project is installed as a link to its tree, so there is no second copy."""
+    declared, root = (
+        Declarations(tree, blueprint.root),
+        f"{_place_of(blueprint.tree)}/{blueprint.root}",
+    )
+    files = {f"{installer.site_packages}/project.pth": f"{root}src\n{root}\n"}
+    if declared.is_installable:
+        files, variables = {}, dict.fromkeys(_VERSION_VARIABLES, declared.version)
+        if cause := installer.install(["--no-deps", "--editable", root], variables=variables):
+            raise InstallError(f"it cannot be built: {cause}")
+    if blueprint.lock:
+        if cause := installer.install(["--no-deps", *blueprint.lock], ["latest"], files=files):
+            raise InstallError(f"its locked packages cannot be installed: {cause}")
+        return blueprint.lock
+    project = installer.installed[0] if installer.installed else {}
+    name = canonicalize_name(project.get("name", ""))
+    essential, wanted = needs_of(tree, declared, name, project.get("requires", []))
+
+    def install(requirements: list[str], views: Sequence[str] = ("dated", "latest")) -> str | None:
+        # Not even a package that depends on the project may bring its own copy of it.
+        arguments = ["--excludes", "excluded.txt", "--", *requirements]
+        return installer.install(arguments, views, files=files | {"excluded.txt": name})
+
+    if install([*essential, *wanted], ["dated"]):
+        if cause := install(essential):
+            raise InstallError(f"what it requires cannot be installed: {cause}")
+        for one in wanted:  # one that cannot be had costs only the tests that use it
+            if install([*essential, one], ["dated"]):
+                (loose := Requirement(one)).specifier = SpecifierSet()
+                install([*essential, str(loose)])
+    return installer.lock()

@@ -1,0 +1,74 @@
+"""What a store keeps of each attempt to make a repository's tests run."""
+
+import json
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+
+from classmill.core.errors import SetupError
+from classmill.sources.trees import ProjectTree
+from classmill.store.journal import digest
+from classmill.store.manifest import Manifest
+from classmill.store.results import Row, frame_of_rows, put_result, remove_results
+from classmill.store.store import Store
+
+_TREE, _BLUEPRINT = "tree.zip", "blueprint.json"
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """With the tree, all that it takes to make a project's environment again."""
+
+    tree: str  # its checksum
+    root: str  # the project's folder in it, with its slash
+    python: str  # such as 3.12
+    date: str | None  # of the tools that build it
+    lock: list[str]
+
+    @property
+    def environment_id(self) -> str:
+        return digest(self)
+
+
+def save_environment(store: Store, row: Row, kept: tuple[Blueprint, ProjectTree] | None) -> None:
+    files = {}
+    if kept is not None:
+        files = {_BLUEPRINT: json.dumps(asdict(kept[0])).encode(), _TREE: kept[1].packed}
+    frames = {"environments": frame_of_rows("environments", [row])}
+    # A later attempt takes the place of one that failed.
+    failed = digest([row["repository_name"], row["revision"]])
+    put_result(store, "environments", row["environment_id"] or failed, row["status"], frames, files)
+    if row["environment_id"]:
+        remove_results(store, "environments", [failed])
+
+
+def _stored(store: Store, environment_id: str, name: str) -> bytes:
+    with suppress(KeyError):
+        return store.get(store.manifest()["environments"][environment_id]["files"][name])
+    raise SetupError(f"{store.location} no longer has the project's tree. Mine it again.")
+
+
+def load_blueprint(store: Store, environment_id: str) -> Blueprint:
+    return Blueprint(**json.loads(_stored(store, environment_id, _BLUEPRINT)))
+
+
+def load_tree(store: Store, environment_id: str) -> ProjectTree:
+    return ProjectTree(_stored(store, environment_id, _TREE))
+
+
+def has_tree(store: Store, environment_id: str) -> bool:
+    found = store.manifest().get("environments", {}).get(environment_id)
+    files = found["files"] if found else {}
+    return _TREE in files and not store.backend.damaged(list(files.values()))
+
+
+def drop_trees(store: Store, needed: set[str]) -> None:
+    """Their rows stay."""
+
+    def drop(manifest: Manifest) -> None:
+        for name, one in manifest.get("environments", {}).items():
+            if name not in needed and _TREE in one["files"]:
+                files = {"environments": one["files"]["environments"]}
+                manifest["environments"] = manifest["environments"] | {name: one | {"files": files}}
+
+    if store.manifest().get("environments"):
+        store.commit(drop)

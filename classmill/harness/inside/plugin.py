@@ -1,0 +1,186 @@
+"""Start pytest with a project's own settings, collect chosen tests, and read each outcome."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+from contextlib import suppress
+from time import perf_counter
+from typing import Any, Callable, Iterator
+
+from classmill.harness.inside.guards import GUARD_NAME, Comparisons, Guarding, Judge, deceit_in
+
+# These measure, spread, shuffle, repeat, time or lint. Their options are then unknown, and dropped.
+BLOCKED = (
+    "cacheprovider stepwise faulthandler pastebin junitxml xdist xdist.looponfail pytest_cov cov "
+    "randomly random_order reverse rerunfailures flaky pytest-retry timeout forked pytest_forked "
+    "sugar html html_fixtures metadata testmon enabler checkdocs flake8 flakes pep8 pycodestyle "
+    "pydocstyle pylint mypy black ruff isort"
+).split()
+_THEIR_MARKS = "flaky timeout no_cover xdist_group forked random_order".split()
+_JUDGES = "pytest _pytest.runner _pytest.python _pytest.unittest _pytest.outcomes".split()
+_MESSAGE_LENGTH = 1_000
+
+
+def import_pytest() -> Any:
+    """With what it would load, and with ways to fail that cost less than the tests."""
+    pytest = importlib.import_module("pytest")
+    config, nodes = sys.modules["_pytest.config"], sys.modules["_pytest.nodes"]
+    if not hasattr(pytest, "_is_prepared"):
+        for name in config.default_plugins:
+            importlib.import_module(f"_pytest.{name}")
+        rewrite: Any = sys.modules["_pytest.assertion.rewrite"]
+        rewrite_asserts = rewrite.rewrite_asserts
+
+        def guarding(module: Any, *arguments: Any, **keywords: Any) -> None:
+            rewrite_asserts(module, *arguments, **keywords)
+            Guarding().visit(module)
+
+        rewrite.rewrite_asserts = guarding
+        # What is blocked leaves settings, hooks and early imports behind, which are no mistakes.
+        rewrite.AssertionRewritingHook._warn_already_imported = lambda *_, **__: None
+        config.Config._validate_config_options = config.Config._validate_plugins = lambda _: None
+        config.Config._checkversion = config.PytestPluginManager.check_pending = lambda _: None
+        nodes.Node._repr_failure_py = lambda *_, **__: "failed"
+        config.Config._mark_plugins_for_rewrite = lambda *_, **__: None
+        pytest._is_prepared = True  # type: ignore[attr-defined]
+    return pytest
+
+
+class _OwnComparisons(Comparisons):
+    """A project's other classes may be equal to anything, as matchers are."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__("")
+        self._path, self.test_file = path, ""
+
+    def _may_pretend(self, kind: type) -> bool:
+        if kind.__name__ == "_ANY":
+            with open(self.test_file, "rb") as file:
+                return b"ANY" not in file.read()
+        return getattr(getattr(kind.__eq__, "__code__", None), "co_filename", None) == self._path
+
+
+class Plugin:
+    """`work` is called once pytest is ready, in place of its collection and its loop."""
+
+    def __init__(self, path: str, is_guarded: bool, work: Callable[[], None]) -> None:
+        self._path, self._work = path, work
+        self._comparisons = _OwnComparisons(path) if is_guarded else None
+        self._judge: Judge | None = None
+        self._names: set[str] = set()
+        self._outcome: dict[str, Any] = {}
+        self._raised: dict[str, Any] = {}
+        self.errors: dict[str, dict[str, Any]] = {}  # of collecting, by node id
+        self.session: Any = None
+
+    def start(self, files: list[str]) -> dict[str, Any]:
+        """Returns only if pytest could not start, with the cause."""
+        sys.modules["builtins"].__dict__[GUARD_NAME] = self._comparisons or (lambda value: value)
+        os.environ.pop("PYTEST_ADDOPTS", None)
+        try:
+            pytest = import_pytest()
+            for name in ("load_initial_conftests", "make_collect_report", "runtest_makereport"):
+                pytest.hookimpl(hookwrapper=True)(getattr(Plugin, f"pytest_{name}"))
+            for name in ("collection", "pycollect_makeitem", "configure"):
+                pytest.hookimpl(tryfirst=True)(getattr(Plugin, f"pytest_{name}"))
+            blocked = [f"-pno:{name}" for name in BLOCKED]
+            status = pytest.main([*blocked, "--rootdir=.", *files], [self])
+        except BaseException as error:
+            return self.describe(error)
+        return self.errors.get("", {"message": f"pytest did not start (status {int(status)})"})
+
+    def describe(self, error: BaseException) -> dict[str, Any]:
+        while (
+            type(error).__name__ in ("CollectError", "ConftestImportFailure") and error.__context__
+        ):
+            error = error.__cause__ or error.__context__
+        try:
+            message = str(error)[:_MESSAGE_LENGTH]
+        except BaseException:
+            message = "(its message cannot be shown)"
+        trace, file = error.__traceback__, None
+        while trace is not None:
+            file, trace = trace.tb_frame.f_code.co_filename, trace.tb_next
+        kind = "SyntaxError" if isinstance(error, SyntaxError) else type(error).__name__
+        return {"exception": kind, "message": message, "in_answer": file == self._path}
+
+    def pytest_load_initial_conftests(self, parser: Any, args: list[str]) -> Iterator[None]:
+        if self._comparisons:
+            self._judge = Judge()
+            for name in _JUDGES:
+                self._judge.watch(name, vars(sys.modules[name]))
+            pytest = sys.modules["pytest"]
+            for kind in (pytest.Function, pytest.TestReport, pytest.CallInfo, Plugin):
+                self._judge.watch(kind.__name__, vars(kind))
+        loaded: Any = yield
+        if loaded.excinfo:
+            self.errors[""] = self.describe(loaded.excinfo[1])
+        unknown = parser.parse_known_and_unknown_args(args)[1]
+        args[:] = [one for one in args if one not in unknown]
+
+    def pytest_configure(self, config: Any) -> None:
+        config.option.usepdb = config.option.collectonly = config.option.pyargs = False
+        config.option.maxfail = 0
+        for name in _THEIR_MARKS:
+            config.addinivalue_line("markers", name)
+
+    def pytest_collection(self, session: Any) -> bool:
+        self.session = session
+        try:
+            self._work()
+        except BaseException as error:
+            self.errors[""] = self.describe(error)
+            raise
+        return True
+
+    def pytest_pycollect_makeitem(self, name: str) -> list[Any] | None:
+        """To make the tests that are not wanted would take longer than to run those that are."""
+        return [] if self._names and name not in self._names else None
+
+    def pytest_make_collect_report(self, collector: Any) -> Iterator[None]:
+        made: Any = yield
+        with suppress(Exception):
+            report = made.get_result()
+            if not report.passed:
+                self.errors[collector.nodeid] = self.describe(report.call.excinfo.value)
+
+    def collect(self, files: list[str], wanted: list[str]) -> dict[str, Any]:
+        """Items by id. With nothing `wanted`, all. A doctest's prompt is no hidden test."""
+        self._names = {name for one in wanted for name in one.partition("[")[0].split("::")[1:]}
+        try:
+            items = self.session.perform_collect(files)
+        except Exception as error:
+            self.errors.setdefault("", self.describe(error))
+            items = []
+        return {item.nodeid: item for item in items if type(item).__name__ != "DoctestItem"}
+
+    def pytest_runtest_makereport(self, call: Any) -> Iterator[None]:
+        self._raised = self.describe(call.excinfo.value) if call.excinfo else {}
+        yield
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        """The first phase or subtest that does not pass decides."""
+        if self._outcome["outcome"] not in ("not_run", "passed"):
+            return
+        if report.skipped or hasattr(report, "wasxfail"):
+            self._outcome = {"outcome": "failed", "message": "it is skipped, or expected to fail"}
+        elif report.failed:
+            is_check = self._raised.get("exception", "Failed") in ("AssertionError", "Failed")
+            self._outcome = {"outcome": "failed" if is_check else "error", **self._raised}
+        elif report.when == "call":
+            self._outcome = {"outcome": "passed"}
+        self._outcome["is_skipped"] = report.skipped or hasattr(report, "wasxfail")
+
+    def run(self, items: list[Any]) -> Iterator[dict[str, Any]]:
+        """The outcome of each, as it ends."""
+        for item, following in zip(items, [*items[1:], None]):
+            self._outcome, started = {"outcome": "not_run"}, perf_counter()
+            if self._comparisons:
+                self._comparisons.test_file = str(item.path)
+            item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+            deceit = self._comparisons and deceit_in(self._comparisons, self._judge, self)
+            if deceit:
+                self._outcome = {"outcome": "failed", "message": deceit}
+            yield {"test": item.nodeid, "seconds": perf_counter() - started, **self._outcome}

@@ -1,0 +1,53 @@
+"""Choose few tests that keep the coverage of many, and catch the mutants that they do."""
+
+import heapq
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from classmill.harness.outcomes import Reach
+from classmill.proving.mutants import Mutant
+from classmill.proving.proof import Prover
+from classmill.proving.strength import Strength, strength_of
+
+_FEWEST_KEPT = 20
+
+
+class Chosen(NamedTuple):
+    reaches: dict[str, Reach]
+    killers: dict[Mutant, str | None]
+    strength: Strength
+
+
+def covering(marks: Sequence[frozenset[int]], costs: Sequence[float], times: int) -> list[int]:
+    """Few and cheap items that reach each mark so many times, or as often as any can."""
+    counts, chosen = Counter[int](), []
+    heap = [(-len(own) / cost, n) for n, (own, cost) in enumerate(zip(marks, costs, strict=True))]
+    heapq.heapify(heap)
+    while heap:
+        _, number = heapq.heappop(heap)
+        gain = sum(counts[mark] < times for mark in marks[number]) / costs[number]
+        if gain and heap and -gain > heap[0][0]:
+            heapq.heappush(heap, (-gain, number))
+        elif gain:
+            chosen.append(number)
+            counts.update(marks[number])
+    return chosen
+
+
+def choose_tests(
+    prover: Prover, reaches: Mapping[str, Reach], costs: Sequence[float], gates: Mapping[str, float]
+) -> Chosen:
+    """Mutants are tried only if the coverage is enough for the gates."""
+    names, marks = list(reaches), [reach.marks for reach in reaches.values()]
+    wanted = {names[n] for n in covering(marks, costs, times=1)}
+    killers: dict[Mutant, str | None] = {}
+    if not Strength(*prover.marked.coverage(set().union(*marks)), 0, 1).shortfall(gates):
+        by_cost = sorted(range(len(names)), key=costs.__getitem__)
+        killers = prover.killers({names[n]: reaches[names[n]] for n in by_cost}, wanted)
+        wanted |= set(filter(None, killers.values()))
+    # Tests that only just catch these mutants would miss other mistakes.
+    spare = [names[n] for n in covering(marks, costs, times=3) if names[n] not in wanted]
+    wanted.update(spare[: max(_FEWEST_KEPT - len(wanted), len(wanted) // 3)])
+    kept = {name: reaches[name] for name in names if name in wanted}
+    return Chosen(kept, killers, strength_of(prover.marked, kept.values(), killers))

@@ -1,0 +1,1 @@
+"""Mine classes inside their projects, with the projects' own tests."""

@@ -1,0 +1,106 @@
+"""From a class and the tests that reach it to a proven problem."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from classmill.environments.environment import Environments
+from classmill.harness.outcomes import Reach
+from classmill.harness.project import InProject
+from classmill.mining.candidate import Candidate
+from classmill.mining.covering import choose_tests
+from classmill.mining.projects.rewrites import emptied_in_tests, without_source
+from classmill.mining.projects.survey import TEST_SECONDS
+from classmill.problems.problem import Anatomy, Problem, Recipe, Site
+from classmill.proving.marks import MarkedClass
+from classmill.proving.proof import SEEDS, Prover
+from classmill.proving.rejection import RejectedError
+from classmill.proving.strength import Strength, reached_by
+from classmill.sandbox.pool import Sandboxes
+from classmill.selection.sampling import provenance_of, task_id_of
+from classmill.store.results import Row
+
+_MOST_VERIFICATIONS = 4
+
+
+@dataclass(frozen=True)
+class ProjectRules:
+    """All that an attempt knows of the settings, and so all that its resume key must hold."""
+
+    gates: dict[str, float]
+    timeout: float
+    environments: Environments
+    version: int = 1  # raise it with any change that can change a decision
+
+
+def mine_in_project(
+    rules: ProjectRules,
+    row: Row,
+    site: Site,
+    sandboxes: Sandboxes,
+    _asker: object,
+) -> Problem:
+    """`site` has the tests to choose from."""
+    problem = Problem(
+        task_id_of(row),
+        row["name"],
+        Candidate(row).class_skeleton + "\n",
+        row["human_written_code"] + "\n",
+        provenance=provenance_of(row),
+        anatomy=Anatomy(call_depth=row["call_depth"]),
+    )
+
+    def prover_of(tests: Iterable[str]) -> Prover:
+        own = replace(problem, project=replace(site, test_ids=list(tests)))
+        return Prover(own, rules.environments, sandboxes, rules.timeout)
+
+    prover = prover_of(site.test_ids)
+    if fault := prover.harness.setup_fault(0):
+        raise RejectedError("environment", fault, is_final=False)
+    assert isinstance(prover.harness, InProject)
+    site = replace(site, preload=prover.harness.modules_used())
+    reaches = _fair_reaches(prover_of(site.test_ids), site.test_ids)
+    require_coverage(prover.marked, reached_by(reaches.values()), rules.gates)
+    # Mutants cost the most, so the tests that fail together or in another order go first.
+    failures = prover_of(reaches).failures(SEEDS[:2])
+    for _ in range(_MOST_VERIFICATIONS):
+        reaches = {test: reach for test, reach in reaches.items() if test not in failures}
+        if not reaches:
+            break
+        costs = [1 + reach.seconds // 0.1 for reach in reaches.values()]
+        chosen = choose_tests(prover_of(reaches), reaches, costs, rules.gates)
+        if shortfall := chosen.strength.shortfall(rules.gates):
+            raise RejectedError(*shortfall)
+        prover = prover_of(chosen.reaches)
+        if not (failures := prover.failures(SEEDS)):
+            count = len(chosen.reaches)
+            recipe = Recipe([], ["project"], {"project": count})
+            proof = prover.prove(count, chosen.strength, rules.gates)
+            return replace(prover.problem, recipe=recipe, proof=proof)
+    raise RejectedError("stability", ": ".join(next(iter(failures.items()))))
+
+
+def require_coverage(
+    marked: MarkedClass, reached: Iterable[int], gates: Mapping[str, float]
+) -> None:
+    if shortfall := Strength(*marked.coverage(set(reached)), 0, 1).shortfall(gates):
+        raise RejectedError(*shortfall)
+
+
+def _fair_reaches(prover: Prover, tests: list[str]) -> dict[str, Reach]:
+    """Those that pass alone without reading the class's text, and fail once it does nothing."""
+    marked, trace = prover.marked, prover.harness.trace
+    alone = trace(without_source(marked.marked_code), tests, TEST_SECONDS, False)
+    if not (passing := [test for test, reach in alone.items() if reach.passed]):
+        raise RejectedError(
+            "no_tests", "none passes alone, without the class's text and docstrings"
+        )
+    emptied = trace(emptied_in_tests(marked.code), passing, TEST_SECONDS / 3, False)
+    found = {
+        test: reach._replace(marks=reach.marks | (reach.at_import & marked.outside_methods))
+        for test, reach in alone.items()
+        # One that never ran has taken no time, and is no evidence.
+        if reach.passed and emptied[test].seconds and not emptied[test].passed
+    }
+    if not found:
+        raise RejectedError("no_tests", "none fails when its methods are emptied")
+    return found

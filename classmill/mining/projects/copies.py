@@ -1,0 +1,38 @@
+"""Find the other files that hold a class, so that an answer cannot read it there."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from classmill.store.results import Row
+
+_LARGEST_READ = 8 * 2**20
+_SHORTEST_TELLING, _SHARE_OF_A_COPY = 16, 0.6
+
+
+def copies_in(folder: Path, rows: Sequence[Row]) -> dict[str, list[str]]:
+    """Paths in an environment's folder, by class id. Generated C counts: it quotes its source."""
+    by_name: dict[bytes, list[Row]] = {}
+    for row in rows:
+        by_name.setdefault(row["name"].encode(), []).append(row)
+    found: dict[str, list[str]] = {row["class_id"]: [] for row in rows}
+    for parent, _, names in os.walk(folder):
+        for path in (Path(parent, name) for name in names if not name.endswith((".pyc", ".so"))):
+            if path.is_symlink() or not path.is_file() or path.stat().st_size > _LARGEST_READ:
+                continue
+            data, relative = path.read_bytes(), path.relative_to(folder).as_posix()
+            for name in by_name.keys() & set(re.findall(rb"class[ \t]+([^\s(:\[]+)", data)):
+                for row in by_name[name]:
+                    if relative != f"tree/{row['file_path']}" and _holds(data, row):
+                        found[row["class_id"]].append(relative)
+    return {class_id: sorted(paths) for class_id, paths in found.items()}
+
+
+def _holds(data: bytes, row: Row) -> bool:
+    hidden, shown = (
+        {line.strip() for line in row[name].encode().split(b"\n")}
+        for name in ("human_written_code", "class_skeleton")
+    )
+    telling = [line for line in hidden - shown if len(line) >= _SHORTEST_TELLING] or hidden - shown
+    return sum(line in data for line in telling) >= _SHARE_OF_A_COPY * len(telling)

@@ -1,0 +1,90 @@
+"""Mine classes in their projects: whole repositories, in a seeded order, until there are enough."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cached_property
+
+from classmill.core.errors import UsageError
+from classmill.core.settings import Settings
+from classmill.mining.candidate import COLUMNS
+from classmill.mining.job import MOST_LINES, Mining
+from classmill.mining.options import MiningOptions
+from classmill.mining.projects.repository import RepositoryWork, mine_project
+from classmill.proving.marks import MarkedClass
+from classmill.selection.decisions import Decision
+from classmill.selection.pool import Pool
+from classmill.store.leases import Lease
+from classmill.store.results import Row
+from classmill.store.store import Store
+
+_FEWEST_METHODS, _FEWEST_STATEMENTS, _FEWEST_BRANCHES = 3, 20, 6
+_OF_A_REPOSITORY = ("kind", "repository_name", "url", "revision", "committed_at")
+
+
+class ProjectMining(Mining):
+    steps = (
+        *("revision", "no_suite", "environment", "per_repository", "time_limit", "load"),
+        *("no_tests", "branch_coverage", "line_coverage", "mutation_score", "stability"),
+        *("skeleton_passes", "error"),
+    )
+
+    def __init__(
+        self, store: Store, settings: Settings, options: MiningOptions, tell: Callable[[str], None]
+    ) -> None:
+        if settings.python or settings.image:
+            raise UsageError(
+                "--in-project makes each project's environment. Leave out --python and --image."
+            )
+        super().__init__(store, settings, options, tell)
+        self.environments.projects  # noqa: B018 (it refuses a machine that cannot run them)
+        self.cluster, self._lease = settings.dask, Lease(store, None)  # `gc` leaves new trees alone
+        self._most = min(options.most_of_a_repository, options.count)
+
+    def _narrow(self, pool: Pool) -> None:
+        pool.keep("too_large", f"CountLine <= {MOST_LINES}")
+        pool.keep("few_methods", f"CountDeclMethod >= {_FEWEST_METHODS}")
+        pool.load()
+        pool.drop("trivial", {row["class_id"] for row in pool.rows if _is_trivial(row)})
+
+    @cached_property
+    def _by_repository(self) -> dict[str, list[Row]]:
+        found: dict[str, list[Row]] = {}
+        for row in self._pool.rows:
+            found.setdefault(row["repository_name"], []).append(row)
+        return found
+
+    def _draw(self) -> list[tuple[Row, Decision | None]]:
+        drawn: list[tuple[Row, Decision | None]] = []
+        room = self._options.count
+        for rows in self._by_repository.values():
+            own = [(row, self._decisions.get(row["class_id"])) for row in rows]
+            if room > 0 and any(decision is None for _, decision in own):
+                drawn.append((rows[0], None))
+                room -= min(self._most, len(rows))
+                continue
+            for row, decision in own:
+                if room > 0 and decision:
+                    drawn.append((row, decision))
+                    room -= "problem" in decision
+        return drawn
+
+    def work_on(self, name: str) -> RepositoryWork:
+        columns = (*COLUMNS, "start_line", "dependency_level")
+        rows = [{column: row[column] for column in columns} for row in self._by_repository[name]]
+        repository = {column: self._repositories[name][column] for column in _OF_A_REPOSITORY}
+        # A folder must mean the same on a cluster's workers, whatever their working folder.
+        settings = replace(self._settings, store=self._store.location)
+        return RepositoryWork(self.name, settings, repository, rows, self._most)
+
+    def _decisions_on(self, name: str, /) -> Iterable[tuple[str, Decision]]:
+        return mine_project(self.work_on(name), self._cancellation).items()
+
+    def close(self) -> None:
+        super().close()
+        self._lease.release()
+
+
+def _is_trivial(row: Row) -> bool:
+    if row["CountStmt"] < _FEWEST_STATEMENTS:
+        return True
+    return len(MarkedClass(row["human_written_code"]).branches) < _FEWEST_BRANCHES

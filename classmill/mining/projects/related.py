@@ -1,0 +1,105 @@
+"""The skeletons of a class's bases, and of what its file imports from the project."""
+
+import ast
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cache
+
+from classmill.core.errors import UnreadableFileError
+from classmill.extract.modules import ModuleIndex
+from classmill.extract.skeleton import header_of, skeleton_of
+from classmill.extract.syntax.decode import decode
+from classmill.extract.text import SourceText, move
+from classmill.problems.code import Function, module_level, tree_of
+from classmill.problems.names import supplied
+from classmill.problems.problem import Excerpt
+
+_MOST_CHARACTERS, _LONGEST_VALUE, _MOST_HOPS = 60_000, 600, 8
+
+_Found = tuple[str, ast.stmt]  # a path, and a statement of that file
+
+
+class Related:
+    def __init__(self, tree: Mapping[str, bytes], repository_name: str) -> None:
+        self._tree = tree
+        self._index = ModuleIndex((path for path in tree if path.endswith(".py")), repository_name)
+        self._parsed = cache(self._parse)
+
+    def _parse(self, path: str) -> tuple[SourceText, list[ast.stmt]]:
+        text = ""
+        with suppress(UnreadableFileError):
+            text = decode(self._tree[path])
+        return SourceText(text), list(module_level(tree)) if (tree := tree_of(text)) else []
+
+    def of(self, path: str, line: int) -> list[Excerpt]:
+        """Bases first, then what the class names, then the rest. Nothing is of its own file."""
+        statements = self._parsed(path)[1]
+        own = next(n for n in statements if n.lineno == line and isinstance(n, ast.ClassDef))
+        used = [
+            _dotted(node) for node in ast.walk(own) if isinstance(node, ast.Name | ast.Attribute)
+        ]
+        imports = (node for node in statements if isinstance(node, ast.ImportFrom))
+        others = [[one.asname or one.name] for node in imports for one in node.names]
+        names = dict.fromkeys(map(tuple, filter(None, [*used, *others])))
+        named = filter(None, (self._find(path, list(parts)) for parts in names))
+        found, size = [], 0
+        for source_path, node in dict.fromkeys([*self._bases(path, own, _MOST_HOPS), *named]):
+            text = self._shown(source_path, node) if source_path != path else ""
+            if text and size + len(text) <= _MOST_CHARACTERS:
+                found.append(Excerpt(source_path, text))
+                size += len(text)
+        return found
+
+    def _bases(self, path: str, node: ast.stmt, hops: int) -> Iterator[_Found]:
+        for base in getattr(node, "bases", ()) if hops else ():
+            parts = _dotted(base.value if isinstance(base, ast.Subscript) else base)
+            if parts and (found := self._find(path, parts)):
+                yield found
+                yield from self._bases(*found, hops - 1)
+
+    def _find(self, path: str, parts: list[str], hops: int = _MOST_HOPS) -> _Found | None:
+        """The definition behind `a.b.c` in that file, through any modules that hand it on."""
+        for node in reversed(self._parsed(path)[1]) if parts and hops else ():
+            if not isinstance(node, ast.Import | ast.ImportFrom):
+                is_definition = isinstance(
+                    node, Function | ast.ClassDef | ast.Assign | ast.AnnAssign
+                )
+                if is_definition and parts[0] in supplied(node, ""):
+                    return path, node
+                continue
+            for module, names in _routes(node, parts):
+                rest = names
+                key = self._index.resolve(module, path, rest[0] if rest else "")
+                while key and rest and self._index.exists(f"{key}/{rest[0]}") and rest[1:]:
+                    key, rest = f"{key}/{rest[0]}", rest[1:]
+                target = self._index.files.get(key or "")
+                if target and (found := self._find(target, rest, hops - 1)):
+                    return found
+        return None
+
+    def _shown(self, path: str, node: ast.stmt) -> str:
+        source = self._parsed(path)[0]
+        if isinstance(node, ast.ClassDef):
+            return skeleton_of(source, node).text
+        if isinstance(node, Function):
+            docstring = [source.statement(node.body[0], "    ")] if ast.get_docstring(node) else []
+            return "\n".join([move(header_of(source, node)), *docstring, "    ..."])
+        text = source.statement(node)
+        return text if len(text) <= _LONGEST_VALUE else f"{text.partition('=')[0]}= ..."
+
+
+def _dotted(node: ast.expr) -> list[str]:
+    if isinstance(node, ast.Attribute):
+        return [*owner, node.attr] if (owner := _dotted(node.value)) else []
+    return [node.id] if isinstance(node, ast.Name) else []
+
+
+def _routes(node: ast.Import | ast.ImportFrom, parts: list[str]) -> Iterator[tuple[str, list[str]]]:
+    """Each module where the import sends that name, and what is left of the name."""
+    for alias in node.names:
+        if isinstance(node, ast.ImportFrom):
+            module = "." * node.level + (node.module or "")
+            if alias.name == "*" or (alias.asname or alias.name) == parts[0]:
+                yield module, parts if alias.name == "*" else [alias.name, *parts[1:]]
+        elif (alias.asname or alias.name.partition(".")[0]) == parts[0]:
+            yield alias.name if alias.asname else parts[0], parts[1:]

@@ -1,0 +1,202 @@
+"""Mine one repository: its tree, its environment, a survey of its tests, and then its classes."""
+
+import ast
+import posixpath
+import shutil
+import time
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from glob import escape
+from itertools import zip_longest
+
+from classmill.core.cancellation import Cancellation
+from classmill.core.errors import SetupError, SourceError
+from classmill.core.settings import Settings
+from classmill.environments.declarations import BUILD_FILES
+from classmill.environments.environment import Environments
+from classmill.environments.installer import InstallError
+from classmill.environments.needs import test_files_in
+from classmill.environments.project import ProjectEnvironment
+from classmill.environments.records import has_tree, save_environment
+from classmill.harness.placing import ProjectFile
+from classmill.harness.project import prepare
+from classmill.mining.projects.attempt import ProjectRules, mine_in_project, require_coverage
+from classmill.mining.projects.copies import copies_in
+from classmill.mining.projects.related import Related
+from classmill.mining.projects.survey import survey
+from classmill.problems.code import find_class
+from classmill.problems.problem import Site
+from classmill.proving.marks import MarkedClass
+from classmill.proving.rejection import RejectedError
+from classmill.sandbox.pool import Sandboxes, SandboxPool
+from classmill.selection.decisions import Decision, decide, is_final
+from classmill.sources.origins import open_as_stored
+from classmill.sources.trees import ProjectTree, pack_tree
+from classmill.store.journal import benchmark_journal
+from classmill.store.results import Row
+from classmill.store.schema import TIERS
+from classmill.store.store import Store
+
+_LONGEST_FILE = 400_000
+
+
+@dataclass(frozen=True)
+class RepositoryWork:
+    """It may be sent to another machine."""
+
+    benchmark: str
+    settings: Settings
+    repository: Row
+    rows: list[Row]  # its candidates, in the order of the draw
+    most: int  # problems
+
+
+def mine_project(work: RepositoryWork, cancellation: Cancellation) -> dict[str, Decision]:
+    """A decision on each of its classes, by id."""
+    pool = SandboxPool(1, warm_for_each=2)
+    with closing(pool), cancellation.stopping(pool.close):
+        return _RepositoryMiner(work, pool, cancellation).decisions()
+
+
+class _RepositoryMiner:
+    def __init__(self, work: RepositoryWork, pool: SandboxPool, cancellation: Cancellation) -> None:
+        settings, self._name = work.settings, work.repository["repository_name"]
+        self._work, self._pool, self._store = work, pool, Store.open(settings)
+        environments = Environments(self._store, settings)
+        self._rules = ProjectRules(settings.gates, settings.answer_timeout, environments)
+        self._projects, self._cancellation = environments.projects, cancellation
+        self._projects.cancellation = cancellation
+        self._journal = benchmark_journal(self._store, work.benchmark, self._name)
+        self._deadline = time.monotonic() + settings.repository_seconds
+
+    def decisions(self) -> dict[str, Decision]:
+        work, settings = self._work, self._work.settings
+        limits = settings.max_tree_mib, settings.max_environment_mib, settings.suite_seconds
+        inputs = (
+            self._rules.version,
+            self._rules.environments,
+            limits,
+            work.repository["revision"],
+            work.rows,
+        )
+        ready = self._journal.recall(self._set_up, inputs, is_final=is_final)
+        if ready.get("environment_id") and not has_tree(self._store, ready["environment_id"]):
+            ready = self._set_up(inputs)
+        if "step" in ready:
+            return {row["class_id"]: ready for row in work.rows}
+        environment = self._projects.get(ready["environment_id"])
+        found = self._try_classes(environment, ready)
+        if not any("problem" in decision for decision in found.values()):
+            shutil.rmtree(environment.folder, ignore_errors=True)
+        return found
+
+    def _set_up(self, _inputs: object) -> Row:
+        """The environment and its survey, or else why all its classes are rejected."""
+        repository, sandboxes, step = self._work.repository, Sandboxes(self._pool), "revision"
+        row = {name: repository[name] for name in ("repository_name", "revision")}
+        row |= {"environment_id": None, "status": "failed"}
+        kept = None
+        try:
+            with open_as_stored(repository, self._work.settings, self._cancellation) as origin:
+                files = origin.files(origin.head())
+                tree = ProjectTree(pack_tree(files, self._work.settings.max_tree_mib))
+            step, root = "no_suite", _root_of(tree, self._work.rows)
+            if not test_files_in(tree, root):
+                raise InstallError("it ships no tests")
+            step = "environment"
+            blueprint = self._projects.resolve(tree, root, repository["committed_at"], sandboxes)
+            kept = blueprint, tree
+            row |= {"environment_id": blueprint.environment_id, "lock": "\n".join(blueprint.lock)}
+            save_environment(self._store, row | {"reason": "its survey was cut short"}, kept)
+            environment = self._projects.get(blueprint.environment_id)
+            row["python_version"] = environment.python_version
+            if fault := prepare(environment, sandboxes):
+                raise InstallError(fault, may_pass=True)
+            misplaced = {one["class_id"]: _misplaced(environment, one) for one in self._work.rows}
+            rows = [one for one in self._work.rows if not misplaced[one["class_id"]]]
+            found = survey(environment, rows, self._work.settings.suite_seconds, sandboxes)
+            row |= {"tests_passed": found["passed"], "tests_run": found["run"]}
+            if not found["passed"]:
+                shutil.rmtree(environment.folder, ignore_errors=True)
+                why = found["fault"] or "pytest finds none, or skips them all"
+                raise InstallError(f"no test passes: {why}", sandboxes.met_a_limit)
+        except (SourceError, SetupError) as error:
+            save_environment(self._store, row | {"reason": str(error)}, None)
+            is_lasting = isinstance(error, InstallError) and not error.may_pass
+            return {"step": step, "reason": str(error), "is_final": is_lasting}
+        save_environment(self._store, row | {"status": "ready", "reason": found["fault"]}, kept)
+        copies = copies_in(environment.folder, rows)
+        return {
+            "environment_id": row["environment_id"],
+            "survey": found,
+            "copies": copies,
+            "misplaced": misplaced,
+        }
+
+    def _try_classes(self, environment: ProjectEnvironment, ready: Row) -> dict[str, Decision]:
+        """From each tier in turn. Those that no test covers cost nothing."""
+        tiers = ([row for row in self._work.rows if row["doc_tier"] == tier] for tier in TIERS)
+        related, found, made = Related(environment.tree, self._name), dict[str, Decision](), 0
+        for row in filter(None, (row for turn in zip_longest(*tiers) for row in turn)):
+            class_id, path, line = row["class_id"], row["file_path"], row["start_line"]
+            try:
+                tests = self._tests_for(row, ready, made)
+            except RejectedError as error:
+                found[class_id] = vars(error)
+                continue
+            site = Site(
+                *(ready["environment_id"], row["dependency_level"], line),
+                *ProjectFile(environment.tree[path]).around(line),
+                related=related.of(path, line),
+                copies=ready["copies"][class_id],
+                test_ids=tests,
+            )
+            inputs = self._rules, row, site
+            found[class_id] = decide(self._journal, self._pool, None, mine_in_project, *inputs)
+            made += "problem" in found[class_id]
+        return found
+
+    def _tests_for(self, row: Row, ready: Row, made: int) -> list[str]:
+        """If the class is worth an attempt."""
+        if made == self._work.most:
+            raise RejectedError("per_repository", f"it has {made} problems already")
+        if fault := ready["misplaced"].get(row["class_id"]):
+            raise RejectedError("load", fault)
+        if not (surveyed := ready["survey"]["tests"][row["class_id"]]):
+            raise RejectedError("no_tests", "no test that passes reaches it")
+        marked = MarkedClass(row["human_written_code"])
+        reached = marked.outside_methods.union(*(marks for _, marks in surveyed))
+        require_coverage(marked, reached, self._rules.gates)
+        if time.monotonic() > self._deadline:
+            raise RejectedError("time_limit", "its repository took over repository_seconds")
+        return [test for test, _ in surveyed]
+
+
+def _root_of(tree: ProjectTree, rows: Sequence[Row]) -> str:
+    """The folder with a build file that holds the most candidates. It ends in a slash."""
+    roots = {
+        path.removesuffix(n) for path in tree for n in BUILD_FILES if posixpath.basename(path) == n
+    }
+    # A `setup.py` in a package is one of its modules.
+    roots = {root for root in roots if not root or f"{root}__init__.py" not in tree}
+    nearest = (
+        max((r for r in roots if row["file_path"].startswith(r)), key=len, default="")
+        for row in rows
+    )
+    return Counter(nearest).most_common(1)[0][0]
+
+
+def _misplaced(environment: ProjectEnvironment, row: Row) -> str | None:
+    """Why an answer could not take its place."""
+    path = environment.folder / "tree" / row["file_path"]
+    if any(path.parent.glob(f"{escape(path.stem)}.*so")):
+        return "a compiled twin of its file is imported in its place"
+    if (data := environment.tree.get(row["file_path"])) is None or len(data) > _LONGEST_FILE:
+        return f"its file is missing, or has over {_LONGEST_FILE:,} bytes"
+    file = ProjectFile(data)
+    node, own = file.class_at(row["start_line"]), find_class(row["human_written_code"], row["name"])
+    if node is None or own is None or ast.dump(node) != ast.dump(own):
+        return "the tree does not have it where the corpus does"
+    return None

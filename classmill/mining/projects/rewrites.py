@@ -1,0 +1,27 @@
+"""Two rewrites of a class, which tell a test of its behaviour from other tests."""
+
+import ast
+
+from classmill.extract.syntax.nodes import is_string_statement
+from classmill.extract.syntax.parse import parse
+from classmill.harness.switches import outer_functions
+from classmill.problems.code import Function
+
+_IS_TESTING = "if b'PYTEST_CURRENT_TEST' in __import__('os').environb: return"
+
+
+def without_source(code: str) -> str:
+    """It behaves as before, but has no text, line numbers or docstrings to read."""
+    tree = parse(code)
+    for node in ast.walk(tree):
+        if isinstance(node, Function | ast.ClassDef) and is_string_statement(node.body[0]):
+            node.body[0] = ast.Pass()
+    return f"exec(compile(bytes.fromhex({ast.unparse(tree).encode().hex()!r}), '<class>', 'exec'))"
+
+
+def emptied_in_tests(code: str) -> str:
+    """Its methods work while the project is imported, so a failure is never one of collection."""
+    tree = parse(code)
+    for method in outer_functions(tree):
+        method.body.insert(is_string_statement(method.body[0]), ast.parse(_IS_TESTING).body[0])
+    return ast.unparse(tree)

@@ -1,0 +1,145 @@
+"""Mine classes that stand alone: candidates from each tier in turn, until there are enough."""
+
+import sys
+from collections import Counter, deque
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from classmill.core.errors import SourceError, UsageError
+from classmill.core.settings import Settings
+from classmill.core.threads import Fanned
+from classmill.environments.environment import Environment, open_environment
+from classmill.mining import recorded
+from classmill.mining.attempt import MiningRules, mine_class
+from classmill.mining.candidate import COLUMNS, FEWEST_BRANCHING_METHODS, is_trivial
+from classmill.mining.job import MOST_LINES, Mining
+from classmill.mining.options import PYNGUIN_ADVICE, SOURCES, MiningOptions
+from classmill.problems.benchmarks import UNANSWERED
+from classmill.sandbox.pool import Sandboxes
+from classmill.selection.decisions import Decision
+from classmill.selection.pool import Pool
+from classmill.store.journal import digest
+from classmill.store.results import Row
+from classmill.store.schema import TIERS
+from classmill.store.store import Store
+
+_MOST_CONTEXT = 40_000
+
+
+class StandaloneMining(Mining):
+    steps = (
+        *("per_repository", "unsafe", "load", UNANSWERED, "no_tests", "branch_coverage"),
+        *("line_coverage", "mutation_score", "stability", "skeleton_passes", "error"),
+    )
+
+    def __init__(
+        self, store: Store, settings: Settings, options: MiningOptions, tell: Callable[[str], None]
+    ) -> None:
+        super().__init__(store, settings, options, tell)
+        self._rules = self._make_rules()
+        if settings.dask:
+            self._warnings.append("The Dask cluster was not used: that needs --in-project.")
+        self._recordings: dict[str, dict[str, list[Any]]] = {}  # by repository
+
+    def _make_rules(self) -> MiningRules:
+        settings, options = self._settings, self._options
+        tools = _tools(settings, self.environments.shared)
+        sources = SOURCES if options.sources is None else options.sources
+        if "pynguin" in sources and not tools.has("pynguin"):
+            if options.paper or options.sources is not None:
+                raise UsageError(PYNGUIN_ADVICE)
+            sources = SOURCES[:-1]
+            self._warnings.append(f"Pynguin was not used. {PYNGUIN_ADVICE}")
+        return MiningRules(
+            gates=settings.gates,
+            timeout=settings.answer_timeout,
+            seed=options.choice.seed,
+            sources=sources,
+            paper=options.paper,
+            environments=self.environments,
+            tools=tools,
+            pynguin_iterations=settings.pynguin_iterations,
+            pynguin_seconds=settings.pynguin_seconds,
+            model=options.model,
+            rounds=options.rounds,
+            prompts=self.prompts if options.model else None,
+            max_tokens=options.max_tokens,
+        )
+
+    def _narrow(self, pool: Pool) -> None:
+        paper = self._options.paper
+        levels = "'builtins', 'stdlib'" + (", 'third_party'" if self._asked["third_party"] else "")
+        pool.keep("dependencies", f"dependency_level IN ({levels})")
+        pool.keep(
+            "too_large",
+            f"CountLine <= {MOST_LINES} AND length(context || context_after) <= {_MOST_CONTEXT}",
+        )
+        fewest = 1 if paper else FEWEST_BRANCHING_METHODS
+        pool.keep("few_methods", f"CountDeclMethod >= {fewest}")
+        pool.load()
+        trivial = () if paper else filter(is_trivial, pool.rows)
+        pool.drop("trivial", {row["class_id"] for row in trivial})
+
+    def _draw(self) -> list[tuple[Row, Decision | None]]:
+        rows, most = self._pool.rows, self._options.most_of_a_repository
+        waiting = {tier: deque(row for row in rows if row["doc_tier"] == tier) for tier in TIERS}
+        tiers, repositories = Counter[str](), Counter[str]()
+        drawn: list[tuple[Row, Decision | None]] = []
+        while tiers.total() < self._options.count and any(waiting.values()):
+            row = waiting[min(filter(waiting.get, TIERS), key=lambda tier: tiers[tier])].popleft()
+            decision = self._decisions.get(row["class_id"])
+            if repositories[row["repository_name"]] >= most:
+                decision = {"step": "per_repository", "reason": f"it has {most} problems already"}
+            if decision is None or "problem" in decision:
+                tiers[row["doc_tier"]] += 1
+                repositories[row["repository_name"]] += 1
+            drawn.append((row, decision))
+        return drawn
+
+    def _decisions_on(self, name: str, /) -> Iterable[tuple[str, Decision]]:
+        rows = [r for r, found in self._draw() if found is None and r["repository_name"] == name]
+        scenarios = self._recording(name)
+
+        def decide(row: Row) -> Decision:
+            seen = {column: row[column] for column in COLUMNS}
+            return self.decide(mine_class, self._rules, seen, scenarios.get(row["class_id"], []))
+
+        return ((row["class_id"], found) for row, found in Fanned(decide, rows, self.workers))
+
+    def _recording(self, name: str) -> dict[str, list[Any]]:
+        """Of all its candidates at once, so that its tests are run only once."""
+        if name in self._recordings or self._rules.paper or "repository" not in self._rules.sources:
+            return self._recordings.get(name, {})
+        own = (row for row in self._pool.rows if row["repository_name"] == name)
+        rows = [{c: row[c] for c in COLUMNS} for row in sorted(own, key=lambda r: r["class_id"])]
+        repository, sandboxes = self._repositories[name], Sandboxes(self.sandboxes)
+        tools, seconds = self._rules.tools, self._settings.record_seconds
+        # The first release's key. With its recordings, a model's kept replies are found again.
+        ids = [row["class_id"] for row in rows]
+        found = self.journal.earlier.get(
+            digest([name, repository["revision"], ids, tools.hash, seconds])
+        )
+        try:
+            found = found or self.journal.recall(
+                recorded.record,
+                *(tools, seconds, rows),
+                is_final=lambda _: not sandboxes.met_a_limit,
+                fetch=partial(recorded.fetch_files, repository, self._settings, self._cancellation),
+                sandboxes=sandboxes,
+            )
+        except SourceError as error:
+            self._warnings.append(f"{name}: its own tests were not used: {error}")
+        return self._recordings.setdefault(name, found or {})
+
+
+def _tools(settings: Settings, environment: Environment) -> Environment:
+    """Where repositories' tests and Pynguin run."""
+    is_own = not settings.tools_python and settings.python and environment.has("pytest")
+    if not is_own and not settings.image and sys.platform == "linux":
+        python = settings.tools_python or sys.executable
+        environment = open_environment(
+            replace(settings, python=python, sandbox=environment.sandbox.name)
+        )
+    return replace(environment, limits=environment.limits._replace(disk_mib=recorded.DISK_MIB))

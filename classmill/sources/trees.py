@@ -1,0 +1,75 @@
+"""A project's whole tree at one revision, as one zip file."""
+
+import io
+import os
+import re
+import stat
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from classmill.core.errors import SourceError
+from classmill.sources.snapshot import MIB, TreeFile
+from classmill.sources.spec import printable_path
+
+_MOST_FILES = 100_000
+# History, bytecode and earlier builds hold a second copy of every class.
+_LEFT_OUT = re.compile(
+    r"(?:^|/)(?:\.git|\.hg|\.svn|\.tox|\.nox|__pycache__)(?:/|$)|\.py[co]$"
+    r"|(?:^|/)build/(?:lib|bdist)[^/]*/|(?:^|/)dist/[^/]*\.(?:whl|egg|zip|gz)$"
+)
+
+
+def pack_tree(files: Iterable[TreeFile], most_mib: float) -> bytes:
+    """The same files always give the same bytes."""
+    kept, size = {}, 0
+    for file in files:
+        parts = file.path.split("/")
+        if _LEFT_OUT.search(file.path) or ".." in parts or "" in parts:
+            continue
+        kept[printable_path(file.path)], size = file, size + len(file.data)
+        if size > most_mib * MIB or len(kept) > _MOST_FILES:
+            limit = f"{most_mib:g} MiB (max_tree_mib) or {_MOST_FILES:,} files"
+            raise SourceError(f"refused: its tree is over {limit}.")
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for path, file in sorted(kept.items()):
+            plain = stat.S_IFREG | (0o755 if file.mode & stat.S_IXUSR else 0o644)
+            entry = zipfile.ZipInfo(path)
+            entry.external_attr = (stat.S_IFLNK if stat.S_ISLNK(file.mode) else plain) << 16
+            archive.writestr(entry, file.data, zipfile.ZIP_DEFLATED, 1)
+    return buffer.getvalue()
+
+
+class ProjectTree(Mapping[str, bytes]):
+    """The content of each file that is no link, by its path."""
+
+    def __init__(self, packed: bytes) -> None:
+        self.packed, self._archive = packed, zipfile.ZipFile(io.BytesIO(packed))
+        self._modes = {one.filename: one.external_attr >> 16 for one in self._archive.infolist()}
+        self._paths = dict.fromkeys(p for p, mode in self._modes.items() if stat.S_ISREG(mode))
+
+    def __getitem__(self, path: str) -> bytes:
+        self._paths[path]
+        return self._archive.read(path)
+
+    def __contains__(self, path: object) -> bool:
+        return path in self._paths
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._paths)
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+    def unpack(self, folder: Path) -> None:
+        """Links come last, and none within another, so nothing is written through one."""
+        links = [path for path in self._modes if path not in self]
+        folder.mkdir()
+        for path in (*self, *links):
+            if not any(path.startswith(f"{link}/") for link in links):
+                (target := folder / path).parent.mkdir(parents=True, exist_ok=True)
+                if path in self:
+                    target.write_bytes(self[path])
+                    target.chmod(stat.S_IMODE(self._modes[path]))
+                else:
+                    target.symlink_to(os.fsdecode(self._archive.read(path)))

@@ -1,0 +1,22 @@
+"""Mine one project on a worker of a cluster."""
+
+from prefect import get_run_logger, task
+
+from classmill.core.cancellation import Cancellation
+from classmill.mining.projects.repository import RepositoryWork, mine_project
+from classmill.selection.decisions import Decision, tally
+from classmill.tasks.repository import OPTIONS
+
+
+class ShippedWork:
+    """Prefect would take a bare dataclass apart and rebuild it."""
+
+    def __init__(self, work: RepositoryWork) -> None:
+        self.work, self.name = work, work.repository["repository_name"]
+
+
+@task(name="mine repository", task_run_name="mine {shipped.name}", **OPTIONS)
+def mine_project_here(shipped: ShippedWork) -> dict[str, Decision]:
+    decisions = mine_project(shipped.work, Cancellation())
+    get_run_logger().info("%s", tally(decisions.values()))
+    return decisions

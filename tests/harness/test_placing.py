@@ -1,0 +1,130 @@
+import ast
+import random
+import runpy
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from classmill.harness.placing import ProjectFile
+from classmill.harness.switches import with_switches
+from classmill.mining.projects.rewrites import without_source
+from classmill.proving.marks import marked_class
+from classmill.proving.mutants import mutants_of
+from tests.support.classes import random_class
+
+OLD = "class A:\n    def f(self):\n        return 'old'\n"
+NEW = 'class A:\n    def f(self):\n        return """n\n  é €"""\n'
+
+
+def loaded(data):
+    Path("m.py").write_bytes(data)
+    return runpy.run_path("m.py")
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_right_class_is_replaced_and_every_other_byte_stays(seed):
+    chance = random.Random(seed)
+    indent, end = chance.choice(["    ", "\t", "  "]), chance.choice(["\n", "\r\n"])
+    first, encoding = chance.choice(
+        [("#", "utf-8"), ("#", "utf-8-sig"), ("# coding: latin-1", "latin-1")]
+    )
+    opening, closing = chance.choice(
+        [
+            ("", ""),
+            ("if True:\n", "else:\n{0}class A: pass\n"),
+            ("try:\n", "finally:\n{0}pass\n"),
+            ("try:\n{0}1 / 0\nexcept ZeroDivisionError:\n", ""),
+        ]
+    )
+    decorators = chance.choice(["", "@same\n", "@same\n# Why.\n@same\n"])
+    own = textwrap.indent((decorators + OLD).replace("    ", indent), indent if opening else "")
+    above = f"{first}\n# é \f\nsame = lambda kind: kind\n{OLD}first = A\n{opening.format(indent)}"
+    below = closing.format(indent) + "last = 'é'  \n"
+
+    def saved(text):
+        return text.replace("\n", end).encode(encoding)
+
+    line = (above + decorators).count("\n") + 1
+    data = ProjectFile(saved(above + own + below)).with_answer(line, NEW)
+    assert data.startswith(saved(above)) and data.endswith(
+        saved(below).removeprefix(b"\xef\xbb\xbf")
+    )
+    names = loaded(data)
+    assert (names["first"]().f(), names["A"]().f(), names["last"]) == ("old", "n\n  é €", "é")
+
+
+FILE = f"""\
+'Doc.'
+import datetime
+from typing import TYPE_CHECKING
+if TYPE_CHECKING:
+    from decimal import Decimal
+LIMIT = 1
+seen = []
+class Base:
+    size = 1
+def helper():
+    return "the file's"
+{OLD}seen.append(A)
+def later():
+    return datetime.date.min, sqrt
+def sqrt():
+    pass
+"""
+
+
+def test_an_answers_imports_and_helpers_work_and_replace_nothing():
+    answer = """\
+from __future__ import annotations
+from datetime import datetime
+from decimal import Decimal
+from imagined import Base
+from math import *
+LIMIT, Base.size = 2, 2
+def helper():
+    return "the answer's"
+def own(value: Undefined):
+    return floor(value)
+class A(Base):
+    def f(self):
+        return datetime.min, Decimal(1), own(LIMIT + 0.5), helper(), self.size, self.mark
+    def g(self, datetime):
+        return datetime
+A.mark = 3
+seen.append(A)
+"""
+    names = loaded(ProjectFile(FILE.encode()).with_answer(12, answer))
+    moment, *others = names["A"]().f()
+    assert (str(moment), *others) == ("0001-01-01 00:00:00", 1, 1, "the file's", 1, 3)
+    assert names["A"]().g(5) == 5 and len(names["seen"]) == 1 and names["__doc__"] == "Doc."
+    assert names["later"]()[1].__module__ != "math"
+
+
+def outcome(code, x, **names):
+    exec(code, names)
+    try:
+        return names["A"]().f(x)
+    except (ArithmeticError, TypeError) as error:
+        return type(error)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_switch_does_what_its_edit_does_and_a_rewrite_what_the_class_does(seed):
+    marked = marked_class(random_class(seed).replace("while x < 0", "if x < 0"), "A")
+    code, numbers = with_switches(marked.code, [mutant.edit for mutant in mutants_of(marked)])
+    switched, x = compile(code, "m", "exec"), seed % 5
+    assert len(numbers) > 5
+    for (start, end, text), number in {(0, 0, ""): 0, **numbers}.items():
+        edited = marked.code[:start] + text + marked.code[end:]
+        assert outcome(switched, x, __board__=[number]) == outcome(edited, x)
+    assert outcome(without_source(marked.code), x) == outcome(marked.code, x)
+
+
+def test_switches_keep_declarations_and_docstrings():
+    code = "class A:\n    def f(self, x):\n        'Doc.'\n        global n\n        n = x + 1\n        return n\n"
+    switched, numbers = with_switches(
+        code, [one.edit for one in mutants_of(marked_class(code, "A"))]
+    )
+    assert {outcome(switched, 5, __board__=[n]) for n in (0, *numbers.values())} == {4, 6, 7, None}
+    assert ast.get_docstring(ast.parse(switched).body[0].body[0]) == "Doc."
