@@ -29,6 +29,8 @@ from tests.support.object_storage import MinioServer  # noqa: E402
 from tests.support.package_index import PackageIndex  # noqa: E402
 from tests.support.projects import offer_wheels  # noqa: E402
 
+_OTHER_INDEXES = ("PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS", "UV_EXTRA_INDEX_URL")
+
 
 def pytest_configure(config):
     """Before Prefect is imported. The workers of pytest-xdist inherit it, and share one server."""
@@ -43,7 +45,9 @@ def pytest_configure(config):
 def _alone(tmp_path, tmp_path_factory, monkeypatch):
     """No test sees the user's settings, and none can reach a real service by default."""
     for name in list(os.environ):
-        if name.startswith(("CLASSMILL_", "AWS_", "GITHUB_", "GH_", "HF_", "OPENAI_")):
+        if name.startswith(
+            ("CLASSMILL_", "AWS_", "GITHUB_", "GH_", "HF_", "OPENAI_", *_OTHER_INDEXES)
+        ):
             monkeypatch.delenv(name)
     nowhere = f"http://127.0.0.1:{free_port()}"
     for name in ("INDEX_URL", "GITHUB_URL", "GITHUB_API_URL", "S3_ENDPOINT", "BASE_URL"):
@@ -57,6 +61,7 @@ def _alone(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("CLASSMILL_WORKERS", "1")
     monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
     monkeypatch.chdir(tmp_path)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from packaging.utils import canonicalize_name
 from uv import find_uv_bin
@@ -20,7 +20,6 @@ from classmill.sandbox.interpreter import Interpreter, Mount, find_interpreter
 from classmill.sandbox.pool import Sandboxes
 from classmill.sandbox.session import Launch
 
-ENVIRONMENT = "/environment"
 _UV, _RELAY = "/installer/uv", "/relay"
 _VARIABLES = {
     "UV_NO_CONFIG": "1",  # a project's own settings could name another index
@@ -42,11 +41,18 @@ class InstallError(SetupError):
 
 class Installer:
     def __init__(
-        self, sandboxes: Sandboxes, launch: Launch, relay: Relay, minor: int, seconds: float
+        self,
+        sandboxes: Sandboxes,
+        launch: Launch,
+        relay: Relay,
+        place: str,
+        minor: int,
+        seconds: float,
     ) -> None:
         self._sandboxes, self._launch, self._relay = sandboxes, launch, relay
         self._seconds = self._seconds_left = seconds
-        self.site_packages = f"{ENVIRONMENT}/lib/python3.{minor}/site-packages"
+        self.python = f"{place}/bin/python"
+        self.site_packages = f"{place}/lib/python3.{minor}/site-packages"
         self.installed: list[dict[str, Any]] = []
 
     def run(
@@ -58,7 +64,7 @@ class Installer:
     ) -> str | None:
         """Why it failed, if it did. A limit or a fault of the index ends the installation."""
         job = {
-            "command": [_UV, *command],
+            "command": command,
             "files": files or {},
             "variables": _VARIABLES | (variables or {}),
             "socket": f"{_RELAY}/index",
@@ -88,7 +94,7 @@ class Installer:
         """Why it failed with the first view of the index, if it did with all."""
         causes = []
         for view in views:
-            command = ["pip", "install", "--python", f"{ENVIRONMENT}/bin/python", *arguments]
+            command = [_UV, "pip", "install", "--python", self.python, *arguments]
             if (cause := self.run(command, view, **options)) is None:
                 return None
             causes.append(cause)
@@ -107,30 +113,38 @@ def _cause_in(said: str) -> str:
     return " ".join([start, *raised[-1:]])[:600]
 
 
+class Workplace(NamedTuple):
+    """What an installation sees."""
+
+    python: str  # the path of the one to make the environment from
+    minor: int
+    mounts: list[Mount]  # the first is the environment's folder
+    date: datetime | None = None  # of the index
+    has_network: bool = False
+
+
 @contextmanager
 def open_installer(
     settings: Settings,
     sandbox: Sandbox,
     sandboxes: Sandboxes,
-    python: tuple[str, str],
-    date: datetime | None,
-    writable: dict[Path, str],
+    workplace: Workplace,
     cancellation: Cancellation,
 ) -> Iterator[Installer]:
-    """`python` is a version and a path. `writable` maps folders to their places in the sandbox."""
-    minor, base = int(python[0].split(".")[1]), find_interpreter(python[1])
-    relay = Relay(settings, date, minor, cancellation)
-    for folder in writable if os.geteuid() == 0 else ():  # root's sandbox runs as another user
-        for path in (folder, *folder.rglob("*")):
+    base, (folder, place, _) = find_interpreter(workplace.python), workplace.mounts[0]
+    relay = Relay(settings, workplace.date, workplace.minor, cancellation)
+    writable = [Path(one.source) for one in workplace.mounts if one.is_writable]
+    for own in writable if os.geteuid() == 0 else ():  # root's sandbox runs as another user
+        for path in (own, *own.rglob("*")):
             os.lchown(path, NOBODY, NOBODY)
     with relay.serving() as socket_folder:
         mounts = [*base.mounts, Mount(find_uv_bin(), _UV), Mount(socket_folder, _RELAY)]
-        mounts += [Mount(str(folder), place, True) for folder, place in writable.items()]
-        around = sandbox.with_python(Interpreter(base.executable, mounts))
+        python = Interpreter(base.executable, [*mounts, *workplace.mounts], workplace.has_network)
         limits = _LIMITS._replace(disk_mib=settings.max_environment_mib)
-        launch = Launch(around, limits, "environments.inside.installer")
-        installer = Installer(sandboxes, launch, relay, minor, settings.install_seconds)
-        create = "venv", "--allow-existing", "--no-project", "--python", base.executable
-        if cause := installer.run([*create, ENVIRONMENT]):
+        launch = Launch(sandbox.with_python(python), limits, "environments.inside.installer")
+        seconds = settings.install_seconds
+        installer = Installer(sandboxes, launch, relay, place, workplace.minor, seconds)
+        create = _UV, "venv", "--allow-existing", "--no-project", "--python", base.executable
+        if not Path(folder, "pyvenv.cfg").exists() and (cause := installer.run([*create, place])):
             raise InstallError(f"uv cannot make an environment: {cause}")
         yield installer

@@ -1,7 +1,6 @@
 """Make the environment that a benchmark's tests need: a virtual environment, or a Docker image."""
 
 import io
-import subprocess
 import sys
 import tarfile
 from collections.abc import Callable, Iterable, Sequence
@@ -9,11 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from classmill.core.errors import SetupError, UsageError
+from classmill.environments.tools import Tools, run_on_host
 
 _PACKAGES = Path(__file__).with_name("packages.txt")
 _DOCKERFILE = Path(__file__).with_name("environment.Dockerfile")
 _NLTK_DATA = ("punkt_tab", "averaged_perceptron_tagger_eng", "wordnet", "omw-1.4")
-_STEP_SECONDS = 1800
 
 
 class Wanted(NamedTuple):
@@ -41,57 +40,41 @@ def wanted_for(imported: Iterable[str], packages: Sequence[str]) -> Wanted:
     return Wanted(sorted(by_name.values()), [one for one in modules if one not in known])
 
 
-def _run(*command: str | Path) -> str | None:
-    """None if it succeeds, else the end of what it said."""
-    try:
-        done = subprocess.run(
-            command, input=b"", capture_output=True, timeout=_STEP_SECONDS, check=False
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        return str(error)
-    said = " ".join((done.stderr or done.stdout).decode(errors="replace").split())
-    return (said[-300:] or f"status {done.returncode}") if done.returncode else None
-
-
-def make_folder(
-    folder: Path, base: str, wanted: Wanted, tell: Callable[[str], None], replace: bool
-) -> dict[str, str]:
-    """Returns what could not be installed, and why.
-
-    It adds to one that exists, unless that is of another Python and `replace` is set.
-    """
+def make_folder(folder: Path, base: str, replace: bool) -> None:
+    """One that exists is kept, unless it is of another Python and `replace` is set."""
     python = folder / "bin/python"
     if not (folder / "pyvenv.cfg").exists() and folder.exists() and any(folder.iterdir()):
         raise UsageError(
             f"{folder} exists, and is not a virtual environment. Choose another --out."
         )
     if not python.exists() or (replace and not python.samefile(base)):
-        tell("creating it")
         create = base, "-m", "venv", "--clear", str(folder)
         # Debian's own Python cannot put pip into a new environment.
-        if _run(*create) and (cause := _run(*create, "--without-pip")):
+        if run_on_host(*create) and (cause := run_on_host(*create, "--without-pip")):
             raise SetupError(f"Cannot create {folder}: {cause}")
-    pip: list[str | Path] = [python, "-m", "pip"]
-    if not (folder / "bin/pip").exists():
-        pip = [sys.executable, "-m", "pip", "--python", python]
-    pip += ["install", "--quiet", "--disable-pip-version-check"]
+
+
+def fill_folder(
+    folder: Path, wanted: Wanted, tools: Tools, tell: Callable[[str], None]
+) -> dict[str, str]:
+    """Returns what could not be installed, and why."""
     failures = {}
     tell(f"installing {len(wanted.requirements)} packages")
-    if wanted.requirements and _run(*pip, *wanted.requirements):
+    if tools.install(wanted.requirements):
         for requirement in wanted.requirements:
             tell(f"installing {requirement}")
             # A pinned version may not exist for this Python. The run records what it really had.
             is_ours = requirement in _PACKAGES.read_text("utf-8").split()
             loose = requirement.partition("==")[0] if is_ours else requirement
-            if _run(*pip, requirement) and (cause := _run(*pip, loose)):
+            if tools.install([requirement]) and (cause := tools.install([loose])):
                 failures[requirement] = cause
     if wanted.nltk_data:
         tell("downloading NLTK's data")
         download = "-m", "nltk.downloader", "--exit-on-error", "--dir", str(folder / "nltk_data")
-        if cause := _run(python, *download, *wanted.nltk_data):
+        if cause := tools.download([*download, *wanted.nltk_data]):
             failures["NLTK's data"] = cause
         # NLTK may keep its files to their owner, and root's sandbox runs as another user.
-        _run("chmod", "-R", "a+rX,go-w", folder / "nltk_data")
+        run_on_host("chmod", "-R", "a+rX,go-w", folder / "nltk_data")
     return failures
 
 

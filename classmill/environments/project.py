@@ -13,6 +13,7 @@ from datetime import datetime
 from functools import cached_property
 from glob import escape, glob
 from pathlib import Path
+from typing import Any
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -22,7 +23,7 @@ from classmill.core.cancellation import Cancellation
 from classmill.core.errors import SetupError
 from classmill.core.settings import Settings
 from classmill.environments.declarations import Declarations
-from classmill.environments.installer import ENVIRONMENT, Installer, InstallError, open_installer
+from classmill.environments.installer import Installer, InstallError, Workplace, open_installer
 from classmill.environments.needs import needs_of
 from classmill.environments.pythons import choose_python
 from classmill.environments.records import Blueprint, load_blueprint, load_tree
@@ -34,7 +35,7 @@ from classmill.sources.trees import ProjectTree
 from classmill.store.journal import digest
 from classmill.store.store import Store
 
-PRISTINE = "/pristine"
+ENVIRONMENT, PRISTINE = "/environment", "/pristine"
 # A tree has no history, from which these tools would take its version.
 _VERSION_VARIABLES = (
     *("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION", "PBR_VERSION"),
@@ -163,13 +164,15 @@ class ProjectEnvironments:
         self.folder.mkdir(parents=True, exist_ok=True)
         folder = Path(tempfile.mkdtemp(prefix="new-", dir=self.folder))
         date = datetime.fromisoformat(blueprint.date) if blueprint.date else None
-        writable = {folder / "environment": ENVIRONMENT, folder / "tree": _place_of(blueprint.tree)}
+        places = {"environment": ENVIRONMENT, "tree": _place_of(blueprint.tree)}
+        mounts = [Mount(str(folder / name), place, True) for name, place in places.items()]
+        workplace = Workplace(python[1], int(python[0].split(".")[1]), mounts, date)
         try:
             folder.chmod(0o755)
             (folder / "environment").mkdir()
             tree.unpack(folder / "tree")
             with open_installer(
-                self._settings, self.sandbox, sandboxes, python, date, writable, self.cancellation
+                self._settings, self.sandbox, sandboxes, workplace, self.cancellation
             ) as installer:
                 blueprint = replace(blueprint, lock=_install(installer, tree, blueprint))
             with suppress(OSError):  # another command has made it meanwhile
@@ -196,7 +199,7 @@ def _install(installer: Installer, tree: ProjectTree, blueprint: Blueprint) -> l
         if cause := installer.install(["--no-deps", *blueprint.lock], ["latest"], files=files):
             raise InstallError(f"its locked packages cannot be installed: {cause}")
         return blueprint.lock
-    project = installer.installed[0] if installer.installed else {}
+    project: dict[str, Any] = installer.installed[0] if installer.installed else {}
     name = canonicalize_name(project.get("name", ""))
     essential, wanted = needs_of(tree, declared, name, project.get("requires", []))
 

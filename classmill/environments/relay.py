@@ -16,6 +16,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import datetime
 from functools import lru_cache
 from http.server import BaseHTTPRequestHandler
@@ -29,6 +30,7 @@ from classmill.core.cancellation import Cancellation
 from classmill.core.dates import in_utc
 from classmill.core.errors import ClassmillError, SourceError, TransientSourceError
 from classmill.core.settings import Settings
+from classmill.environments.indexes import users_indexes
 from classmill.environments.pythons import supported_from
 from classmill.sources.pypi import Index
 from classmill.store.files import opened_atomically
@@ -74,21 +76,37 @@ class Relay:
     def __init__(
         self, settings: Settings, date: datetime | None, minor: int, cancellation: Cancellation
     ) -> None:
-        self._index, self._folder = Index(settings, cancellation), downloads_folder(settings)
+        own, self._folder = users_indexes(settings), downloads_folder(settings)
+        self._remote = [
+            Index(replace(settings, index_url=url), cancellation, own.certificates, own.proxy)
+            for url in own.remote
+        ]
         self._date, self._minor, self.token = date, minor, secrets.token_hex(16)
-        self._listed: dict[str, DistributionPackage] = {}
-        self._files_of = lru_cache(None)(self._index.files_of)
+        self._listed: dict[str, tuple[Index, DistributionPackage]] = {}
+        self._files_of = lru_cache(None)(self._ask_each_index)
         self.fault: SourceError | None = None  # the last that may pass
+
+    def _ask_each_index(self, name: str) -> list[DistributionPackage]:
+        """Of two files of one name, the earlier index's counts."""
+        found: dict[str, tuple[Index, DistributionPackage]] = {}
+        for index in reversed(self._remote):
+            try:
+                found |= {one.filename: (index, one) for one in index.files_of(name)}
+            except TransientSourceError:
+                raise
+            except SourceError:
+                continue
+        self._listed |= found
+        return [file for _, file in found.values()]
 
     def answer(self, path: str) -> bytes | Path:
         token, view, name = [*path.strip("/").split("/"), "", ""][:3]
         if token != self.token or (view == "files" and unquote(name) not in self._listed):
             raise SourceError("there is no such file")
         if view == "files":
-            return self._downloaded(self._listed[unquote(name)])
+            return self._downloaded(*self._listed[unquote(name)])
         date = self._date if view == "dated" else None
         files = as_it_stood(self._files_of(name), name, date, self._minor)
-        self._listed |= {one.filename: one for one in files}
         listed = [
             {
                 "filename": one.filename,
@@ -101,12 +119,12 @@ class Relay:
         ]
         return json.dumps({"meta": {"api-version": "1.0"}, "name": name, "files": listed}).encode()
 
-    def _downloaded(self, file: DistributionPackage) -> Path:
+    def _downloaded(self, index: Index, file: DistributionPackage) -> Path:
         known_by = file.digests.get("sha256") or file.url
         path = self._folder / hashlib.sha256(known_by.encode()).hexdigest()[:32]
         if not path.exists():
             with opened_atomically(path) as out:
-                self._index.download(file, out)
+                index.download(file, out)
         return path
 
     @contextmanager
@@ -150,7 +168,8 @@ class Relay:
                 yield folder
             finally:
                 server.shutdown()
-                self._index.close()
+                for index in self._remote:
+                    index.close()
 
 
 def _opened(content: bytes | Path) -> BinaryIO:

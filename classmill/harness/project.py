@@ -89,7 +89,7 @@ class InProject:
         self.groups = {name: name for name in map(file_of, self._site.test_ids)}
 
     def sandbox_key(self, seed: int) -> object:
-        return self._site.environment_id, self._path, self._site.copies, self._site.preload, seed
+        return self._site.environment_id, self._path, *self._site.copies, *self._site.preload, seed
 
     def _launch(self, seed: int = 0) -> Launch:
         hidden = [f"tree/{self._path}", *self._site.copies]

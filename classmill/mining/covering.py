@@ -36,9 +36,16 @@ def covering(marks: Sequence[frozenset[int]], costs: Sequence[float], times: int
 
 
 def choose_tests(
-    prover: Prover, reaches: Mapping[str, Reach], costs: Sequence[float], gates: Mapping[str, float]
+    prover: Prover,
+    reaches: Mapping[str, Reach],
+    costs: Sequence[float],
+    gates: Mapping[str, float],
+    are_authors: bool = False,
 ) -> Chosen:
-    """Mutants are tried only if the coverage is enough for the gates."""
+    """Mutants are tried only if the coverage is enough for the gates.
+
+    Two tests by the authors may take one path and check different things, so any may be a spare.
+    """
     names, marks = list(reaches), [reach.marks for reach in reaches.values()]
     wanted = {names[n] for n in covering(marks, costs, times=1)}
     killers: dict[Mutant, str | None] = {}
@@ -47,7 +54,9 @@ def choose_tests(
         killers = prover.killers({names[n]: reaches[names[n]] for n in by_cost}, wanted)
         wanted |= set(filter(None, killers.values()))
     # Tests that only just catch these mutants would miss other mistakes.
-    spare = [names[n] for n in covering(marks, costs, times=3) if names[n] not in wanted]
+    others = sorted(range(len(names)), key=costs.__getitem__) if are_authors else []
+    places = dict.fromkeys([*covering(marks, costs, times=3), *others])
+    spare = [names[n] for n in places if names[n] not in wanted]
     wanted.update(spare[: max(_FEWEST_KEPT - len(wanted), len(wanted) // 3)])
     kept = {name: reaches[name] for name in names if name in wanted}
     return Chosen(kept, killers, strength_of(prover.marked, kept.values(), killers))

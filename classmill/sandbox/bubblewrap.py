@@ -38,6 +38,8 @@ class Bubblewrap:
         self, arguments: Sequence[str], variables: Mapping[str, str], limits: Limits
     ) -> Channel:
         command, descriptors = [self._program, *_ISOLATION], []
+        if self._interpreter.has_network:
+            command += ["--share-net", "--ro-bind-try", "/etc/resolv.conf", "/etc/resolv.conf"]
         for folder in ("/tmp", "/dev/shm"):
             command += ["--size", str(limits.disk_mib * 2**20), "--tmpfs", folder]
         for source, target, is_writable in self._interpreter.mounts:

@@ -43,6 +43,7 @@ class Docker:
 
     def __init__(self, client: Any, environment: str | Interpreter) -> None:
         self._client, self._user = client, f"{NOBODY}:{NOBODY}"
+        self._network = "none"
         if isinstance(environment, str):
             self._image, self._python, self._mounts = environment, "python", []
         else:
@@ -51,6 +52,7 @@ class Docker:
                 Mount(target, source, "bind", read_only=not is_writable)
                 for source, target, is_writable in environment.mounts
             ]
+            self._network = "host" if environment.has_network else "none"
             if os.getuid() and any(mount.is_writable for mount in environment.mounts):
                 self._user = f"{os.getuid()}:{os.getgid()}"  # who must own what is written
         with docker_errors(f"find the image {self._image}"):
@@ -86,7 +88,7 @@ class Docker:
                 auto_remove=True,
                 init=False,
                 log_config=LogConfig(type="none"),
-                network_mode="none",
+                network_mode=self._network,
                 read_only=True,
                 user=self._user,
                 cap_drop=["ALL"],

@@ -26,6 +26,7 @@ class Mount(NamedTuple):
 class Interpreter(NamedTuple):
     executable: str
     mounts: list[Mount]  # a later one may cover a part of an earlier one
+    has_network: bool = False  # only for what the user asks to be fetched from an address
 
 
 def find_interpreter(name: str) -> Interpreter:
@@ -35,7 +36,7 @@ def find_interpreter(name: str) -> Interpreter:
     try:
         if program is None:
             raise OSError("there is no such program")
-        command = [os.path.abspath(program), "-I", "-c", _ASK]
+        command = [os.path.abspath(program), "-I", "-S", "-c", _ASK]  # packages' hooks stay off
         asked = subprocess.run(command, capture_output=True, timeout=60, check=True)
         version, executable, *prefixes = json.loads(asked.stdout.splitlines()[-1])
     except (OSError, ValueError, IndexError, subprocess.SubprocessError) as error:
@@ -44,6 +45,8 @@ def find_interpreter(name: str) -> Interpreter:
     if tuple(version) < OLDEST:
         raise UsageError(f"--python: {name} is older than Python {OLDEST[0]}.{OLDEST[1]}.")
     link = Path(executable)
+    if (link.parent.parent / "pyvenv.cfg").exists():
+        prefixes.append(link.parent.parent)
     while link.is_symlink():  # each step to the real program must exist in the sandbox too
         link = Path(os.path.normpath(link.parent / link.readlink()))
         prefixes.append(link.parent.parent)

@@ -41,12 +41,20 @@ def _version(text: str | None) -> Version | None:
 
 
 class Index:
-    def __init__(self, settings: Settings, cancellation: Cancellation) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        cancellation: Cancellation,
+        certificates: str | None = None,
+        proxy: str | None = None,
+    ) -> None:
         self.settings, self.cancellation = settings, cancellation
         self.timeout = min(_SILENCE_SECONDS, settings.fetch_timeout)
         self._client = PyPISimple(settings.index_url) if settings.index_url else PyPISimple()
-        if certificates := os.environ.get("PIP_CERT") or os.environ.get("SSL_CERT_FILE"):
-            self._client.s.verify = certificates
+        certificates = certificates or os.environ.get("PIP_CERT") or os.environ.get("SSL_CERT_FILE")
+        self._client.s.verify = certificates or True
+        if proxy:
+            self._client.s.proxies.update(http=proxy, https=proxy)
 
     def files_of(self, project: str) -> list[DistributionPackage]:
         with _index_errors(project):

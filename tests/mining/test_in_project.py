@@ -50,7 +50,7 @@ def aid(index):
 
 @pytest.mark.usefixtures("aid")
 def test_from_a_project_to_scores(cli, prefect, index, endpoint):
-    index.publish("meter", "1", METER, "2021-01-01")
+    index.publish("meter", "1", METER, "2023-06-01")
     cli("build", "pypi:meter")
     summary = cli.json(*MINE, 1)
     assert task_results(prefect, summary, 3)["mine pypi:meter"] == "1 proven"
@@ -142,7 +142,7 @@ EQUAL = "class Anything(int):\n    def __eq__(self, other):\n        return True
 
 @pytest.mark.usefixtures("aid")
 def test_awkward_answers_in_each_sandbox(cli, index, any_sandbox):
-    index.publish("meter", "1", METER, "2021-01-01")
+    index.publish("meter", "1", METER, "2023-06-01")
     cli("build", "pypi:meter")
     cli(*MINE, 1)
     right = {
@@ -257,7 +257,8 @@ flake8-ignore = "E501"
 """
 
 
-def test_only_fair_tests_are_kept(cli, tmp_path):
+def test_only_fair_tests_are_kept(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("classmill.mining.projects.survey._MOST_ALIKE", 99)  # so that all are tried
     shown = gauge("Shown").replace(
         '"""Step 0."""',
         f'""">>> f = lambda own: [g(n) for g in (own.shown_0, own.shown_1, own.shown_2) for n in range(4)]\n        >>> f(Shown())\n        {SUMS}\n        """',
@@ -317,7 +318,7 @@ def test_classes_in_every_position(cli, tmp_path):
     repository.commit(
         {f"python/{path}": text for path, text in files.items()}
         | {".gitattributes": "test* export-ignore"},
-        "2024-06-01",
+        "2023-06-01",
     )
     cli("build", repository)
     repository.commit(
@@ -325,7 +326,7 @@ def test_classes_in_every_position(cli, tmp_path):
     )  # the stored revision is the one to mine
     cli(*MINE, 5)
     tests = {name: one["test_ids"] for name, one in problems().items()}
-    assert tests["Early"] == ["tests.py::test_early"] and len(tests["Basic"]) <= 20
+    assert "tests.py::test_only_imports" not in tests["Early"] and len(tests["Basic"]) <= 20
     assert {one.rpartition("_")[2] for one in tests["Waiting"]} == {"asyncio", "trio"}
     answers = [
         {"task_id": one["task_id"], "completion": code}

@@ -41,7 +41,8 @@ def env(
 
     from classmill.cli.progress import status_line
     from classmill.environments.environment import DEFAULT_IMAGE, default_folder, own_python
-    from classmill.environments.installing import make_folder, make_image, wanted_for
+    from classmill.environments.installing import fill_folder, make_folder, make_image, wanted_for
+    from classmill.environments.tools import tools_for
     from classmill.problems.benchmarks import open_benchmark
     from classmill.problems.needs import needed_modules
     from classmill.sandbox.interpreter import find_interpreter
@@ -64,7 +65,11 @@ def env(
             make_image(str(image), base_image, wanted, tell)
         else:
             base = find_interpreter(python or own_python()).executable
-            failures = make_folder(folder, base, wanted, tell, replace=python is not None)
+            make_folder(folder, base, replace=python is not None)
+            if wanted.requirements:
+                failures = fill_folder(
+                    folder, wanted, tools_for(folder, settings, output.note), tell
+                )
     for what, cause in failures.items():
         output.note(f"Not installed: {what}: {cause}")
     if unknown := [] if packages else wanted.unknown_modules:

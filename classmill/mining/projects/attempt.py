@@ -67,7 +67,7 @@ def mine_in_project(
         if not reaches:
             break
         costs = [1 + reach.seconds // 0.1 for reach in reaches.values()]
-        chosen = choose_tests(prover_of(reaches), reaches, costs, rules.gates)
+        chosen = choose_tests(prover_of(reaches), reaches, costs, rules.gates, are_authors=True)
         if shortfall := chosen.strength.shortfall(rules.gates):
             raise RejectedError(*shortfall)
         prover = prover_of(chosen.reaches)

@@ -41,6 +41,7 @@ class ProjectMining(Mining):
         self._most = min(options.most_of_a_repository, options.count)
 
     def _narrow(self, pool: Pool) -> None:
+        pool.keep("build_output", "NOT regexp_matches(file_path, '(^|/)build/(lib|bdist)')")
         pool.keep("too_large", f"CountLine <= {MOST_LINES}")
         pool.keep("few_methods", f"CountDeclMethod >= {_FEWEST_METHODS}")
         pool.load()
