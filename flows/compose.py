@@ -1,6 +1,7 @@
-"""The compose flow: take rounds of pairs through every gate, and store the benchmark."""
+"""The compose flow: take pairs through every gate, and store the benchmark."""
 
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 from prefect import State
@@ -22,7 +23,8 @@ store_benchmark = step(Composition.store_benchmark)
 def compose_flow(run: JobRun[Composition]) -> State[Any]:
     with closing(run.job) as composition:
         run.do(label_domains)
-        while pairs := composition.next_pairs():
-            list(Fanned(lambda pair: run.do(compose_pair, pair), pairs, composition.concurrency))
+        compose = partial(run.do, compose_pair)
+        for _ in (pairs := Fanned(compose, composition.next_pairs(), composition.concurrency)):
+            pairs.add(composition.next_pairs())  # each rejection makes room for another
         run.do(store_benchmark)
     return run.conclude()

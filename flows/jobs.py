@@ -63,6 +63,8 @@ class JobRun(Generic[_Job]):
         create_markdown_artifact(table, key=f"classmill-{self.kind}")
         if summary["complete"]:
             return Completed()
+        if summary.get("waiting"):
+            return Completed(name="Waiting", message="Its requests are in batch files")
         return Failed(name=INCOMPLETE, message="It made less than was asked for")
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Exit, Option
 
 from classmill.cli import flags, options, output
+from classmill.cli.usage import exit_if_waiting, note_usage, usage_rows
 
 _FAILURES_SHOWN = 5
 
@@ -39,6 +40,7 @@ def generate(
     prompts: options.PromptsOption = None,
     max_tokens: options.MaxTokensOption = None,
     max_total_tokens: options.BudgetOption = None,
+    batch: options.BatchOption = None,
     dry_run: options.DryRunOption = False,
     score: Annotated[bool, Option("--eval", help="Score the answers, as eval does.")] = False,
     protocol: options.ProtocolOption = "strict",
@@ -73,6 +75,7 @@ def generate(
         prompts=prompts,
         scoring=ScoringOptions(protocol, cutoff, written_after, 0, metrics),
         is_scored=score,
+        batch=None if dry_run else batch,
     )
     output.refuse_overwriting(out, Path(benchmark))
     store, found = open_benchmark(settings, benchmark, output.note)
@@ -84,6 +87,7 @@ def generate(
             return
         job.start()
         summary = run_job("generate", job, job.check)
+    exit_if_waiting(summary, as_json)
     _note_faults(summary)
     if summary["eval"]:
         note_omissions(summary["eval"])
@@ -116,22 +120,6 @@ def _print_estimate(summary: dict[str, Any]) -> None:
         ("Calls", "{calls:,} to make, {cached:,} answered already".format_map(summary)),
         ("Tokens", f"{bound} {summary['prompt_tokens']:,} in their prompts"),
     )
-
-
-def usage_rows(summary: dict[str, Any]) -> list[tuple[str, str]]:
-    calls = {"made": summary["calls"], "answered already": summary["cached"]}
-    tokens = "{prompt_tokens:,} in prompts, {completion_tokens:,} in replies".format_map(summary)
-    return [
-        ("Calls", output.listed(calls | {"tried again": summary["retries"]})),
-        ("Tokens", tokens if summary["calls"] else ""),
-    ]
-
-
-def note_usage(summary: dict[str, Any]) -> None:
-    for name in summary["refused_parameters"]:
-        output.note(f"Warning: the endpoint takes no {name}, so it used its own.")
-    if summary["stopped"]:
-        output.note(f"Stopped asking: {summary['stopped']}.")
 
 
 def _note_faults(summary: dict[str, Any]) -> None:

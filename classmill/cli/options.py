@@ -84,6 +84,10 @@ MaxTokensOption = Annotated[
 BudgetOption = Annotated[
     int | None, Option(min=1, metavar="N", help="The most tokens that this run pays for.")
 ]
+BatchOption = Annotated[
+    Path | None,
+    Option(metavar="FOLDER", help="Send nothing: write requests there, and read their results."),
+]
 PromptsOption = Annotated[
     Path | None, Option(metavar="FOLDER", help="Its files replace the prompts of the same names.")
 ]

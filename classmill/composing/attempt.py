@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from classmill.composing.forms import FusedSkeleton, fusion_fault, needless_mock
@@ -12,9 +13,16 @@ from classmill.composing.pairs import Pair
 from classmill.core.markdown import fenced
 from classmill.environments.environment import Environments
 from classmill.harness.outcomes import Reach
-from classmill.llm.asker import Asker, Question
-from classmill.llm.budget import NotAskedError
-from classmill.llm.models import Completion, Model, RequestError, Sampling, TransientRequestError
+from classmill.llm.asker import Asker
+from classmill.llm.budget import NotAskedError, all_of
+from classmill.llm.models import (
+    Completion,
+    Model,
+    Question,
+    RequestError,
+    Sampling,
+    TransientRequestError,
+)
 from classmill.llm.prompting import Prompts
 from classmill.problems.benchmarks import UNFINISHED
 from classmill.problems.code import lines_of, tree_of
@@ -55,7 +63,7 @@ class CompositionRules:
     require_blind_solution: bool
     prompts: Prompts
     max_tokens: int | None
-    version: int = 2  # raise it with any change that can change a decision
+    version: int = 3  # raise it with any change that can change a decision
 
 
 def compose_pair(
@@ -132,8 +140,12 @@ class _Attempt:
 
     def _judge(self, **values: str) -> None:
         verdicts = self.details["judges"] = []
-        for number, judge in enumerate(self.rules.roles.judges, 1):
-            reply = self._ask(judge, f"judge {number}", "compose-judge", **values)
+        judges = self.rules.roles.judges
+        replies = all_of(
+            partial(self._ask, judge, f"judge {number}", "compose-judge", **values)
+            for number, judge in enumerate(judges, 1)
+        )
+        for judge, reply in zip(judges, replies, strict=True):
             found = [one for one in json_objects(reply.text) if "score" in one][-1:]
             score = found[0]["score"] if found and not reply.is_truncated else None
             is_score = type(score) in (int, float) and 0 <= (score or 0) <= _FULL_MARKS
@@ -228,4 +240,5 @@ class _Attempt:
             roles=roles.names(),
             judges=self.details["judges"],
             repairs=self.details["repairs"],
+            rules=self.rules.version,
         )

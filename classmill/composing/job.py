@@ -1,8 +1,9 @@
-"""One run of `bench compose`: rounds of new pairs, until there are enough problems."""
+"""One run of `bench compose`: pairs in a seeded order, until there are enough problems."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import islice
 
 from classmill.composing.attempt import STEPS, CompositionRules, compose_pair
 from classmill.composing.labelling import relabel
@@ -11,8 +12,8 @@ from classmill.composing.pairs import Pair, Pairs
 from classmill.composing.sources import SourceClasses
 from classmill.core.settings import Settings
 from classmill.core.threads import Fanned
-from classmill.problems.benchmarks import UNFINISHED
-from classmill.selection.decisions import Decision
+from classmill.problems.benchmarks import UNFINISHED, benchmark_names, load_benchmark
+from classmill.selection.decisions import WAITING, Decision, is_rejection
 from classmill.selection.job import BenchmarkJob
 from classmill.selection.pool import Funnel
 from classmill.store.results import Row
@@ -33,7 +34,6 @@ class Composition(BenchmarkJob):
         super().__init__(store, settings, options, "composed", asked, models)
         tell("choosing the pool")
         self._sources = SourceClasses(store, settings, options)
-        self._sources.first_draw()  # a pool that is too small costs no request
         self._rules = CompositionRules(
             gates=settings.gates,
             timeout=settings.answer_timeout,
@@ -46,11 +46,23 @@ class Composition(BenchmarkJob):
             max_tokens=options.max_tokens,
         )
         self._pairs: Pairs | None = None
-        self._decisions: dict[Pair, Decision] = {}  # in the order of the draw; empty until made
+        self._sequence: list[Pair] = []
+        self._decisions: dict[Pair, Decision] = {}  # empty until it is made
         self._has_all_labels = True
+        # Other rules ask other questions, so these could not be made again without paying again.
+        if not options.replace and options.name in benchmark_names(store):
+            stored = load_benchmark(store, options.name).problems
+            self.problems = [one for one in stored if one.recipe.rules != self._rules.version]
+        self._inherited = [
+            Pair(tuple(one.recipe.class_ids), tuple(one.recipe.domains))  # type: ignore[arg-type]
+            for one in self.problems
+        ]
+        if len(self.problems) < options.count:
+            self._sources.first_draw()  # a pool that is too small costs no request
 
     def label_domains(self) -> str:
-        if (model := self._rules.roles.labeller) is None or self.asker is None:
+        model, is_done = self._rules.roles.labeller, len(self.problems) >= self._options.count
+        if model is None or self.asker is None or is_done:
             return "by keywords alone"
         label = partial(relabel, self.asker, self.prompts, model, self._options.max_tokens)
         rows = self._sources.rows.values()
@@ -60,22 +72,40 @@ class Composition(BenchmarkJob):
         return f"by {model.name}" if self._has_all_labels else "some requests are unanswered"
 
     def _kept(self) -> Counter[str]:
-        return Counter(pair.kind for pair, one in self._decisions.items() if "problem" in one)
+        made = [pair for pair, one in list(self._decisions.items()) if "problem" in one]
+        return Counter(pair.kind for pair in (*self._inherited, *made))
 
     def _removed(self) -> Counter[str | None]:
         return Counter(decision.get("step") for decision in self._decisions.values())
 
-    def next_pairs(self) -> list[Pair]:
-        """A round is drawn only once the last is decided, so timing never changes the pairs."""
-        if not self._has_all_labels or self._removed()[UNFINISHED]:
-            return []
+    def _in_order(self) -> Iterator[Pair]:
+        """The same pairs, whatever becomes of them."""
         if self._pairs is None:
-            self._pairs, drawn = self._sources.first_draw()
-        else:
-            kept, quotas = self._kept(), self._options.quotas
-            drawn = self._pairs.draw({kind: count - kept[kind] for kind, count in quotas.items()})
-        self._decisions |= {pair: {} for pair in drawn}
+            self._pairs, self._sequence = self._sources.first_draw()
+        yield from self._sequence
+        while more := self._pairs.draw(self._options.quotas):
+            self._sequence += more
+            yield from more
+
+    def _draw(self) -> list[Pair]:
+        """Those that count, if each that is not rejected becomes a problem."""
+        room = Counter(self._options.quotas) - Counter(pair.kind for pair in self._inherited)
+        drawn, used = [], {frozenset(pair.class_ids) for pair in self._inherited}
+        is_done = len(self._inherited) >= self._options.count
+        for pair in islice(self._in_order(), 0 if is_done else self._options.most_pairs):
+            if room[pair.kind] and frozenset(pair.class_ids) not in used:
+                drawn.append(pair)
+                decision = self._decisions.get(pair, {})
+                room[pair.kind] -= not is_rejection(decision) or decision["step"] == UNFINISHED
+                if not room.total():
+                    break
         return drawn
+
+    def next_pairs(self) -> list[Pair]:
+        """Each is given once. A rejection makes room for another at once, which saves rounds."""
+        new = [p for p in self._draw() if p not in self._decisions] if self._has_all_labels else []
+        self._decisions |= {pair: {} for pair in new}
+        return new
 
     def _rows_of(self, pair: Pair) -> list[Row]:
         return [self._sources.rows[class_id] for class_id in pair.class_ids]
@@ -86,15 +116,17 @@ class Composition(BenchmarkJob):
     def compose_pair(self, pair: Pair) -> str:
         found = self.decide(compose_pair, self._rules, pair, self._rows_of(pair))
         self._decisions[pair], count = found, self._options.count
-        tried = sum(map(bool, self._decisions.values()))
+        tried = sum(map(bool, list(self._decisions.values())))
         self._tell(f"{self._kept().total():,} of {count:,} problems, from {tried:,} pairs")
         return "proven" if "problem" in found else "{step}: {reason:.300}".format_map(found)
 
     def store_benchmark(self) -> str:
         removed, funnel = self._removed(), Funnel("pairs", len(self._decisions))
-        for step in (UNFINISHED, "request", *STEPS, "error"):
+        steps = UNFINISHED, "request", *STEPS, "error"
+        for step in (*steps, WAITING) if removed[WAITING] else steps:
             funnel.remove(step, removed[step])
-        decided = [(self._rows_of(pair), decision) for pair, decision in self._decisions.items()]
+        drawn = self._draw() if self._decisions else []
+        decided = [(self._rows_of(pair), self._decisions[pair]) for pair in drawn]
         return self.store(decided, [*self._sources.summary()["funnel"], *funnel.steps])
 
     def summary(self) -> Row:
@@ -105,7 +137,7 @@ class Composition(BenchmarkJob):
             "within": kept["within"],
             "across": kept["across"],
             "pairs_tried": tried,
-            "rejected": tried - kept.total() - unfinished,
+            "rejected": sum(map(is_rejection, self._decisions.values())) - unfinished,
             "unfinished": unfinished,
             "blind_solutions_pass": sum(bool(p.proof.blind_solution_passes) for p in self.problems),
         }

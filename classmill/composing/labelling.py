@@ -4,9 +4,9 @@ import re
 
 from classmill.core.markdown import fenced
 from classmill.discovery.domains import DOMAINS
-from classmill.llm.asker import Asker, Question
-from classmill.llm.budget import NotAskedError
-from classmill.llm.models import Model, RequestError, Sampling, TransientRequestError
+from classmill.llm.asker import Asker
+from classmill.llm.budget import NotAskedError, WaitingError
+from classmill.llm.models import Model, Question, RequestError, Sampling, TransientRequestError
 from classmill.llm.prompting import Prompts
 from classmill.replies.code import after_thinking
 from classmill.store.results import Row
@@ -21,7 +21,7 @@ def relabel(asker: Asker, prompts: Prompts, model: Model, max_tokens: int | None
     about = row["class_id"], "compose", "domain"
     try:
         reply = asker.ask(Question(model, prompt, Sampling(0.0, max_tokens), *about)).text
-    except (TransientRequestError, NotAskedError):
+    except (TransientRequestError, NotAskedError, WaitingError):
         return False
     except RequestError:
         return True

@@ -59,6 +59,7 @@ def choose_roles(
 class CompositionOptions(BenchmarkOptions):
     roles: Roles | None  # None for a dry run
     within: float | None
+    most_pairs: int | None
     repairs: int
     require_blind_solution: bool
 

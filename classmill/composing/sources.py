@@ -19,7 +19,9 @@ class SourceClasses:
         pool = Pool(store, settings, options.choice)
         pool.require_contexts()
         pool.keep("nested", "is_top_level")
-        pool.keep("dependencies", "dependency_level IN ('builtins', 'stdlib')")
+        # A composed class is new code, and need not import what its sources did.
+        levels = "dependency_level IN ('builtins', 'stdlib')" if options.paper else "true"
+        pool.keep("dependencies", levels)
         pool.keep("few_methods", "CountDeclMethod >= 5")
         pool.keep("size", "CountLine BETWEEN 40 AND 800")
         pool.load()
@@ -59,6 +61,7 @@ class SourceClasses:
 
     def dry_run(self) -> Row:
         options, (_, drawn) = self._options, self.first_draw()
+        drawn = drawn[: options.most_pairs]
         calls = 3 + JUDGES + (not options.paper)
         return {
             "benchmark": options.name,

@@ -14,9 +14,9 @@ from classmill.core.settings import Settings
 from classmill.core.threads import Fanned
 from classmill.core.tokens import estimate_tokens
 from classmill.generation.strategies import STRATEGIES, Brief
-from classmill.llm.asker import Asker, Question
-from classmill.llm.budget import NotAskedError
-from classmill.llm.models import CallableModel, Completion, Model, RequestError, Sampling
+from classmill.llm.asker import Asker
+from classmill.llm.budget import NotAskedError, WaitingError
+from classmill.llm.models import CallableModel, Completion, Model, Question, RequestError, Sampling
 from classmill.llm.prompting import Prompts
 from classmill.problems.benchmarks import Benchmark
 from classmill.problems.outline import outline_of
@@ -55,6 +55,7 @@ class GenerationOptions:
     out: Path | None = None
     scoring: ScoringOptions = field(default_factory=ScoringOptions)
     is_scored: bool = False
+    batch: Path | None = None
 
     def __post_init__(self) -> None:
         if self.strategy not in STRATEGIES:
@@ -119,7 +120,7 @@ class Generation:
         model = options.model
         salt = new_id() if isinstance(model, CallableModel) and not model.is_named else ""
         self._asker = Asker(
-            store, settings, benchmark.name, [model], options.max_total_tokens, salt
+            store, settings, benchmark.name, [model], options.max_total_tokens, options.batch, salt
         )
         self._units = [(one, n) for one in self._problems for n in range(options.samples)]
         self._fanned = Fanned(
@@ -159,7 +160,7 @@ class Generation:
         key = {"task_id": problem.task_id, "sample": sample}
         try:
             written = STRATEGIES[options.strategy](self._briefs[problem.task_id], ask)
-        except (RequestError, NotAskedError) as error:
+        except (RequestError, NotAskedError, WaitingError) as error:
             return key | {"error": str(error), "was_asked": isinstance(error, RequestError)}
         refused = {name for one in completions for name in one.refused_parameters}
         return key | {
@@ -225,22 +226,27 @@ class Generation:
             self._show(len(self._results), len(self._units))
         positions = {problem.task_id: n for n, problem in enumerate(self._problems)}
         self._results.sort(key=lambda row: (positions[row["task_id"]], row["sample"]))
-        self._usage = self._asker.usage()
+        self._usage = self._asker.usage() | self._asker.end_round()
         return f"{self._usage['calls']} calls, and {self._usage['cached']} replies that were kept"
 
     @property
     def answers(self) -> list[Row]:
         return [row for row in self._results if "error" not in row]
 
+    @property
+    def _is_worth_keeping(self) -> bool:
+        """The samples that a batch job has midway are those that took the fewest calls."""
+        return bool(self.answers) and not self._asker.waiting
+
     def save(self) -> str:
         self.close()
-        if self.options.out and self.answers:
+        if self.options.out and self._is_worth_keeping:
             with replacing(self.options.out) as file:
                 file.writelines(json.dumps(row).encode() + b"\n" for row in self.answers)
         return f"{len(self.answers)} of {len(self._units)} samples"
 
     def score(self) -> str:
-        if not (self.options.is_scored and self.answers):
+        if not (self.options.is_scored and self._is_worth_keeping):
             return "nothing to score"
         submission = make_submission(self.benchmark, self.answers, self.options.scoring)
         self._evaluation = evaluate(self._store, self._settings, submission, self._show)
@@ -270,6 +276,6 @@ class Generation:
             "short_of_examples": sum(
                 len(i) < self.options.examples for i in self._example_ids.values()
             ),
-            "out": str(self.options.out) if self.options.out and answers else None,
+            "out": str(self.options.out) if self.options.out and self._is_worth_keeping else None,
             "eval": self._evaluation,
         }

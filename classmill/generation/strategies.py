@@ -7,6 +7,7 @@ from typing import NamedTuple
 from classmill.core.markdown import fenced
 from classmill.generation.assembly import Assembly
 from classmill.generation.plans import plan_in
+from classmill.llm.budget import all_of
 from classmill.llm.prompting import Prompts
 from classmill.problems.outline import Outline
 
@@ -42,15 +43,24 @@ def _planned(strategy: str, brief: Brief, ask: Ask) -> Written:
 
 
 def _by_method(strategy: str, brief: Brief, ask: Ask) -> Written:
-    assembly, fallbacks, written = Assembly(brief.outline), [], ""
-    for name in sorted(brief.outline.methods, key="__init__".__ne__):
-        starts_class = name == "__init__" and brief.outline.code is None
-        values = {"method": name, "kind": brief.outline.kind_of(name), "written": written}
-        prompt = brief.prompt("constructor" if starts_class else strategy, **values)
-        if not assembly.add(name, ask(f"method {name}", prompt)):
-            fallbacks.append(f"method_missing: {name}")
-        # Methods that are written apart must still agree on the fields.
-        if (strategy == "incremental" or name == "__init__") and (code := assembly.written()):
+    outline, assembly, fallbacks, written = brief.outline, Assembly(brief.outline), [], ""
+
+    def reply_for(name: str) -> str:
+        starts_class = name == "__init__" and outline.code is None
+        values = {"method": name, "kind": outline.kind_of(name), "written": written}
+        return ask(
+            f"method {name}", brief.prompt("constructor" if starts_class else strategy, **values)
+        )
+
+    # Methods that are written apart must still agree on the fields, so the constructor is first.
+    first = [[name] for name in outline.methods if name == "__init__"]
+    others = [name for name in outline.methods if name != "__init__"]
+    for names in first + ([[name] for name in others] if strategy == "incremental" else [others]):
+        replies = all_of(partial(reply_for, name) for name in names)
+        for name, reply in zip(names, replies, strict=True):
+            if not assembly.add(name, reply):
+                fallbacks.append(f"method_missing: {name}")
+        if code := assembly.written():
             written = brief.prompts.fill("written", code=fenced(code)) + "\n\n"
     return Written(assembly.code(), fallbacks)
 

@@ -7,23 +7,28 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from classmill.core.dates import now
 from classmill.core.settings import Settings
 from classmill.core.textfiles import encodable
 from classmill.core.tokens import estimate_tokens
-from classmill.llm.budget import Budget, NotAskedError
+from classmill.llm.budget import Budget, NotAskedError, WaitingError
 from classmill.llm.kept import KeptReplies
 from classmill.llm.models import (
     Completion,
     EndpointError,
     Model,
+    Question,
     RequestError,
-    Sampling,
     TransientRequestError,
+    require_text,
 )
 from classmill.store.store import Store
+
+if TYPE_CHECKING:
+    from classmill.llm.batch import Batch
 
 MOST_REPLY_CHARACTERS = 2**20
 _FIRST_DELAY, _LONGEST_DELAY = 0.5, 30.0
@@ -32,16 +37,6 @@ _LONGEST_RETRY_AFTER = 600
 _SHARE_OF_A_TRY = 0.25
 _MOST_FAILURES_IN_A_ROW = 50
 _COUNTS = ("calls", "cached", "retries", "prompt_tokens", "completion_tokens", "truncated")
-
-
-class Question(NamedTuple):
-    model: Model
-    prompt: str
-    sampling: Sampling
-    task_id: str
-    strategy: str
-    step: str
-    sample: int = 0
 
 
 class Asker:
@@ -54,8 +49,14 @@ class Asker:
         benchmark: str,
         models: Sequence[Model],
         most_tokens: int | None,
+        batch: Path | None,
         salt: str = "",
     ) -> None:
+        self._batch, self._round = None, dict[str, Any]()
+        if batch is not None:
+            from classmill.llm.batch import Batch
+
+            self._batch = Batch(batch, models, settings.model_retries)
         self._benchmark, self._salt, self._retries = benchmark, salt, settings.model_retries
         self._kept = KeptReplies(store, {model.name for model in models})
         self.budget = Budget(settings.concurrency, most_tokens)
@@ -75,8 +76,15 @@ class Asker:
 
     def ask(self, question: Question) -> Completion:
         """Raises `RequestError` or `NotAskedError` if this run gets no reply to it."""
-        if (completion := self.kept(question)) is not None:
+        # A batch job's counts are of all its rounds, so a reply in its folder is one of its calls.
+        is_in_folder = self._batch and self._batch.has_result(self._reply_id(question))
+        if (completion := self.kept(question)) is not None and is_in_folder:
+            self._pay(question, completion)
+            self._count(calls=1)
+        elif completion is not None:
             self._count(cached=1)
+        elif self._batch:
+            completion = self._from_batch(self._batch, question)
         else:
             try:
                 completion = self._with_retries(question)
@@ -87,6 +95,19 @@ class Asker:
         self._count(truncated=completion.is_truncated)
         self._refused.update(completion.refused_parameters)
         return completion
+
+    def _from_batch(self, batch: "Batch", question: Question) -> Completion:
+        if completion := batch.result(reply_id := self._reply_id(question), question):
+            self._pay(question, completion)
+            return self._keep(question, completion)
+        prompt = encodable(question.prompt)
+        try:
+            self.budget.reserve(estimate_tokens(prompt), question.sampling.max_tokens)
+        except NotAskedError:
+            if not batch.is_on_its_way(reply_id):
+                raise
+        batch.wait_for(reply_id, question, prompt)
+        raise WaitingError("its request is in a batch file")
 
     def _note_failure(self, error: RequestError) -> None:
         # A prompt that is too long fails on every run, and must not keep others from their turn.
@@ -129,22 +150,21 @@ class Asker:
             except EndpointError as error:
                 self.budget.stop(str(error))
                 raise
-            completion = completion._replace(text=encodable(completion.text))
-            sent = completion.prompt_tokens or estimate
-            received = completion.completion_tokens or estimate_tokens(completion.text)
-            self.budget.pay(sent + received, estimate)
-            self._count(prompt_tokens=sent, completion_tokens=received)
-            # A model that has spent its whole limit on thinking has answered, with nothing.
-            if not completion.text.strip() and not completion.is_truncated:
-                cause = f"an empty reply (finish reason: {completion.finish_reason})"
-                raise TransientRequestError(cause)
-            if len(completion.text) > MOST_REPLY_CHARACTERS:
-                cut = completion.text[:MOST_REPLY_CHARACTERS]
-                completion = completion._replace(text=cut, finish_reason="length")
-            self._keep(question, completion)
-        return completion
+            self._pay(question, completion)
+            return self._keep(question, require_text(completion))
 
-    def _keep(self, question: Question, completion: Completion) -> None:
+    def _pay(self, question: Question, completion: Completion) -> None:
+        estimate = estimate_tokens(encodable(question.prompt))
+        sent = completion.prompt_tokens or estimate
+        received = completion.completion_tokens or estimate_tokens(encodable(completion.text))
+        self.budget.pay(sent + received, estimate)
+        self._count(prompt_tokens=sent, completion_tokens=received)
+
+    def _keep(self, question: Question, completion: Completion) -> Completion:
+        completion = completion._replace(text=encodable(completion.text))
+        if len(completion.text) > MOST_REPLY_CHARACTERS:
+            cut = completion.text[:MOST_REPLY_CHARACTERS]
+            completion = completion._replace(text=cut, finish_reason="length")
         row = question._asdict() | question.sampling._asdict() | completion._asdict()
         del row["sampling"]
         row |= {
@@ -158,10 +178,22 @@ class Asker:
         }
         self._kept.add(row)
         self._count(calls=1)
+        return completion
 
     def _count(self, **counts: int) -> None:
         with self._lock:
             self._counts.update(counts)
+
+    @property
+    def waiting(self) -> int:
+        """Requests whose results are not in the batch folder yet."""
+        return self._batch.waiting if self._batch else 0
+
+    def end_round(self) -> dict[str, Any]:
+        """Writes the requests that are waiting, and gives what a summary says of them."""
+        if self._batch and not self._round:
+            self._round = self._batch.end_round(lambda key: self._kept.get(key) is not None)
+        return {"waiting": self.waiting, "batch": self._round or None}
 
     def usage(self) -> dict[str, Any]:
         """The tokens are those that this run paid for."""

@@ -1,16 +1,35 @@
 """Limit the requests that are open at once, and the tokens that a run pays for."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from classmill.core.errors import ClassmillError
 
 OUT_OF_TOKENS = "the budget of tokens is spent"
+_Found = TypeVar("_Found")
 
 
 class NotAskedError(ClassmillError):
     """The run has stopped asking. A later run asks again."""
+
+
+class WaitingError(ClassmillError):
+    """The request goes into a batch file. A later run finds its result."""
+
+
+def all_of(steps: Iterable[Callable[[], _Found]]) -> list[_Found]:
+    """None depends on another, so those that must wait all go into one round."""
+    found, waiting = [], None
+    for step in steps:
+        try:
+            found.append(step())
+        except WaitingError as error:
+            waiting = error
+    if waiting:
+        raise waiting
+    return found
 
 
 class Budget:
@@ -58,6 +77,15 @@ class Budget:
             with self._changed:
                 self._open.remove(prompt_tokens)
                 self._changed.notify_all()
+
+    def reserve(self, prompt_tokens: int, most_reply_tokens: int | None) -> None:
+        """For a request in a batch file, which cannot wait to see what the others cost."""
+        with self._changed:
+            tokens = prompt_tokens + (most_reply_tokens or self._most_beyond_prompt or 0)
+            if self._most_tokens is not None and self.spent + tokens > self._most_tokens:
+                self.stop(OUT_OF_TOKENS)
+                raise NotAskedError(OUT_OF_TOKENS)
+            self.spent += tokens
 
     def pay(self, tokens: int, expected_of_prompt: int) -> None:
         with self._changed:

@@ -86,34 +86,36 @@ class Endpoint:
 
     def complete(self, prompt: str, sampling: Sampling) -> Completion:
         while True:
-            parameters = self._parameters(sampling)
-            body = {"model": self.name, "messages": [{"role": "user", "content": prompt}]}
+            body = self.body_for(prompt, sampling)
             try:
                 response = self._client.post(
-                    "/chat/completions", cast_to=httpx2.Response, body=body | parameters
+                    "/chat/completions", cast_to=httpx2.Response, body=body
                 )
             except openai.APIStatusError as error:
                 response = error.response
             except openai.APIConnectionError as error:
                 raise self._connection_error(error.__cause__ or error) from None
-            if response.is_success:
-                return self._completion(response, sampling, parameters)
-            if not self._learns_refusal(response, parameters):
-                raise self._status_error(response)
+            if not self.learns_refusal(response, body):
+                return self.completion_in(response, sampling, body)
+
+    def body_for(self, prompt: str, sampling: Sampling) -> dict[str, Any]:
+        messages = [{"role": "user", "content": prompt}]
+        return {"model": self.name, "messages": messages, **self._parameters(sampling)}
 
     def _parameters(self, sampling: Sampling) -> dict[str, Any]:
         limit = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
         wanted = {"temperature": sampling.temperature, limit: sampling.max_tokens}
         return {k: v for k, v in wanted.items() if v is not None and k not in self._refused}
 
-    def _learns_refusal(self, response: httpx2.Response, sent: dict[str, Any]) -> bool:
+    def learns_refusal(self, response: httpx2.Response, body: dict[str, Any]) -> bool:
         """Reasoning models take no temperature, and spell the limit on tokens another way."""
+        if response.status_code not in (400, 422):
+            return False
         text = _message_in(response)
         with suppress(ValueError, LookupError, TypeError):
             text += f" {response.json()['error']['param']}"
-        if response.status_code not in (400, 422) or not _IS_REFUSAL.search(text):
-            return False
-        named = {name for name in sent if name in text}
+        sent = body.keys() - {"model", "messages"}
+        named = {name for name in sent if name in text and _IS_REFUSAL.search(text)}
         self._refused |= named
         return bool(named)
 
@@ -148,9 +150,11 @@ class Endpoint:
             return TransientRequestError(text, _retry_after(response))
         return RequestError(text)
 
-    def _completion(
-        self, response: httpx2.Response, sampling: Sampling, sent: dict[str, Any]
+    def completion_in(
+        self, response: httpx2.Response, sampling: Sampling, body: dict[str, Any]
     ) -> Completion:
+        if not response.is_success:
+            raise self._status_error(response)
         try:
             reply = response.json()
             choice = reply["choices"][0]
@@ -168,8 +172,8 @@ class Endpoint:
         usage = reply["usage"] if isinstance(reply.get("usage"), dict) else {}
         counts = [usage.get(name) for name in ("prompt_tokens", "completion_tokens")]
         prompt_tokens, tokens = (n if type(n) is int and 0 <= n < 2**31 else None for n in counts)
-        refused = [] if "temperature" in sent else ["temperature"]
-        if sampling.max_tokens and sent.keys() <= {"temperature"}:
+        refused = [] if "temperature" in body else ["temperature"]
+        if sampling.max_tokens and not body.keys() & {"max_tokens", "max_completion_tokens"}:
             refused.append("max_tokens")
         reason = choice.get("finish_reason")
         return Completion(text, prompt_tokens, tokens, reason and str(reason), tuple(refused))

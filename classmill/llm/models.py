@@ -47,6 +47,23 @@ class Model(Protocol):
     def complete(self, prompt: str, sampling: Sampling, /) -> Completion: ...
 
 
+class Question(NamedTuple):
+    model: Model
+    prompt: str
+    sampling: Sampling
+    task_id: str
+    strategy: str
+    step: str
+    sample: int = 0
+
+
+def require_text(completion: Completion) -> Completion:
+    # A model that has spent its whole limit on thinking has answered, with nothing.
+    if not completion.text.strip() and not completion.is_truncated:
+        raise TransientRequestError(f"an empty reply (finish reason: {completion.finish_reason})")
+    return completion
+
+
 class CallableModel:
     base_url: str | None = None
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from classmill.environments.environment import Environment, Environments
-from classmill.llm.asker import Asker, Question
+from classmill.llm.asker import Asker
 from classmill.llm.budget import NotAskedError
-from classmill.llm.models import Model, RequestError, Sampling
+from classmill.llm.models import Model, Question, RequestError, Sampling
 from classmill.llm.prompting import Prompts
 from classmill.mining import pynguin
 from classmill.mining.candidate import Candidate

@@ -8,7 +8,7 @@ from statistics import median
 from classmill.core.cancellation import Cancellation
 from classmill.core.settings import Settings
 from classmill.mining.options import MiningOptions
-from classmill.selection.decisions import Decision, tally
+from classmill.selection.decisions import WAITING, Decision, tally
 from classmill.selection.job import BenchmarkJob
 from classmill.selection.pool import Pool
 from classmill.store.results import Row
@@ -84,7 +84,7 @@ class Mining(BenchmarkJob, ABC):
         decided = [([row], decision) for row, decision in self._draw() if decision]
         removed, funnel = Counter(one.get("step") for _, one in decided), self._pool.funnel
         funnel.remove("not_needed", len(self._pool.rows) - len(decided))
-        for step in self.steps:
+        for step in (*self.steps, WAITING) if removed[WAITING] else self.steps:
             funnel.remove(step, removed[step])
         return self.store(decided, funnel.steps)
 

@@ -18,7 +18,7 @@ from classmill.mining.job import MOST_LINES, Mining
 from classmill.mining.options import PYNGUIN_ADVICE, SOURCES, MiningOptions
 from classmill.problems.benchmarks import UNANSWERED
 from classmill.sandbox.pool import Sandboxes
-from classmill.selection.decisions import Decision
+from classmill.selection.decisions import Decision, is_rejection
 from classmill.selection.pool import Pool
 from classmill.store.journal import digest
 from classmill.store.results import Row
@@ -92,7 +92,7 @@ class StandaloneMining(Mining):
             decision = self._decisions.get(row["class_id"])
             if repositories[row["repository_name"]] >= most:
                 decision = {"step": "per_repository", "reason": f"it has {most} problems already"}
-            if decision is None or "problem" in decision:
+            if not is_rejection(decision):
                 tiers[row["doc_tier"]] += 1
                 repositories[row["repository_name"]] += 1
             drawn.append((row, decision))

@@ -43,6 +43,7 @@ class Recipe:
     roles: dict[str, Any] | None = None
     judges: list[dict[str, Any]] | None = None
     repairs: int | None = None
+    rules: int | None = None  # the version of composing's steps and prompts
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,15 @@ from typing import Any
 
 from classmill.core.errors import ClassmillError
 from classmill.llm.asker import Asker
+from classmill.llm.budget import WaitingError
 from classmill.problems.formats.classeval import record_of
 from classmill.problems.problem import Problem
 from classmill.proving.rejection import RejectedError
 from classmill.sandbox.pool import Sandboxes, SandboxPool
 from classmill.store.journal import Journal
 from classmill.store.results import Row
+
+WAITING = "waiting"
 
 Decision = Row  # a problem's record under "problem", or else a row of `rejected_problems`
 
@@ -33,6 +36,11 @@ def tally(decisions: Iterable[Decision]) -> str:
     return ", ".join(f"{count} {step}" for step, count in steps.most_common()) or "not needed"
 
 
+def is_rejection(decision: Decision | None) -> bool:
+    """One that is undecided, or waits for a batch, keeps its place in the draw."""
+    return decision is not None and decision.get("step") not in (None, WAITING)
+
+
 def is_final(decision: Decision) -> bool:
     return bool(decision.get("is_final", True))
 
@@ -45,6 +53,8 @@ def _decision(
         return {"problem": record_of(attempt(*inputs, sandboxes, asker))}
     except RejectedError as error:
         return vars(error) | {"is_final": error.is_final and not sandboxes.met_a_limit}
+    except WaitingError as error:
+        return {"step": WAITING, "reason": str(error), "is_final": False}
     except ClassmillError:
         raise  # a fault of the set-up
     except Exception as error:  # one odd candidate must not end a run over thousands

@@ -12,11 +12,16 @@ from classmill.environments.environment import Environments
 from classmill.llm.asker import Asker
 from classmill.llm.models import Model
 from classmill.llm.prompting import Prompts
-from classmill.problems.benchmarks import Derivation, require_own_name, save_benchmark
+from classmill.problems.benchmarks import (
+    Derivation,
+    benchmark_hash,
+    require_own_name,
+    save_benchmark,
+)
 from classmill.problems.formats.classeval import problem_from
 from classmill.problems.problem import Problem
 from classmill.sandbox.pool import SandboxPool
-from classmill.selection.decisions import Decision, decide
+from classmill.selection.decisions import Decision, decide, is_rejection
 from classmill.selection.pool import Choice
 from classmill.store.journal import benchmark_journal
 from classmill.store.results import Row
@@ -35,6 +40,7 @@ class BenchmarkOptions:
     prompts: Path | None
     max_tokens: int | None
     max_total_tokens: int | None
+    batch: Path | None
     replace: bool
 
 
@@ -61,8 +67,10 @@ class BenchmarkJob:
         self.environments = Environments(store, settings)
         self.sandboxes = SandboxPool(settings.worker_count, _WARM_FOR_EACH_WORKER)
         self.journal = benchmark_journal(store, options.name)
-        budget = options.max_total_tokens
-        self.asker = Asker(store, settings, self.name, models, budget) if models else None
+        if options.batch and not models:
+            raise UsageError("--batch is for a model's requests, so it needs --model.")
+        asking = models, options.max_total_tokens, options.batch
+        self.asker = Asker(store, settings, self.name, *asking) if models else None
         self.problems: list[Problem] = []
         self._stored: Row = {}
 
@@ -73,20 +81,24 @@ class BenchmarkJob:
         return decide(self.journal, self.sandboxes, self.asker, attempt, *inputs)
 
     def store(self, decided: list[tuple[list[Row], Decision]], steps: list[Row]) -> str:
-        """Each decision comes with its class, or its pair of them."""
-        self.problems = [
+        """Each decision comes with its class, or its pair. A batch job stores only its end."""
+        self.problems += [
             problem_from(one["problem"], "", True) for _, one in decided if "problem" in one
         ]
-        rejected = [one | _names_of(rows) for rows, one in decided if "problem" not in one]
+        rejected = [one | _names_of(rows) for rows, one in decided if is_rejection(one)]
+        self._stored = {"benchmark_hash": None, "rejected": len(rejected), "funnel": steps}
+        self._stored |= {"usage": None, "waiting": 0, "batch": None}
+        if self.asker:
+            self._stored |= {"usage": self.asker.usage(), **self.asker.end_round()}
+            if self.asker.waiting:
+                return f"waiting for {self.asker.waiting} requests"
+        if self.problems and not decided:  # all are as they were stored, and so is their funnel
+            self._stored["benchmark_hash"] = benchmark_hash(self.problems)
+            return "it is as it was"
         derivation = Derivation(self._origin, self._asked, steps, rejected)
         replace = self._shared.replace
         benchmark = save_benchmark(self._store, self.name, self.problems, replace, derivation)
-        self._stored = {
-            "benchmark_hash": benchmark.hash,
-            "rejected": len(rejected),
-            "funnel": steps,
-            "usage": self.asker.usage() if self.asker else None,
-        }
+        self._stored["benchmark_hash"] = benchmark.hash
         return f"{len(self.problems)} problems, hash {benchmark.hash}"
 
     def summary(self) -> Row:
@@ -96,7 +108,7 @@ class BenchmarkJob:
             known = [value for value in values if value is not None]
             means[name] = fmean(known) if known else None
         made = len(self.problems)
-        counts = {"problems": made, "complete": made == self._shared.count, "means": means}
+        counts = {"problems": made, "complete": made >= self._shared.count, "means": means}
         return self.description() | self._stored | counts
 
     def close(self) -> None:

@@ -33,6 +33,10 @@ def compose(
         float | None,
         Option(min=0, max=1, metavar="SHARE", help="Of pairs in one domain. Default: 67 in 300."),
     ] = None,
+    most_pairs: Annotated[
+        int | None,
+        Option("--pairs", min=1, metavar="N", help="Take only the first pairs of the draw."),
+    ] = None,
     repairs: Annotated[
         int, Option(min=0, max=10, metavar="N", help="Further tries at a reference that fails.")
     ] = 2,
@@ -43,6 +47,7 @@ def compose(
     prompts: options.PromptsOption = None,
     max_tokens: options.MaxTokensOption = None,
     max_total_tokens: options.BudgetOption = None,
+    batch: options.BatchOption = None,
     dry_run: options.DryRunOption = False,
     replace: options.ReplaceOption = False,
     as_json: options.JsonOption = False,
@@ -63,12 +68,14 @@ def compose(
         choice=Choice(release, where, written_after, exclude_release, seed),
         roles=None if dry_run else choose_roles(settings, *named),
         within=within,
+        most_pairs=most_pairs,
         repairs=repairs,
         require_blind_solution=require_blind_solution,
         paper=paper,
         prompts=prompts,
         max_tokens=max_tokens,
         max_total_tokens=max_total_tokens,
+        batch=batch,
         replace=replace,
     )
     with status_line(f"Composing {name}") as tell:

@@ -47,6 +47,7 @@ def mine(
     prompts: options.PromptsOption = None,
     max_tokens: options.MaxTokensOption = None,
     max_total_tokens: options.BudgetOption = None,
+    batch: options.BatchOption = None,
     replace: options.ReplaceOption = False,
     as_json: options.JsonOption = False,
 ) -> None:
@@ -73,6 +74,7 @@ def mine(
         prompts=prompts,
         max_tokens=max_tokens,
         max_total_tokens=max_total_tokens,
+        batch=batch,
         replace=replace,
     )
     mining = ProjectMining if in_project else StandaloneMining

@@ -5,7 +5,7 @@ from typing import Any
 from typer import Exit
 
 from classmill.cli import output
-from classmill.cli.generate import note_usage, usage_rows
+from classmill.cli.usage import exit_if_waiting, note_usage, usage_rows
 
 
 def size_and_hash(problems: int, benchmark_hash: str) -> str:
@@ -27,6 +27,7 @@ def print_funnel(steps: list[dict[str, Any]]) -> None:
 
 
 def finish(summary: dict[str, Any], rows: list[tuple[str, str]], as_json: bool) -> None:
+    exit_if_waiting(summary, as_json)
     name = summary["benchmark"]
     if usage := summary.get("usage"):
         note_usage(usage)

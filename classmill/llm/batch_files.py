@@ -1,0 +1,96 @@
+"""A folder of requests and their results, in OpenAI's batch JSON Lines."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import httpx2
+
+from classmill.core.errors import UsageError
+from classmill.core.textfiles import read_text
+from classmill.store.files import replacing, require_writable
+
+# OpenAI takes 50,000 requests and 200 MB in a file, and some others that read its format 100 MB.
+MOST_REQUESTS, MOST_BYTES = 50_000, 100 * 10**6
+_REQUESTS, _ROUND = "requests-", re.compile(r"requests-(\d+)")
+
+Body = dict[str, Any]
+
+
+class BatchFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            files = sorted(one for one in path.iterdir() if one.suffix.lower() == ".jsonl")
+        except OSError as error:
+            raise UsageError(f"--batch: {path} cannot be a folder: {error.strerror}.") from None
+        require_writable(path / _REQUESTS)
+        # All by `custom_id`, the oldest first.
+        self.requests: dict[str, list[tuple[Path, Body]]] = defaultdict(list)
+        self.results: dict[str, list[tuple[str, httpx2.Response]]] = defaultdict(list)
+        self.unreadable: list[str] = []
+        self._last_round = max((int(n[1]) for p in files if (n := _ROUND.match(p.name))), default=0)
+        seen: set[str] = set()
+        for file in (one for one in files if not one.name.startswith(".")):
+            for place, line, record in self._records_in(file):
+                # A service may name its results after the file that it was given.
+                if not record.keys() & {"response", "error"}:
+                    if file.name.startswith(_REQUESTS):
+                        self.requests[record["custom_id"]].append((file, record["body"]))
+                elif line not in seen:
+                    seen.add(line)
+                    self.results[record["custom_id"]].append((place, _response_in(record)))
+
+    def _records_in(self, file: Path) -> Iterator[tuple[str, str, dict[str, Any]]]:
+        for number, line in enumerate(map(str.strip, read_text(file).split("\n")), 1):
+            place = f"{file}, line {number}"
+            try:
+                record = json.loads(line)
+            except (ValueError, RecursionError):
+                self.unreadable += [f"{place}: it is not JSON"] if line else []
+                continue
+            if not isinstance(record, dict) or not isinstance(record.get("custom_id"), str):
+                self.unreadable.append(f"{place}: it has no custom_id")
+            elif record.keys() & {"response", "error"} or isinstance(record.get("body"), dict):
+                yield place, line, record
+            else:
+                self.unreadable.append(f"{place}: it has neither a response nor an error")
+
+    def write_round(self, bodies: Mapping[str, Body]) -> list[Path]:
+        """A file holds one model's requests."""
+        parts: dict[str, list[list[bytes]]] = {}
+        sizes: dict[str, int] = defaultdict(int)
+        for custom_id, body in sorted(bodies.items()):
+            request = {"custom_id": custom_id, "method": "POST", "url": "/v1/chat/completions"}
+            line, model = json.dumps(request | {"body": body}).encode() + b"\n", body["model"]
+            own, sizes[model] = parts.setdefault(model, [[]]), sizes[model] + len(line)
+            if own[-1] and (len(own[-1]) == MOST_REQUESTS or sizes[model] > MOST_BYTES):
+                own.append([])
+                sizes[model] = len(line)
+            own[-1].append(line)
+        written = []
+        in_order = ((model, lines) for model in sorted(parts) for lines in parts[model])
+        for number, (model, lines) in enumerate(in_order, 1):
+            name = re.sub(r"[^A-Za-z0-9.]+", "-", model)[-100:]
+            written.append(
+                self.path / f"{_REQUESTS}{self._last_round + 1:03}-{number}-{name}.jsonl"
+            )
+            with replacing(written[-1]) as file:
+                file.writelines(lines)
+        return written
+
+
+def _response_in(record: dict[str, Any]) -> httpx2.Response:
+    """As the endpoint would have sent it. A request that expired has only an `error`."""
+    response, error = record.get("response"), record.get("error")
+    response = response if isinstance(response, dict) else {}
+    body, status = response.get("body", response), response.get("status_code")
+    if type(status) is not int or (error and status < 300):
+        status = 500 if error else 200
+    if error and not body:
+        body = error if isinstance(error, dict) and "error" in error else {"error": error}
+    return httpx2.Response(status, content=body if isinstance(body, str) else json.dumps(body))
