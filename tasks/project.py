@@ -1,5 +1,7 @@
 """Mine one project on a worker of a cluster."""
 
+from functools import partial
+
 from prefect import get_run_logger, task
 
 from classmill.core.cancellation import Cancellation
@@ -17,6 +19,7 @@ class ShippedWork:
 
 @task(name="mine repository", task_run_name="mine {shipped.name}", **OPTIONS)
 def mine_project_here(shipped: ShippedWork) -> dict[str, Decision]:
-    decisions = mine_project(shipped.work, Cancellation())
-    get_run_logger().info("%s", tally(decisions.values()))
+    log = get_run_logger().info
+    decisions = mine_project(shipped.work, Cancellation(), partial(log, "%s"))
+    log("%s", tally(decisions.values()))
     return decisions

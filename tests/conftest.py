@@ -135,11 +135,9 @@ def index(monkeypatch):
 
 
 @pytest.fixture
-def project_index(index, monkeypatch):
-    """For mining in projects. Three seeds are enough for these, and save most of the time."""
+def project_index(index):
+    """With what the tests of a project need."""
     offer_wheels(index)
-    for module in ("proving.proof", "mining.projects.attempt"):
-        monkeypatch.setattr(f"classmill.{module}.SEEDS", range(3))
     return index
 
 

@@ -70,15 +70,18 @@ class Mining(BenchmarkJob, ABC):
         return self.accept(name, self._decisions_on(name))
 
     def accept(self, repository: str, decisions: Iterable[tuple[str, Decision]]) -> str:
-        found, total = [], len(self._pool.rows)
+        found = []
         for class_id, decision in decisions:
             self._decisions[class_id] = decision
             found.append(decision)
             self._made += "problem" in decision
-            made = f"{self._made:,} of {self._options.count:,} problems"
-            self._tell(f"{made}, from {len(self._decisions):,} of {total:,} candidates")
+            self._tell(self._progress())
         self._handed_out.remove(repository)
         return tally(found)
+
+    def _progress(self) -> str:
+        made = f"{self._made:,} of {self._options.count:,} problems"
+        return f"{made}, from {len(self._decisions):,} of {len(self._pool.rows):,} candidates"
 
     def store_benchmark(self) -> str:
         decided = [([row], decision) for row, decision in self._draw() if decision]

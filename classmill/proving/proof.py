@@ -16,6 +16,8 @@ from classmill.scoring.trials import Trial
 
 # An assertion on the order of a set of two passes three seeds one time in four.
 SEEDS = range(8)
+# A project's own tests have met a new seed at each of their runs, and each seed costs a sandbox.
+_PROJECT_SEEDS = range(3)
 _SKELETON_PASSES = "skeleton_passes", "the empty skeleton passes every test"
 
 
@@ -31,6 +33,7 @@ class Prover:
         self.problem, self._sandboxes, self._forbids_harm = problem, sandboxes, forbids_harm
         self.harness = harness_for(problem, environments, sandboxes)
         self.protocol = protocol_for("strict", problem, timeout)
+        self.seeds = _PROJECT_SEEDS if problem.project else SEEDS
         self._trials: dict[int, Trial] = {}
 
     def new_trial(self, seed: int, shuffles: bool) -> Trial:
@@ -83,7 +86,7 @@ class Prover:
         """More than `bench check` asks: no test may be skipped, or need an order."""
         if skeleton_passes(self.trial()):
             raise RejectedError(*_SKELETON_PASSES)
-        for name, cause in self.failures(SEEDS).items():
+        for name, cause in self.failures(self.seeds).items():
             why = f"in another order or with another seed, {name}: {cause}"
             raise RejectedError("stability", why)
 

@@ -65,18 +65,20 @@ def test_a_dry_run_needs_no_model_and_a_small_pool_is_refused_first(bare_cli, en
         "needy.py": "import yaml\n" + source_class("Needy", "money").replace("= 0", "= yaml.x"),
     }
     fill_store(tmp_path, REPOSITORIES | {"others": others})
-    plan = bare_cli.json("bench", "compose", "b", "--count", 4, "--dry-run")
+    plan = bare_cli.json("bench", "compose", "b", "--count", 4, "--dry-run", "--paper")
     assert {name: n for name, n in plan["domains"].items() if n} == {"finance": 2, "games": 2}
     removed = {step["step"]: step["removed"] for step in plan["funnel"] if step["removed"]}
     assert removed == {"dependencies": 1, "near_duplicate": 1, "no_domain": 1}
+    wider = bare_cli.json("bench", "compose", "b", "--count", 4, "--dry-run", "--pairs", 3)
+    assert (wider["domains"]["finance"], len(wider["pairs"])) == (3, 3)
     assert (sorted(len(set(pair["domains"])) for pair in plan["pairs"]), plan["calls"]) == (
         [1, 2, 2, 2],
-        28,
+        24,
     )
     assert {i for pair in plan["pairs"] for i in pair["class_ids"]} <= set(
         column("SELECT class_id FROM classes")
     )
-    assert "4 of 5 across" in bare_cli(*COMPOSE, "--count", 7, status=1).err
+    assert "4 of 5 across" in bare_cli(*COMPOSE, "--count", 7, "--paper", status=1).err
     assert (
         "--judge three times"
         in bare_cli("bench", "compose", "b", "--count", 1, "--model", "m", status=2).err

@@ -54,7 +54,7 @@ def run_process(*arguments, status=0, command=CLASSMILL, **options):
 
 def _checked(result, status):
     assert "Traceback" not in result.err, result.err
-    assert result.status == status, result
+    assert status in (result.status, None), result
     return result
 
 

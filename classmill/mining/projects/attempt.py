@@ -12,7 +12,7 @@ from classmill.mining.projects.rewrites import emptied_in_tests, without_source
 from classmill.mining.projects.survey import TEST_SECONDS
 from classmill.problems.problem import Anatomy, Problem, Recipe, Site
 from classmill.proving.marks import MarkedClass
-from classmill.proving.proof import SEEDS, Prover
+from classmill.proving.proof import Prover
 from classmill.proving.rejection import RejectedError
 from classmill.proving.strength import Strength, reached_by
 from classmill.sandbox.pool import Sandboxes
@@ -61,7 +61,7 @@ def mine_in_project(
     reaches = _fair_reaches(prover_of(site.test_ids), site.test_ids)
     require_coverage(prover.marked, reached_by(reaches.values()), rules.gates)
     # Mutants cost the most, so the tests that fail together or in another order go first.
-    failures = prover_of(reaches).failures(SEEDS[:2])
+    failures = prover_of(reaches).failures(prover.seeds[:2])
     for _ in range(_MOST_VERIFICATIONS):
         reaches = {test: reach for test, reach in reaches.items() if test not in failures}
         if not reaches:
@@ -71,7 +71,7 @@ def mine_in_project(
         if shortfall := chosen.strength.shortfall(rules.gates):
             raise RejectedError(*shortfall)
         prover = prover_of(chosen.reaches)
-        if not (failures := prover.failures(SEEDS)):
+        if not (failures := prover.failures(prover.seeds)):
             count = len(chosen.reaches)
             recipe = Recipe([], ["project"], {"project": count})
             proof = prover.prove(count, chosen.strength, rules.gates)

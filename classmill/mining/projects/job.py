@@ -78,7 +78,10 @@ class ProjectMining(Mining):
         return RepositoryWork(self.name, settings, repository, rows, self._most)
 
     def _decisions_on(self, name: str, /) -> Iterable[tuple[str, Decision]]:
-        return mine_project(self.work_on(name), self._cancellation).items()
+        def tell(doing: str) -> None:
+            self._tell(f"{self._progress()}; {name}: {doing}")
+
+        return mine_project(self.work_on(name), self._cancellation, tell).items()
 
     def close(self) -> None:
         super().close()

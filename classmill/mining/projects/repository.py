@@ -5,7 +5,7 @@ import posixpath
 import shutil
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from glob import escape
@@ -53,15 +53,24 @@ class RepositoryWork:
     most: int  # problems
 
 
-def mine_project(work: RepositoryWork, cancellation: Cancellation) -> dict[str, Decision]:
+def mine_project(
+    work: RepositoryWork, cancellation: Cancellation, tell: Callable[[str], None]
+) -> dict[str, Decision]:
     """A decision on each of its classes, by id."""
-    pool = SandboxPool(1, warm_for_each=2)
+    pool = SandboxPool(1, warm_for_each=3)
     with closing(pool), cancellation.stopping(pool.close):
-        return _RepositoryMiner(work, pool, cancellation).decisions()
+        return _RepositoryMiner(work, pool, cancellation, tell).decisions()
 
 
 class _RepositoryMiner:
-    def __init__(self, work: RepositoryWork, pool: SandboxPool, cancellation: Cancellation) -> None:
+    def __init__(
+        self,
+        work: RepositoryWork,
+        pool: SandboxPool,
+        cancellation: Cancellation,
+        tell: Callable[[str], None],
+    ) -> None:
+        self._tell = tell
         settings, self._name = work.settings, work.repository["repository_name"]
         self._work, self._pool, self._store = work, pool, Store.open(settings)
         environments = Environments(self._store, settings)
@@ -106,6 +115,7 @@ class _RepositoryMiner:
             if not test_files_in(tree, root):
                 raise InstallError("it ships no tests")
             step = "environment"
+            self._tell("installing")
             blueprint = self._projects.resolve(tree, root, repository["committed_at"], sandboxes)
             kept = blueprint, tree
             row |= {"environment_id": blueprint.environment_id, "lock": "\n".join(blueprint.lock)}
@@ -116,6 +126,7 @@ class _RepositoryMiner:
                 raise InstallError(fault, may_pass=True)
             misplaced = {one["class_id"]: _misplaced(environment, one) for one in self._work.rows}
             rows = [one for one in self._work.rows if not misplaced[one["class_id"]]]
+            self._tell("running its tests")
             found = survey(environment, rows, self._work.settings.suite_seconds, sandboxes)
             row |= {"tests_passed": found["passed"], "tests_run": found["run"]}
             if not found["passed"]:
@@ -146,6 +157,7 @@ class _RepositoryMiner:
             except RejectedError as error:
                 found[class_id] = vars(error)
                 continue
+            self._tell(f"trying {row['name']}")
             site = Site(
                 *(ready["environment_id"], row["dependency_level"], line),
                 *ProjectFile(environment.tree[path]).around(line),
