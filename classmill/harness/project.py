@@ -27,7 +27,10 @@ if TYPE_CHECKING:
     from classmill.environments.project import ProjectEnvironment
 
 # These stand in the class's file, so that they also work in a process that a test starts.
-_BOARD = f"__board__ = __import__('mmap').mmap(__import__('os').open({BOARD!r}, 2), 0)"
+# A process maps the board once, as hundreds of classes would use up its file descriptors.
+_BOARD = f"""if '__board__' not in vars(__import__('sys')):
+    __import__('sys').__board__ = __import__('mmap').mmap(__import__('os').open({BOARD!r}, 2), 0)
+__board__ = __import__('sys').__board__"""
 MARKING = f"""{_BOARD}
 def __mark__(number, condition=None, board=__board__):
     holds = True if condition is None or condition[0] else False

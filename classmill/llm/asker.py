@@ -63,6 +63,7 @@ class Asker:
         self._lock = threading.Lock()
         self._counts: Counter[str] = Counter()
         self._refused: set[str] = set()
+        self._counted: set[str] = set()  # replies of a batch job's earlier rounds
         self._not_before: dict[str | None, float] = {}
         self._failures_in_a_row = 0
 
@@ -77,10 +78,9 @@ class Asker:
     def ask(self, question: Question) -> Completion:
         """Raises `RequestError` or `NotAskedError` if this run gets no reply to it."""
         # A batch job's counts are of all its rounds, so a reply in its folder is one of its calls.
-        is_in_folder = self._batch and self._batch.has_result(self._reply_id(question))
+        is_in_folder = self._batch and self._batch.has_result(reply_id := self._reply_id(question))
         if (completion := self.kept(question)) is not None and is_in_folder:
-            self._pay(question, completion)
-            self._count(calls=1)
+            self._count_once(reply_id, question.prompt, completion)
         elif completion is not None:
             self._count(cached=1)
         elif self._batch:
@@ -96,9 +96,21 @@ class Asker:
         self._refused.update(completion.refused_parameters)
         return completion
 
+    def count_earlier_rounds(self, strategy: str) -> None:
+        """For a job that keeps its decisions, and so does not ask their questions again."""
+        for reply_id, completion in self._kept.of_job(self._benchmark, strategy).items():
+            if self._batch and self._batch.has_result(reply_id):
+                self._count_once(reply_id, self._batch.prompt_of(reply_id), completion)
+
+    def _count_once(self, reply_id: str, prompt: str, completion: Completion) -> None:
+        if reply_id not in self._counted:
+            self._counted.add(reply_id)
+            self._pay(prompt, completion)
+            self._count(calls=1)
+
     def _from_batch(self, batch: "Batch", question: Question) -> Completion:
         if completion := batch.result(reply_id := self._reply_id(question), question):
-            self._pay(question, completion)
+            self._pay(question.prompt, completion)
             return self._keep(question, completion)
         prompt = encodable(question.prompt)
         try:
@@ -150,11 +162,11 @@ class Asker:
             except EndpointError as error:
                 self.budget.stop(str(error))
                 raise
-            self._pay(question, completion)
+            self._pay(question.prompt, completion)
             return self._keep(question, require_text(completion))
 
-    def _pay(self, question: Question, completion: Completion) -> None:
-        estimate = estimate_tokens(encodable(question.prompt))
+    def _pay(self, prompt: str, completion: Completion) -> None:
+        estimate = estimate_tokens(encodable(prompt))
         sent = completion.prompt_tokens or estimate
         received = completion.completion_tokens or estimate_tokens(encodable(completion.text))
         self.budget.pay(sent + received, estimate)

@@ -39,6 +39,11 @@ class Batch:
         self._asked.add(custom_id)
         return any(one.is_success for _, one in self._files.results.get(custom_id, ()))
 
+    def prompt_of(self, custom_id: str) -> str:
+        """Empty if its file has been deleted."""
+        written = self._files.requests.get(custom_id)
+        return str(written[-1][1]["messages"][0]["content"]) if written else ""
+
     def result(self, custom_id: str, question: Question) -> Completion | None:
         """None if it is still to come. Raises `RequestError` if it will not."""
         endpoint, sampling = _endpoint(question.model), question.sampling

@@ -13,6 +13,7 @@ from classmill.store.store import Store, new_id
 
 _FOLDER = "replies"
 _ROWS_PER_FILE = 20_000
+_OF_JOB = "benchmark", "strategy"
 _OF_COMPLETION = ["reply", "prompt_tokens", "completion_tokens", "finish_reason"]
 
 
@@ -25,11 +26,12 @@ class KeptReplies:
         for name, result in store.manifest().get("replies", {}).items():
             try:
                 if result["label"] in models:
-                    columns = ["reply_id", "refused_parameters", *_OF_COMPLETION]
+                    columns = ["reply_id", "refused_parameters", *_OF_JOB, *_OF_COMPLETION]
                     rows += from_parquet(store.get(result["files"]["replies"]), columns).to_dicts()
             except DamagedFileError:
                 self._damaged.append(name)
         self._known = {row["reply_id"]: _completion(row) for row in rows}
+        self._jobs = {row["reply_id"]: tuple(row[name] for name in _OF_JOB) for row in rows}
 
     def _loose(self) -> dict[str, Row]:
         found = {}
@@ -41,6 +43,10 @@ class KeptReplies:
 
     def get(self, reply_id: str) -> Completion | None:
         return self._known.get(reply_id)
+
+    def of_job(self, benchmark: str, strategy: str) -> dict[str, Completion]:
+        """Those that earlier runs have kept, by id."""
+        return {k: self._known[k] for k, job in self._jobs.items() if job == (benchmark, strategy)}
 
     def add(self, row: Row) -> None:
         data = json.dumps(row, default=datetime.isoformat).encode()

@@ -29,6 +29,7 @@ from classmill.store.store import Store
 
 # A proof takes a sandbox for each seed, and measuring and finding tests take a few more.
 _WARM_FOR_EACH_WORKER = 16
+_STRATEGIES = {"mined": "mine", "composed": "compose"}  # as `replies` has them
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,8 @@ class BenchmarkJob:
             raise UsageError("--batch is for a model's requests, so it needs --model.")
         asking = models, options.max_total_tokens, options.batch
         self.asker = Asker(store, settings, self.name, *asking) if models else None
+        if self.asker:
+            self.asker.count_earlier_rounds(_STRATEGIES[origin])
         self.problems: list[Problem] = []
         self._stored: Row = {}
 

@@ -76,7 +76,7 @@ ENVIRONMENTS = Table(
     Column("status", TEXT, "Whether a test passes in it", values=("ready", "failed")),
     Column("reason", TEXT, "Why it failed; of a ready one, why most failing tests do", True),
     Column("tests_passed", INT, "In one run of its suite, within `suite_seconds`", True),
-    Column("tests_run", INT, "In that run, less those that were skipped", True),
+    Column("tests_run", INT, "Not skipped in that run, or in a file that failed to load", True),
 )
 
 BENCHMARK_STEPS = Table(

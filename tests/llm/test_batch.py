@@ -48,9 +48,8 @@ def both_ways(cli, endpoint, words, model):
     assert replies == query(REPLIES) and samples == [
         p.read_text() for p in Path().glob("out.jsonl")
     ]
-    assert all(
-        batched.get("usage", batched)[n] == direct.get("usage", direct)[n] > 0 for n in COUNTS
-    )
+    counts = [[one.get("usage", one)[name] for name in COUNTS] for one in (batched, direct)]
+    assert counts[0] == counts[1] and all(counts[0])
     assert endpoint.key not in "".join(path.read_text() for path in Path("batch").iterdir())
     return batched, direct, rounds
 
@@ -81,6 +80,7 @@ def test_composing_gives_what_a_direct_run_does(cli, endpoint, tmp_path):
         ),
         solve=SOLUTION.replace("2 * x", "x"),
         repair=SOLUTION,
+        domain=lambda prompt, _: "finance" if "payment" in prompt else "games",
     )
     words = "bench", "compose", "b", "--count", 3, "--within", 0, "--model", "m", "--judge", "j"
     batched, direct, rounds = both_ways(cli, endpoint, (*words, "--label-model", "l"), model)
@@ -163,6 +163,7 @@ def test_limits_of_files_tries_and_tokens(cli, monkeypatch):
     monkeypatch.setattr("classmill.llm.batch_files.MOST_BYTES", Path(files[1]).stat().st_size)
     assert len(cli.json(*GENERATE, "--batch", "small", status=3)["batch"]["written"]) == 3
 
+    monkeypatch.setattr("classmill.llm.batch_files.MOST_BYTES", 10**6)
     words = *GENERATE, "--max-tokens", 1000, "--max-total-tokens", 2500, "--batch", "thrifty"
     assert [cli.json(*words, status=3)[name] for name in ("waiting", "not_asked")] == [2, 6]
     assert len(list(Path("thrifty").iterdir())) == 1

@@ -157,7 +157,7 @@ def test_awkward_answers_in_each_sandbox(cli, index, any_sandbox):
     wrong = {
         "logic": WRONG,
         "syntax": RIGHT.replace("else:", "else"),
-        "structure": RIGHT.replace("meter_2", "other"),
+        "structure": RIGHT.replace("meter_2(self, ", "meter_2(self, other, "),
         "dependency": f"import absent\n{RIGHT}",
         "timeout": in_each_method("while True: pass"),
         "no class": "I cannot.",

@@ -157,8 +157,8 @@ class Plugin:
         return {item.nodeid: item for item in items if type(item).__name__ != "DoctestItem"}
 
     def pytest_runtest_makereport(self, call: Any) -> Iterator[None]:
+        yield  # `unittest` tests get their exception only now
         self._raised = self.describe(call.excinfo.value) if call.excinfo else {}
-        yield
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         """The first phase or subtest that does not pass decides."""

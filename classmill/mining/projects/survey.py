@@ -20,12 +20,13 @@ from classmill.store.results import Row
 TEST_SECONDS = 3.0
 _SLOWEST_USED = 1.0
 _MOST_ALIKE, _MOST_COVERING, _SPARE = 6, 90, 30
+_TEST, _SKIPS = re.compile(rb"(?m)^[ \t]*(?:async )?def test"), ("Skipped", "SkipTest")
 _ADDRESS = re.compile(r"0x[0-9a-f]{8}")
 
 
 class Survey(TypedDict):
     passed: int
-    run: int  # those that were not skipped
+    run: int  # those that were not skipped, and those of files that cannot be collected
     fault: str | None  # the commonest cause of a failure
     tests: dict[str, list[tuple[str, list[int]]]]  # by class id: some ids, each with its marks
 
@@ -62,9 +63,15 @@ def survey(
                     reaching[class_id].setdefault(own, []).append(event["test"])
     tests = {row["class_id"]: _few_of(reaching[row["class_id"]], row, tree, root) for row in rows}
     stopped = sum("stopped" in event for event in events)
-    return Survey(
-        passed=len(passed), run=len(results) + stopped, fault=_fault_in(events), tests=tests
-    )
+    unread = {event["file"] for event in events if _is_uncollected(event)}
+    unread_tests = sum(len(_TEST.findall(tree[root + path])) for path in unread)
+    run = len(results) + stopped + unread_tests
+    return Survey(passed=len(passed), run=run, fault=_fault_in(events), tests=tests)
+
+
+def _is_uncollected(event: dict[str, Any]) -> bool:
+    errors = event.get("errors", {}).values()
+    return any(one.get("exception") not in _SKIPS for one in errors) and not event["tests"]
 
 
 def _is_stable(test_id: str) -> bool:
@@ -76,6 +83,7 @@ def _is_stable(test_id: str) -> bool:
 
 def _fault_in(events: list[dict[str, Any]]) -> str | None:
     errors = [error for event in events for error in event.get("errors", {}).values()]
+    errors = [error for error in errors if error.get("exception") not in _SKIPS]
     errors += [event["load_error"] for event in events if "load_error" in event]
     failed = (one for one in events if one.get("outcome", "passed") != "passed")
     errors += [event for event in failed if not event.get("is_skipped")]
