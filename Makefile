@@ -42,7 +42,7 @@ fuzz: .venv/.installed-dev ## Ten minutes of atheris
 	$(INSTALL) atheris
 	$(BIN)/python -m perf.fuzz -max_total_time=600
 
-perf: .venv/.installed-dev tools ## The measurements in docs/performance.md; about two hours
+perf: .venv/.installed-dev tools ## The measurements in docs/performance.md; about five hours
 	$(BIN)/python -m perf.startup
 	$(INSTALL) libcst
 	$(BIN)/python -m perf.parsers
@@ -52,6 +52,7 @@ perf: .venv/.installed-dev tools ## The measurements in docs/performance.md; abo
 	$(TOOLS_ON_PATH) $(BIN)/python -m perf.evaluation
 	$(BIN)/python -m perf.generation
 	$(TOOLS_ON_PATH) $(BIN)/python -m perf.mining
+	$(TOOLS_ON_PATH) $(BIN)/python -m perf.projects
 
 docs: .venv/.installed-dev ## Rewrite the parts of the docs that derive from the code
 	$(BIN)/python -m infra.generate_docs

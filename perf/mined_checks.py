@@ -96,16 +96,15 @@ def _other_changes(node: ast.AST) -> Iterator[dict[str, Any]]:
         yield {"value": node.value - 1}
 
 
-def fresh_mutants(problem: Record) -> Iterator[str]:
+def fresh_mutants(problem: Record, most: int = _MUTANTS_OF_A_PROBLEM) -> Iterator[str]:
     tree = ast.parse(problem["solution_code"])
-    methods = [
-        n for n in _class_in(tree, problem["class_name"]).body if isinstance(n, ast.FunctionDef)
-    ]
+    members = _class_in(tree, problem["class_name"]).body
+    methods = [one for one in members if isinstance(one, ast.FunctionDef | ast.AsyncFunctionDef)]
     nodes = [
         node for method in methods for statement in method.body for node in ast.walk(statement)
     ]
     changes = [(node, change) for node in nodes for change in _other_changes(node)]
-    for node, change in random.Random(1).sample(changes, min(len(changes), _MUTANTS_OF_A_PROBLEM)):
+    for node, change in random.Random(1).sample(changes, min(len(changes), most)):
         before = copy.copy(vars(node))
         vars(node).update(change)
         yield ast.unparse(tree)
@@ -169,13 +168,14 @@ def rewritten(problem: Record) -> str:
 
 
 def pass_rates(
-    benchmark: Path, store: Path, answers: dict[str, list[str]]
+    benchmark: Path | str, store: Path, answers: dict[str, list[str]]
 ) -> dict[str, list[bool]]:
     samples = [
         {"task_id": task_id, "completion": code} for task_id, own in answers.items() for code in own
     ]
     run_id = classmill.evaluate(benchmark, samples, store, metrics=(), timeout=2)["run_id"]
-    found = classmill.connect(store).sql(
-        f"SELECT task_id, list(passed) FROM sample_results WHERE run_id = '{run_id}' GROUP BY ALL"
-    )
+    found = classmill.connect(store).sql(f"""
+        SELECT task_id, list(passed ORDER BY sample) FROM sample_results
+        WHERE run_id = '{run_id}' GROUP BY ALL
+    """)
     return dict(found.fetchall())

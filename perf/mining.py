@@ -21,6 +21,7 @@ from perf.mined_checks import fresh_mutants, pass_rates, rewritten, under_plain_
 from perf.real_code import WORK, fresh_folder
 
 _ROOT = Path(__file__).parents[1]
+PACKAGES = _ROOT / "examples/benchmark_packages.txt"
 _COUNT = 60
 _SOURCES = ("repository", "variations", "pynguin", "repository,variations,pynguin")
 _COMPARED_ON = "class_id < '2'"  # an eighth of the classes, as an id is a hash
@@ -32,7 +33,7 @@ def _busy_seconds() -> float:
     return times.user + times.nice + times.system
 
 
-def _mine(store: Path, name: str, *flags: object) -> tuple[dict[str, Any], float]:
+def mine(store: Path, name: str, *flags: object) -> tuple[dict[str, Any], float]:
     before = _busy_seconds()
     words = CLASSMILL, "bench", "mine", name, *flags, "--store", store, "--json"
     tools = {"CLASSMILL_TOOLS_PYTHON": str(_ROOT / ".tools/pynguin")}
@@ -88,15 +89,16 @@ def check_composing(report: Report, store: Path) -> None:
     connection = classmill.connect(store)
     rows = connection.sql(f"FROM classes WHERE class_id IN {tuple(labels)}").pl().to_dicts()
     agreed = sum((ours or "none") == labels[i] for i, ours in domains_of(connection, rows).items())
-    report.at_least(f"Domains that agree, of {len(labels)} model-labelled", agreed, 70)
+    share = 100 * agreed / len(labels)
+    report.at_least(f"Of {len(labels)} model-labelled domains, % that agree", share, 70)
 
 
 def main() -> None:
     report, store = Report(), Path(sys.argv[1]) if sys.argv[1:] else fresh_folder("mining")
     with running_server():
-        build(store, "--list", _ROOT / "examples/benchmark_packages.txt")
+        build(store, "--list", PACKAGES)
         check_composing(report, store)
-        summary, seconds = _mine(store, "mined", "--count", _COUNT)
+        summary, seconds = mine(store, "mined", "--count", _COUNT)
         _yield("All sources", summary, seconds)
         print({key: summary[key] for key in ("tiers", "tests_by_source", "means", "selection")})
         report.at_least("Problems", summary["problems"], 50)
@@ -105,7 +107,7 @@ def main() -> None:
         check_problems(report, store, "mined")
         for number, sources in enumerate(_SOURCES):
             flags = "--count", 1000, "--where", _COMPARED_ON, "--tests", sources
-            _yield(sources, *_mine(store, f"only-{number}-{os.getpid()}", *flags))
+            _yield(sources, *mine(store, f"only-{number}-{os.getpid()}", *flags))
     report.finish()
 
 

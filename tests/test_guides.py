@@ -13,6 +13,7 @@ from tests.support.commands import run_process
 from tests.support.machine import CLASSMILL, ROOT, running
 from tests.support.minable import BANK, counter
 from tests.support.oracle import Oracle
+from tests.support.projects import gauge, suite_for
 from tests.support.releases import MIT, large_class
 
 GUIDES = ("corpus", "release", "classeval", "benchmark")
@@ -24,7 +25,8 @@ def commands_in(page):
 
 
 @pytest.fixture
-def outside(index, git_server, hub, endpoint, monkeypatch, tmp_path):
+def outside(project_index, git_server, hub, endpoint, monkeypatch, tmp_path):
+    index = project_index
     packages = {
         "attrs": BANK,
         "click": {"click/__init__.py": "", "click/core.py": counter("Context", "full")},
@@ -32,6 +34,9 @@ def outside(index, git_server, hub, endpoint, monkeypatch, tmp_path):
     }
     for name, files in packages.items():
         index.publish(name, "1.0", files | MIT, date="2025-06-01")
+    for name in ("cachetools", "markdown", "tomlkit"):
+        own = {"m.py": gauge(name.title()), "test_m.py": suite_for("m", name.title())}
+        index.publish(name, "1.0", own | MIT, date="2025-06-01")
     git_server.repository("pallets/flask").commit({"app.py": large_class("Flask"), **MIT})
     monkeypatch.setenv("CLASSMILL_GITHUB_URL", git_server.url)
     monkeypatch.setenv("CLASSMILL_CACHE", str(tmp_path / "cache"))  # for `bench env`
@@ -67,4 +72,4 @@ def test_the_four_guides_and_the_readme(cli, endpoint):
         else:
             cli(*words)
     rates = classmill.connect().sql("SELECT benchmark, pass_at_1 FROM runs ORDER BY ALL").fetchall()
-    assert rates == [("classeval", 1)] * 2 + [("mined", 1)] * 2
+    assert rates == [("classeval", 1)] * 2 + [("real", 1)] * 2
