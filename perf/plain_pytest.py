@@ -58,9 +58,8 @@ class Checkout:
     def _run(self, *command: object) -> subprocess.CompletedProcess[str]:
         own = "--tmpfs", "/tmp", "--bind", self._folder, self._folder, "--chdir", self._root
         words = *_CONFINED, "--die-with-parent", *own, *self._variables, *command
-        return subprocess.run(
-            list(map(str, words)), input="", capture_output=True, text=True, timeout=_SECONDS
-        )
+        quietly = {"input": "", "capture_output": True, "text": True, "timeout": _SECONDS}
+        return subprocess.run(list(map(str, words)), check=False, **quietly)
 
     def _pytest(self, *before: str) -> subprocess.CompletedProcess[str]:
         options = "--color=no", "--rootdir=.", *self._options, *self._site.test_ids

@@ -32,11 +32,12 @@ def _own_folder() -> Path:
 
 
 def _of_pip() -> dict[str, str]:
-    files = ["/etc/xdg/pip/pip.conf", "/etc/pip.conf", Path("~/.pip/pip.conf").expanduser()]
+    files = [Path("/etc/xdg/pip/pip.conf"), Path("/etc/pip.conf")]
+    files += [Path("~/.pip/pip.conf").expanduser()]
     files += [_own_folder() / "pip/pip.conf", Path(sys.prefix, "pip.conf")]
     named, parser = os.environ.get("PIP_CONFIG_FILE", ""), configparser.RawConfigParser()
     try:
-        parser.read([] if named == os.devnull else [*files, named], "utf-8")
+        parser.read([] if named == os.devnull else [*map(str, files), named], "utf-8")
     except (configparser.Error, UnicodeError) as error:
         raise UsageError(f"pip's settings cannot be read: {error}") from None
     sections = (parser[name] for name in ("global", "install") if name in parser)

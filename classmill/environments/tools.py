@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-import requests.certs
+import certifi
 from packaging.requirements import Requirement
 
 from classmill.core.cancellation import Cancellation
@@ -103,7 +103,7 @@ class _Sandboxed:
         variables = {}
         if has_network:
             trusted = self._indexes.certificates or os.environ.get("SSL_CERT_FILE")
-            mounts = [*mounts, Mount(trusted or requests.certs.where(), _CERTIFICATES)]
+            mounts = [*mounts, Mount(trusted or certifi.where(), _CERTIFICATES)]
             if proxy := self._indexes.proxy:
                 variables = {"http_proxy": proxy, "https_proxy": proxy}
             variables |= {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import os
 import sys
@@ -79,6 +80,7 @@ class Plugin:
         """Returns only if pytest could not start, with the cause."""
         sys.modules["builtins"].__dict__[GUARD_NAME] = self._comparisons or (lambda value: value)
         os.environ.pop("PYTEST_ADDOPTS", None)
+        gc.disable()  # until the tests are collected, as nearly all that imports make stays
         try:
             pytest = import_pytest()
             for name in ("load_initial_conftests", "make_collect_report", "runtest_makereport"):
@@ -154,6 +156,8 @@ class Plugin:
         except Exception as error:
             self.errors.setdefault("", self.describe(error))
             items = []
+        gc.freeze()
+        gc.enable()
         return {item.nodeid: item for item in items if type(item).__name__ != "DoctestItem"}
 
     def pytest_runtest_makereport(self, call: Any) -> Iterator[None]:

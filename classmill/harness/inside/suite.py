@@ -15,7 +15,8 @@ import sysconfig
 import time
 import zlib
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
+from itertools import accumulate
 from typing import Any, Callable, Iterator
 
 from classmill.harness.inside.forking import forked
@@ -30,6 +31,7 @@ IMPORTED = "/tmp/imported"
 FIRST_MARK = 1
 _COLLECT_SECONDS, _MOST_STOPS_IN_A_FILE, _SHARE_OF_A_FILE = 20, 3, 0.25
 _SLOWER_THAN_REFERENCE, _LEAST_SECONDS = 10, 0.5
+_SECONDS_FOR_AN_EDIT = 1.0  # it counts as not caught if the tests of that long miss it
 _places: dict[str, str] = {}
 
 
@@ -178,14 +180,18 @@ class _Suite:
     def _catch(self) -> None:
         """Tests that are wanted anyway go first, and so does each that has caught an edit."""
         items, wanted = self._items(list(self._job["test_seconds"])), set(self._job["wanted"])
+        seconds = self._job["test_seconds"]
+        passes = lru_cache(None)(lambda test: not self._first_failure(0, [items[test]]))
         for edit, tests in self._job["items"]:
-            own = [items[t] for t in sorted(tests, key=lambda t: t not in wanted) if t in items]
+            names = [t for t in sorted(tests, key=lambda t: t not in wanted) if t in items]
+            starts = accumulate((seconds[t] for t in names), initial=0)
+            own = [items[t] for t, start in zip(names, starts) if start < _SECONDS_FOR_AN_EDIT]
             killer = None
             while own and killer is None:
                 item = self._first_failure(edit, own)
                 # It must fail alone, and pass without the edit, or something else has broken it.
                 fails_alone = item is own[0] or (item and self._first_failure(edit, [item]))
-                if fails_alone and not self._first_failure(0, [item]):
+                if fails_alone and passes(item.nodeid):
                     killer = item.nodeid
                 own = own[own.index(item) + 1 :] if item else []
             wanted.add(killer)

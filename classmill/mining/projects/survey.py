@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from typing import Any, TypedDict
 
 from classmill.core.dates import now
@@ -18,7 +19,8 @@ from classmill.sandbox.pool import Sandboxes
 from classmill.store.results import Row
 
 TEST_SECONDS = 3.0
-_SLOWEST_USED = 1.0
+_SLOWEST_USED, _SECONDS_WITH_SPARES = 1.0, 1.5
+_SLOW_STEP = 0.1  # less than this is the same, or chance would choose the tests
 _MOST_ALIKE, _MOST_COVERING, _SPARE = 6, 90, 30
 _TEST, _SKIPS = re.compile(rb"(?m)^[ \t]*(?:async )?def test"), ("Skipped", "SkipTest")
 _ADDRESS = re.compile(r"0x[0-9a-f]{8}")
@@ -61,7 +63,10 @@ def survey(
             for class_id, span in spans.items():
                 if 1 in (own := marks[span]):
                     reaching[class_id].setdefault(own, []).append(event["test"])
-    tests = {row["class_id"]: _few_of(reaching[row["class_id"]], row, tree, root) for row in rows}
+    times = {event["test"]: event["seconds"] for event in passed}
+    tests = {
+        row["class_id"]: _few_of(reaching[row["class_id"]], times, row, tree, root) for row in rows
+    }
     stopped = sum("stopped" in event for event in events)
     unread = {event["file"] for event in events if _is_uncollected(event)}
     unread_tests = sum(len(_TEST.findall(tree[root + path])) for path in unread)
@@ -111,23 +116,32 @@ def _by_relevance(tests: Mapping[str, bytes], rows: Sequence[Row]) -> list[str]:
 
 
 def _few_of(
-    by_marks: Mapping[bytes, list[str]], row: Row, tree: Mapping[str, bytes], root: str
+    by_marks: Mapping[bytes, list[str]],
+    seconds: Mapping[str, float],
+    row: Row,
+    tree: Mapping[str, bytes],
+    root: str,
 ) -> list[tuple[str, list[int]]]:
-    """Of thousands, those that reach each mark a few times. The class's own come first."""
+    """Of thousands, those that reach each mark a few times. The quick and its own come first."""
     files = {file_of(test) for tests in by_marks.values() for test in tests}
     name, stem = row["name"].encode(), _stem_of(row)
     is_direct = {path: stem in path or name in tree.get(root + path, b"") for path in files}
 
     def cost(test: str) -> float:
-        return 1 if is_direct[file_of(test)] else 3
+        return (1 if is_direct[file_of(test)] else 3) * (1 + seconds[test] // _SLOW_STEP)
 
     alike = ((numbers_of(marks), sorted(tests, key=cost)) for marks, tests in by_marks.items())
     # Tests next to each other often differ in little, so they are taken from all along the list.
     found = [(t, marks) for marks, tests in alike for t in tests[:: -(-len(tests) // _MOST_ALIKE)]]
-    chosen = covering([marks for _, marks in found], [cost(t) for t, _ in found], 4)[
-        :_MOST_COVERING
-    ]
+    reaches, costs = [marks for _, marks in found], [cost(test) for test, _ in found]
+    needed = covering(reaches, costs, 1)
+    chosen = list(dict.fromkeys([*needed, *covering(reaches, costs, 4)]))[:_MOST_COVERING]
     used = {file_of(found[n][0]) for n in chosen}
     others = [n for n, (test, _) in enumerate(found) if n not in chosen and file_of(test) in used]
     others.sort(key=lambda n: (cost(found[n][0]), -len(found[n][1])))
-    return [(found[n][0], sorted(found[n][1])) for n in sorted([*chosen, *others[:_SPARE]])]
+    chosen += others[:_SPARE]
+    totals = accumulate(seconds[found[n][0]] for n in chosen)
+    kept = (
+        n for n, t in zip(chosen, totals, strict=True) if n in needed or t < _SECONDS_WITH_SPARES
+    )
+    return [(found[n][0], sorted(found[n][1])) for n in sorted(kept)]

@@ -15,7 +15,7 @@ MIB = 2**20
 MOST_WALL_FACTOR = 10
 _POLL_SECONDS = 0.1
 _MOST_FILES, _FILES_IN_A_MIB = 20_000, 40
-_TICKS = os.sysconf("SC_CLK_TCK")
+_TICKS, _PAGE = os.sysconf("SC_CLK_TCK"), os.sysconf("SC_PAGE_SIZE")
 _EVENT, _STEP, _DONE = b"e", b"s", b"d"
 
 
@@ -83,6 +83,12 @@ def _memory_of(pid: str) -> int:
     """Pages that several processes share are divided among them."""
     text = _read(f"/proc/{pid}/smaps_rollup")
     return 1024 * sum(map(int, re.findall(r"Pss_(?:Anon|Shmem): +(\d+)", text)))
+
+
+def _use_over(pids: list[str], most: int) -> bool:
+    """Their sizes are quick to read, and never less than their shares."""
+    pages = sum(int(size) for pid in pids for size in _read(f"/proc/{pid}/statm").split()[1:2])
+    return pages * _PAGE > most and sum(map(_memory_of, pids)) > most
 
 
 class Watch:
@@ -167,7 +173,7 @@ class Watch:
         if self._clock.seconds() > self._allowed[len(self._spent)]:
             return "timeout"
         # One process alone is held by its own limit.
-        if pids[1:] and sum(map(_memory_of, pids)) > self._limits["memory_mib"] * MIB:
+        if pids[1:] and _use_over(pids, self._limits["memory_mib"] * MIB):
             return "memory"
         most_files = max(_MOST_FILES, _FILES_IN_A_MIB * self._limits["disk_mib"])
         if is_isolated and self._free_files - os.statvfs(self._folder).f_ffree > most_files:
