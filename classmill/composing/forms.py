@@ -93,7 +93,11 @@ def _uses(method: ast.AST) -> set[str]:
 def _members(node: ast.ClassDef | None) -> set[str]:
     """Its fields and methods. Making one private, or public, does not make it another."""
     methods = {name: one for name, one in methods_of(node).items() if not name.startswith("__")}
-    fields = (name for method in methods_of(node).values() for name in _uses(method))
+    fields = {name for method in methods_of(node).values() for name in _uses(method)}
+    for one in node.body if node else ():
+        if isinstance(one, ast.Assign | ast.AnnAssign):
+            stored = (n.id for n in nodes_in(one, ast.Name) if isinstance(n.ctx, ast.Store))
+            fields |= {name.strip("_") for name in stored if not name.startswith("__")}
     special = {name.strip("_") for name in methods_of(node)} - {name.strip("_") for name in methods}
     return {*(name.strip("_") for name in methods), *fields} - special - {"class", "dict"}
 
@@ -107,8 +111,8 @@ def fusion_fault(code: str, name: str, sources: Sequence[tuple[str, str]]) -> st
         if len(side) < _FEWEST_SURVIVING:
             return f"fewer than {_FEWEST_SURVIVING} fields or methods of {source} are left"
     direct = {n.strip("_"): _uses(one) for n, one in methods_of(node).items() if n != "__init__"}
-    for own in direct.values():
-        reached = own.copy()
+    for method in direct:
+        reached = {method}
         while more := {one for used in reached for one in direct.get(used, ())} - reached:
             reached |= more
         if all(reached & side for side in sides):

@@ -117,7 +117,7 @@ class Composition(BenchmarkJob):
         found = self.decide(compose_pair, self._rules, pair, self._rows_of(pair))
         self._decisions[pair], count = found, self._options.count
         tried = sum(map(bool, list(self._decisions.values())))
-        self._tell(f"{self._kept().total():,} of {count:,} problems, from {tried:,} pairs")
+        self._tell(f"{self._kept().total():,} of {count:,} problems; pairs tried: {tried:,}")
         return "proven" if "problem" in found else "{step}: {reason:.300}".format_map(found)
 
     def store_benchmark(self) -> str:
