@@ -26,7 +26,7 @@ def note_usage(summary: dict[str, Any]) -> None:
 
 
 def exit_if_waiting(summary: dict[str, Any], as_json: bool) -> None:
-    if (batch := summary["batch"]) is None:
+    if (batch := summary.get("batch")) is None:
         return
     for line in batch["left"][:_LINES_SHOWN]:
         output.note(f"Not used: {line}")

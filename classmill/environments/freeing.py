@@ -5,10 +5,7 @@ from typing import NamedTuple
 
 from classmill.core.errors import DamagedFileError
 from classmill.core.settings import Settings
-from classmill.environments.project import projects_folder
-from classmill.environments.records import drop_trees
-from classmill.environments.relay import downloads_folder
-from classmill.store.frames import from_parquet
+from classmill.environments.folders import downloads_folder, projects_folder
 from classmill.store.leases import live_leases
 from classmill.store.store import Store
 
@@ -18,21 +15,34 @@ class Freed(NamedTuple):
     cache_bytes: int = 0
 
 
+def _keep_needed_trees(store: Store, dry_run: bool) -> set[str]:
+    """Gives the environments that are needed. Other trees leave the manifest, as garbage."""
+    manifest = store.manifest()
+    if not manifest.get("environments"):
+        return set()
+    # These import Polars, which takes longer than all else that `gc` does on a small store.
+    from classmill.environments.records import drop_trees
+    from classmill.store.frames import from_parquet
+
+    benchmarks = manifest.get("benchmarks", {}).values()
+    frames = [from_parquet(store.get(one["files"]["problems"])) for one in benchmarks]
+    needed = {name for one in frames if "environment_id" in one for name in one["environment_id"]}
+    if not dry_run:
+        drop_trees(store, needed)
+    return needed
+
+
 def free_environments(store: Store, settings: Settings, dry_run: bool) -> Freed:
-    """The trees only leave the manifest, and go with the store's other garbage."""
     if None in live_leases(store):  # a writer's, as while mining
         return Freed()
-    benchmarks = store.manifest().get("benchmarks", {}).values()
     try:
-        frames = [from_parquet(store.get(one["files"]["problems"])) for one in benchmarks]
+        needed = _keep_needed_trees(store, dry_run)
     except DamagedFileError:  # then any of them may be needed
         return Freed()
-    needed = {name for one in frames if "environment_id" in one for name in one["environment_id"]}
     unneeded = [one for one in projects_folder(store, settings).glob("*") if one.name not in needed]
     doomed = [*unneeded, downloads_folder(settings)]
     size = sum(path.lstat().st_size for folder in doomed for path in folder.rglob("*"))
     if not dry_run:
-        drop_trees(store, needed)
         for folder in doomed:
             shutil.rmtree(folder, ignore_errors=True)
     return Freed(len(unneeded), size)

@@ -23,6 +23,7 @@ from classmill.core.cancellation import Cancellation
 from classmill.core.errors import SetupError
 from classmill.core.settings import Settings
 from classmill.environments.declarations import Declarations
+from classmill.environments.folders import projects_folder
 from classmill.environments.installer import Installer, InstallError, Workplace, open_installer
 from classmill.environments.needs import needs_of
 from classmill.environments.pythons import choose_python
@@ -44,10 +45,6 @@ _VERSION_VARIABLES = (
 # The machine's own packages, among which the project may be.
 _FOREIGN = ("python*/site-packages", "python*/dist-packages", "python*/ensurepip", "python-wheels")
 _WARM = "warm"
-
-
-def projects_folder(store: Store, settings: Settings) -> Path:
-    return Path(settings.cache).expanduser().absolute() / "projects" / digest(store.location)
 
 
 def _place_of(tree: str) -> str:

@@ -70,5 +70,4 @@ def drop_trees(store: Store, needed: set[str]) -> None:
                 files = {"environments": one["files"]["environments"]}
                 manifest["environments"] = manifest["environments"] | {name: one | {"files": files}}
 
-    if store.manifest().get("environments"):
-        store.commit(drop)
+    store.commit(drop)

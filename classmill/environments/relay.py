@@ -30,6 +30,7 @@ from classmill.core.cancellation import Cancellation
 from classmill.core.dates import in_utc
 from classmill.core.errors import ClassmillError, SourceError, TransientSourceError
 from classmill.core.settings import Settings
+from classmill.environments.folders import downloads_folder
 from classmill.environments.indexes import users_indexes
 from classmill.environments.pythons import supported_from
 from classmill.sources.pypi import Index
@@ -41,10 +42,6 @@ _TOOLS = re.compile(
     r"|hatch.*|flit.*|poetry.*|pdm.*|pbr|editables|pathspec|trove-classifiers|typing-extensions"
 )
 _OLDEST_TOOLS = datetime(2023, 12, 31)
-
-
-def downloads_folder(settings: Settings) -> Path:
-    return Path(settings.cache).expanduser() / "downloads"
 
 
 def as_it_stood(
