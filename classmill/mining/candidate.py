@@ -85,6 +85,10 @@ class Candidate:
         return set(filter(is_public, _attributes_made_in(self.skeleton)))
 
     @cached_property
+    def words(self) -> set[str]:
+        return set(re.findall(r"\w+", self.solution))
+
+    @cached_property
     def hidden(self) -> set[str]:
         return _attributes_made_in(self.solution) - self.revealed
 

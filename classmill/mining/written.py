@@ -11,7 +11,7 @@ from classmill.mining.candidate import Candidate, is_public
 from classmill.mining.suite import Case, CaseGroup
 from classmill.problems.code import Function, lines_of, nodes_in, statements_of, tree_of
 from classmill.proving.mutants import Mutant
-from classmill.replies.tests import asserts_something, test_classes_in, test_code_in, tests_of
+from classmill.replies.tests import asserting_functions, test_classes_in, test_code_in, tests_of
 
 _MOST_LISTED = 30
 # These read messages, internals or the module, or replace a part of the class.
@@ -53,7 +53,10 @@ def _is_fair(node: ast.AST, candidate: Candidate, own_attributes: Collection[str
         if word in _UNFAIR_WORDS:
             return False
         if isinstance(one, ast.Attribute):
-            is_own = ast.unparse(one.value) == "self" and one.attr in own_attributes
+            # A stand-in that the tests define may read another's fields, as in `other._value`.
+            is_own = one.attr in own_attributes and (
+                ast.unparse(one.value) == "self" or one.attr not in candidate.words
+            )
             if not is_own and (one.attr in candidate.hidden or not is_public(one.attr)):
                 return False
         if isinstance(one, ast.Constant) and re.search(r"0x[0-9a-f]{6}|answer\.", str(one.value)):
@@ -72,6 +75,7 @@ def cases_in(reply: str, candidate: Candidate, turn: int) -> Iterator[Case]:
     around = [node for node in tree.body if node not in with_tests]
     of_tests = {n.attr for n in nodes_in(tree, ast.Attribute) if type(n.ctx) is ast.Store}
     of_tests |= {n.name for n in ast.walk(tree) if isinstance(n, Function)}
+    asserting = asserting_functions(tree)
     for number, node in enumerate(with_tests, 1):
         support = [one for one in node.body if not getattr(one, "name", "").startswith("test")]
         if all(
@@ -84,5 +88,5 @@ def cases_in(reply: str, candidate: Candidate, turn: int) -> Iterator[Case]:
                 tuple(map(source.statement, around)),
             )
             for test in tests_of(node):
-                if asserts_something(test) and _is_fair(test, candidate, of_tests):
+                if test in asserting and _is_fair(test, candidate, of_tests):
                     yield Case(group, test.name, source.statement(test, "    "), "model")

@@ -48,7 +48,21 @@ def _belongs(node: ast.stmt, own_names: set[str]) -> bool:
     return not isinstance(node, ast.Expr) and not supplied(node, "") & own_names
 
 
-def asserts_something(test: ast.AST) -> bool:
+def asserting_functions(tree: ast.AST) -> list[Function]:
+    """Those that assert something themselves, or through the helpers that they call."""
+    functions = [node for node in ast.walk(tree) if isinstance(node, Function)]
+    found = list(filter(_asserts_something, functions))
+    for helper in found:  # it grows
+        found += [one for one in functions if one not in found and _calls(one, helper.name)]
+    return found
+
+
+def _calls(function: Function, name: str) -> bool:
+    called = (ast.unparse(node.func) for node in nodes_in(function, ast.Call))
+    return any(one in (name, f"self.{name}") for one in called)
+
+
+def _asserts_something(test: Function) -> bool:
     """`assertTrue(True)` and `assertEqual(x, x)` do not."""
     for node in ast.walk(test):
         if isinstance(node, ast.Assert):
