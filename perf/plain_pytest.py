@@ -2,6 +2,7 @@
 
 import ast
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -19,7 +20,13 @@ from classmill.environments.pythons import choose_python
 from classmill.problems.problem import Problem
 
 _SECONDS = 60
-_USAGE_ERROR = 4
+# A project's settings may name plugins that only measure or lint, which are not in the lock, or
+# stand in a section that pytest now refuses. The first of these with which the tests pass is used.
+_OPTIONS = (
+    (),
+    ("-o", "addopts=", "-o", "required_plugins=", "-W", "ignore::pytest.PytestConfigWarning"),
+    ("-c", os.devnull, "--confcutdir=."),
+)
 # Code that is not ours still gets no home folder to write to.
 _CONFINED = "bwrap", "--unshare-all", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"
 
@@ -33,6 +40,7 @@ class Checkout:
     def __init__(self, folder: Path, problem: Problem, environment: ProjectEnvironment) -> None:
         assert problem.project is not None
         blueprint, self._site, self._problem = environment.blueprint, problem.project, problem
+        folder.mkdir()
         environment.tree.unpack(folder / "tree")
         self._folder, self._root = folder, folder / "tree" / blueprint.root
         self._file = folder / "tree" / str(problem.provenance.file_path)
@@ -42,6 +50,7 @@ class Checkout:
         self._python, uv = folder / "venv/bin/python", (find_uv_bin(), "--no-cache")
         declared = Declarations(environment.tree, blueprint.root)
         self._variables = ["--setenv", "SETUPTOOLS_SCM_PRETEND_VERSION", declared.version]
+        self._variables += ["--unsetenv", "PYTHONPATH"]
         install = *uv, "pip", "install", "--compile-bytecode", "--no-deps", "--python", self._python
         own = ["--editable", self._root] if declared.is_installable else []
         for command in (
@@ -49,11 +58,10 @@ class Checkout:
             (*install, "coverage", *blueprint.lock, *own),
         ):
             self._run("--share-net", *command).check_returncode()
-        # Its settings may name plugins that only measure or lint, which are not in the lock.
-        self._options: list[str] = []
-        if self._pytest().returncode == _USAGE_ERROR:
-            self._options = ["-o", "addopts=", "-o", "required_plugins="]
-            self._options += ["-W", "ignore::pytest.PytestConfigWarning"]
+        for options in _OPTIONS:
+            self._options = options
+            if self.run(None).passes:
+                break
 
     def _run(self, *command: object) -> subprocess.CompletedProcess[str]:
         own = "--tmpfs", "/tmp", "--bind", self._folder, self._folder, "--chdir", self._root
