@@ -10,6 +10,7 @@ import inspect
 import io
 import itertools
 import textwrap
+import threading
 import types
 from collections.abc import Callable
 from contextlib import suppress
@@ -110,6 +111,11 @@ class Spy:
         self._busy: set[int] = set()  # the objects and classes that one of their methods has now
         self._is_writing = False
         self._numbers = itertools.count()
+        self._thread = threading.get_ident()
+
+    def _ignores(self, target: Any) -> bool:
+        """The order of other threads' calls is a matter of chance."""
+        return threading.get_ident() != self._thread or self._is_writing or id(target) in self._busy
 
     def watch(self, kind: Any, class_id: str) -> None:
         if not isinstance(kind, type):
@@ -142,7 +148,7 @@ class Spy:
     def _of_object(self, name: str, function: Any, how: str = "call") -> Callable[..., Any]:
         @functools.wraps(function)
         def wrapper(*arguments: Any, **keywords: Any) -> Any:
-            if not arguments or self._is_writing or id(arguments[0]) in self._busy:
+            if not arguments or self._ignores(arguments[0]):
                 return function(*arguments, **keywords)
             self._note(self._note_call, arguments[0], name, arguments[1:], keywords, how, wrapper)
             self._busy.add(id(arguments[0]))
@@ -156,7 +162,7 @@ class Spy:
     def _of_class(self, kind: type, name: str, function: Any, skipped: int) -> Callable[..., Any]:
         @functools.wraps(function)
         def wrapper(*arguments: Any, **keywords: Any) -> Any:
-            if self._is_writing or id(kind) in self._busy:
+            if self._ignores(kind):
                 return function(*arguments, **keywords)
             history = self._note(self._begin, kind, None, name, arguments[skipped:], keywords)
             self._busy.add(id(kind))
