@@ -28,6 +28,7 @@ def wheel(tmp_path):
     data = {one for one in (ROOT / "classmill").rglob("*.*") if one.suffix not in (".py", ".pyc")}
     assert data
     assert {str(one.relative_to(ROOT)) for one in data} <= set(zipfile.ZipFile(path).namelist())
+    assert b"FROM" in zipfile.ZipFile(path).read("classmill/environments/environment.Dockerfile")
     return path
 
 

@@ -14,6 +14,7 @@ from classmill.problems.code import (
     find_class,
     is_empty,
     methods_of,
+    names_assigned_in,
     nodes_in,
     tree_of,
 )
@@ -96,8 +97,7 @@ def _members(node: ast.ClassDef | None) -> set[str]:
     fields = {name for method in methods_of(node).values() for name in _uses(method)}
     for one in node.body if node else ():
         if isinstance(one, ast.Assign | ast.AnnAssign):
-            stored = (n.id for n in nodes_in(one, ast.Name) if isinstance(n.ctx, ast.Store))
-            fields |= {name.strip("_") for name in stored if not name.startswith("__")}
+            fields |= {n.strip("_") for n in names_assigned_in(one) if not n.startswith("__")}
     special = {name.strip("_") for name in methods_of(node)} - {name.strip("_") for name in methods}
     return {*(name.strip("_") for name in methods), *fields} - special - {"class", "dict"}
 

@@ -15,6 +15,7 @@ from classmill.problems.code import (
     indented,
     lines_of,
     module_level,
+    names_assigned_in,
     top_level,
     tree_of,
 )
@@ -118,8 +119,7 @@ def _bound_by(node: ast.stmt) -> set[str]:
     if isinstance(node, Function | ast.ClassDef):
         return {node.name}
     inside = list(module_level(node))
-    stored = (n for n in ast.walk(node) if isinstance(n, ast.Name) and type(n.ctx) is ast.Store)
-    return set().union(*map(_bound_by, inside)) if inside else {one.id for one in stored}
+    return set().union(*map(_bound_by, inside)) if inside else names_assigned_in(node)
 
 
 def _imports_of(node: ast.AST) -> dict[str, str]:

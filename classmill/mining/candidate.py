@@ -10,6 +10,7 @@ from classmill.problems.code import (
     first_line,
     lines_of,
     methods_of,
+    names_assigned_in,
     nodes_in,
     tree_of,
 )
@@ -135,7 +136,7 @@ def _attributes_made_in(code: str) -> set[str]:
             if isinstance(member, Function | ast.ClassDef):
                 names.add(member.name)
             elif isinstance(member, ast.Assign | ast.AnnAssign):
-                own = {n.id for n in nodes_in(member, ast.Name) if type(n.ctx) is ast.Store}
+                own = names_assigned_in(member)
                 slots = (n.value for n in nodes_in(member, ast.Constant) if "__slots__" in own)
                 names |= own | {one for one in slots if isinstance(one, str)}
     return names

@@ -36,6 +36,10 @@ def nodes_in(tree: ast.AST | None, kind: type[_Node]) -> list[_Node]:
     return [node for node in ast.walk(tree) if isinstance(node, kind)] if tree else []
 
 
+def names_assigned_in(tree: ast.AST) -> set[str]:
+    return {node.id for node in nodes_in(tree, ast.Name) if type(node.ctx) is ast.Store}
+
+
 def bound_name(alias: ast.alias) -> str:
     return alias.asname or alias.name.partition(".")[0]
 

@@ -50,16 +50,16 @@ def _belongs(node: ast.stmt, own_names: set[str]) -> bool:
 
 def asserting_functions(tree: ast.AST) -> list[Function]:
     """Those that assert something themselves, or through the helpers that they call."""
-    functions = [node for node in ast.walk(tree) if isinstance(node, Function)]
-    found = list(filter(_asserts_something, functions))
+    called_by = {
+        function: {ast.unparse(call.func) for call in nodes_in(function, ast.Call)}
+        for function in ast.walk(tree)
+        if isinstance(function, Function)
+    }
+    found = list(filter(_asserts_something, called_by))
     for helper in found:  # it grows
-        found += [one for one in functions if one not in found and _calls(one, helper.name)]
+        names = {helper.name, f"self.{helper.name}"}
+        found += [one for one, called in called_by.items() if called & names and one not in found]
     return found
-
-
-def _calls(function: Function, name: str) -> bool:
-    called = (ast.unparse(node.func) for node in nodes_in(function, ast.Call))
-    return any(one in (name, f"self.{name}") for one in called)
 
 
 def _asserts_something(test: Function) -> bool:
