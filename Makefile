@@ -3,6 +3,8 @@ BIN := .venv/bin
 UV := $(BIN)/uv
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python --compile-bytecode
 TOOLS_ON_PATH := PATH="$$PATH:$(CURDIR)/.tools/sandbox/bin:$(CURDIR)/.tools/services/bin:$(CURDIR)/.tools/python/bin"
+# The tests start hundreds of processes, and each would compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: corpus install tools sandbox test test-all test-faults lint format fuzz perf docs lock
 

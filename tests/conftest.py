@@ -77,11 +77,13 @@ def _server():
 @pytest.fixture
 def prefect(_server):
     """A client of the real server, which flows in this process use as a configured one."""
+    from prefect.client.base import PrefectHttpxSyncClient
     from prefect.settings import PREFECT_API_URL, temporary_settings
 
     with (
         temporary_settings({PREFECT_API_URL: _server.api_url}),
-        httpx.Client(base_url=_server.api_url, timeout=60) as client,
+        # It asks again after a 503, which the server sends while its database is busy.
+        PrefectHttpxSyncClient(base_url=_server.api_url, timeout=60) as client,
     ):
         yield client
 

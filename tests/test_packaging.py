@@ -25,7 +25,8 @@ def wheel(tmp_path):
     [path] = (tmp_path / "dist").glob("*.whl")
     tops = {name.partition("/")[0] for name in zipfile.ZipFile(path).namelist()}
     assert {top for top in tops if not top.endswith(".dist-info")} == {"classmill"}
-    data = {one for one in (ROOT / "classmill").rglob("*.*") if one.suffix not in (".py", ".pyc")}
+    files = (one for one in (ROOT / "classmill").rglob("*.*") if "__pycache__" not in one.parts)
+    data = {one for one in files if one.suffix != ".py"}
     assert data
     assert {str(one.relative_to(ROOT)) for one in data} <= set(zipfile.ZipFile(path).namelist())
     assert b"FROM" in zipfile.ZipFile(path).read("classmill/environments/environment.Dockerfile")

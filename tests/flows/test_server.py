@@ -14,13 +14,21 @@ from tests.support.machine import CLASSMILL, is_listening, running, wait_for
 from tests.support.repositories import make_repositories
 
 
+@pytest.fixture
+def own_prefect_home(tmp_path_factory, monkeypatch):
+    """One for all these tests, as making its database is most of a server's start."""
+    home = tmp_path_factory.getbasetemp() / "prefect"
+    monkeypatch.setenv("PREFECT_HOME", str(home))
+    return home
+
+
 @pytest.mark.slow
 def test_a_build_starts_a_server_lets_it_record_every_task_and_stops_it(tmp_path, own_prefect_home):
-    run_process("build", *make_repositories(tmp_path, 12))
-    database = sqlite3.connect(own_prefect_home / "prefect.db")
-    states = database.execute("SELECT state_type, count(*) FROM task_run GROUP BY 1").fetchall()
-    assert states == [("COMPLETED", 4 * 12)]
-    assert database.execute("SELECT state_type FROM flow_run").fetchall() == [("COMPLETED",)]
+    run = [run_process("build", *make_repositories(tmp_path, 12), "--json").json["flow_run_id"]]
+    ask = sqlite3.connect(own_prefect_home / "prefect.db").execute
+    states = "SELECT state_type, count(*) FROM task_run WHERE flow_run_id = ? GROUP BY 1"
+    assert ask(states, run).fetchall() == [("COMPLETED", 4 * 12)]
+    assert ask("SELECT state_type FROM flow_run WHERE id = ?", run).fetchall() == [("COMPLETED",)]
     assert not [
         p
         for p in psutil.process_iter(["cmdline"])
