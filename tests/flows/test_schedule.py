@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from classmill.store.releases import release_names
-from tests.support.commands import column, run_process
+from tests.support.commands import column
 from tests.support.machine import CLASSMILL, free_port, is_listening, program, running, wait_for
 from tests.support.releases import MIT, rows_of
 from tests.support.repositories import make_repositories, one_class
@@ -45,15 +45,15 @@ def runs_in(api, state):
 
 @pytest.mark.slow
 def test_a_scheduled_run_takes_a_new_commit_and_the_ui_shows_it(
-    own_prefect_home, git_server, github, monkeypatch
+    cli, own_prefect_home, git_server, github, monkeypatch
 ):
     program("chromium")
     monkeypatch.setenv("CLASSMILL_GITHUB_URL", git_server.url)
     old, found = git_server.repository("owner/old"), git_server.repository("owner/found")
     old.commit({**MIT, "a.py": one_class("First")})
     found.commit({"a.py": one_class("Found")}, "2022-01-01")
-    run_process("discover")
-    run_process("build", "owner/old")
+    cli("discover")
+    cli("build", "owner/old")
     old.commit({"b.py": one_class("Second")}, "2022-01-01")
     github.add("owner/found")
 

@@ -67,6 +67,7 @@ def task_results(prefect, summary, count):
 
     def recorded():
         runs = prefect.post("/task_runs/filter", json={"task_runs": wanted}).json()
+        runs = [run for run in runs if run["state"]]  # a run is listed a moment before its state
         return len(runs) >= count and {run["name"]: run["state"]["message"] for run in runs}
 
     return wait_for(recorded, 30)
