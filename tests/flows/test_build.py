@@ -201,6 +201,7 @@ def test_a_changed_limit_extracts_again(cli, tmp_path, monkeypatch):
     assert cli.json("build", folder)["classes"] == 1
 
 
+@pytest.mark.slow
 def test_mined_code_is_never_run(prefect, tmp_path):
     trap = f"open({str(tmp_path / 'ran')!r}, 'w')\n" + one_class("A")
     names = ("ast", "json", "setup", "sitecustomize", "radon", "prefect", "uvicorn")
@@ -210,6 +211,7 @@ def test_mined_code_is_never_run(prefect, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.slow
 def test_a_configured_server_that_is_down_is_named(tmp_path, monkeypatch):
     address = f"http://127.0.0.1:{free_port()}/api"
     monkeypatch.setenv("PREFECT_API_URL", address)

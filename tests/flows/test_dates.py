@@ -69,6 +69,7 @@ def test_old_new_moved_and_young_classes_for_two_cutoffs(cli, new_repository):
     assert cli.json("refresh", "--updated-after", FIRST)["unchanged"] == 2
 
 
+@pytest.mark.slow
 def test_refreshes_alone_date_a_class_and_one_that_returns_is_not_new(cli, new_repository):
     repository = new_repository("r")
     repository.commit({"a.py": one_class("Returns")}, "2020-01-01")

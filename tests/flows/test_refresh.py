@@ -36,6 +36,7 @@ def renamed_default_branch(repository):
 @pytest.mark.parametrize(
     "change", [new_commit, deleted_file, moved_file, force_push, renamed_default_branch]
 )
+@pytest.mark.slow
 def test_a_refreshed_store_equals_a_fresh_build(cli, git_server, change):
     moving, still = git_server.repository("a/moving"), git_server.repository("a/still")
     moving.commit({"pkg/__init__.py": "", "pkg/base.py": one_class("Base")}, "2019-01-01")
@@ -114,6 +115,7 @@ def test_a_local_repository_that_is_gone_keeps_its_classes(cli, tmp_path):
 
 
 @pytest.mark.parametrize("victim", ["shards/classes", "shards/history", "packs/classes"])
+@pytest.mark.slow
 def test_a_damaged_file_is_named_and_rebuilt(cli, tmp_path, any_store, victim):
     repositories = make_repositories(tmp_path, 2)
     repositories[0].commit({"new.py": one_class("New")}, "2022-01-01")

@@ -21,6 +21,7 @@ def assert_call_counts(strategy, calls, methods):
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.slow
 def test_both_kinds_of_skeleton_pass(cli, endpoint, strategy):
     problems = [problem("python"), pro_problem("markdown")]
     endpoint.reply = Oracle(problems)

@@ -122,6 +122,7 @@ def test_the_draw_is_even_capped_and_the_same_with_any_workers(cli, tmp_path):
     assert again["benchmark_hash"] == first["benchmark_hash"]
 
 
+@pytest.mark.slow
 def test_harmful_and_unfair_classes_are_rejected_and_harm_nothing(cli, endpoint, tmp_path):
     (victim := tmp_path / "victim").write_text("whole")
     port = endpoint.url.rpartition(":")[2]
@@ -354,6 +355,7 @@ def test_a_rerun_redoes_only_what_a_setting_or_a_time_limit_has_decided(cli, tmp
         assert tried_with(**{setting: 500}) == sorted(effects), setting
 
 
+@pytest.mark.slow
 def test_a_rejection_under_a_short_time_limit_does_not_come_back(cli, tmp_path, monkeypatch):
     fill_store(tmp_path, {"one": {"m.py": counter("Slow", effect="sum(range(20_000))")}})
     with monkeypatch.context() as patch:
@@ -363,6 +365,7 @@ def test_a_rejection_under_a_short_time_limit_does_not_come_back(cli, tmp_path, 
     assert cli.json(*MINE, 1, "--tests", "variations")["problems"] == 1
 
 
+@pytest.mark.slow
 def test_a_source_that_was_away_is_tried_again(cli, tmp_path):
     fill_store(tmp_path, {"bank": BANK})
     (tmp_path / "code").rename(tmp_path / "away")

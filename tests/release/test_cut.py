@@ -94,6 +94,7 @@ def test_the_manifest_and_card_say_what_it_is(v1):
     assert "/released" not in str([manifest, text, rows_of("v1", "FROM classes, repositories")])
 
 
+@pytest.mark.slow
 def test_data_files_are_the_same_bytes_each_time_on_a_folder_and_on_minio(
     tmp_path, minio, monkeypatch
 ):
@@ -146,6 +147,7 @@ def test_a_query_refuses_a_changed_release(cli, v1):
     assert path.name in cli("sql", "FROM classes", "--release", "v1", status=1).err
 
 
+@pytest.mark.slow
 def test_it_survives_refresh_remove_and_gc(cli, any_store, tmp_path):
     small_corpus(tmp_path)
     cut()
@@ -176,6 +178,7 @@ def test_a_killed_release_leaves_no_release_and_no_blocked_name(
     assert list(store.backend.staging_area.glob("*")) == []
 
 
+@pytest.mark.slow
 def test_of_two_that_race_for_a_name_one_wins_whole(cli, any_store, tmp_path):
     small_corpus(tmp_path)
     with screened("v1", where="doc_tier = 'full'") as slower:

@@ -190,6 +190,7 @@ def test_nothing_of_the_caller_can_be_reached(tmp_path, monkeypatch):
         "list({str(number) for number in range(50)})",
     ],
 )
+@pytest.mark.slow
 def test_chance_falls_the_same_way_ten_times_and_another_way_with_another_seed(chance):
     replies = [
         f"import random, uuid\nraise ValueError({chance})\n{RIGHT}# {n}\n" for n in range(10)

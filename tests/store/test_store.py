@@ -90,6 +90,7 @@ def test_a_missing_file_is_named(tmp_path):
         classmill.connect()
 
 
+@pytest.mark.slow
 def test_a_change_rewrites_only_the_pack_that_it_touches(tmp_path):
     names = [f"C{number:02}" for number in range(85)]
     before = files_to_query(fill_store(tmp_path, repositories(*names)).manifest())["classes"]
@@ -127,6 +128,7 @@ def test_gc_spares_what_a_running_build_wrote_and_files_that_are_not_ours(tmp_pa
     assert foreign in stored_keys(store)
 
 
+@pytest.mark.slow
 def test_a_lazy_frame_outlives_remove_and_gc(tmp_path):
     store = fill_store(tmp_path, repositories("A", "B"))
     frame = classmill.scan()
