@@ -10,25 +10,17 @@ import pytest
 from classmill.flows.server_state import ServerState, process_identity
 from tests.support.commands import run_process
 from tests.support.http import LoopbackServer
-from tests.support.machine import CLASSMILL, is_listening, running, wait_for
+from tests.support.machine import CLASSMILL, free_port, is_listening, running, wait_for
 from tests.support.repositories import make_repositories
-
-
-@pytest.fixture
-def own_prefect_home(tmp_path_factory, monkeypatch):
-    """One for all these tests, as making its database is most of a server's start."""
-    home = tmp_path_factory.getbasetemp() / "prefect"
-    monkeypatch.setenv("PREFECT_HOME", str(home))
-    return home
 
 
 @pytest.mark.slow
 def test_a_build_starts_a_server_lets_it_record_every_task_and_stops_it(tmp_path, own_prefect_home):
-    run = [run_process("build", *make_repositories(tmp_path, 12), "--json").json["flow_run_id"]]
-    ask = sqlite3.connect(own_prefect_home / "prefect.db").execute
-    states = "SELECT state_type, count(*) FROM task_run WHERE flow_run_id = ? GROUP BY 1"
-    assert ask(states, run).fetchall() == [("COMPLETED", 4 * 12)]
-    assert ask("SELECT state_type FROM flow_run WHERE id = ?", run).fetchall() == [("COMPLETED",)]
+    run_process("build", *make_repositories(tmp_path, 12))
+    database = sqlite3.connect(own_prefect_home / "prefect.db")
+    states = database.execute("SELECT state_type, count(*) FROM task_run GROUP BY 1").fetchall()
+    assert states == [("COMPLETED", 4 * 12)]
+    assert database.execute("SELECT state_type FROM flow_run").fetchall() == [("COMPLETED",)]
     assert not [
         p
         for p in psutil.process_iter(["cmdline"])
@@ -38,7 +30,9 @@ def test_a_build_starts_a_server_lets_it_record_every_task_and_stops_it(tmp_path
 
 @pytest.mark.slow
 def test_the_server_does_not_outlive_a_killed_user(own_prefect_home):
-    with running([*CLASSMILL, "ui", "--no-browser", "--json"], stdout=subprocess.PIPE) as ui:
+    # Not the usual port, which another test's server may take as soon as it is free.
+    command = [*CLASSMILL, "ui", "--no-browser", "--json", "--port", free_port()]
+    with running(command, stdout=subprocess.PIPE) as ui:
         port = int(json.loads(ui.stdout.readline())["ui"].rpartition(":")[2])
         assert is_listening(port)
         ui.kill()
