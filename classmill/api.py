@@ -100,7 +100,7 @@ def generate(
     temperature: float | None = None,
     out: PathLike | None = None,
     limit: int | None = None,
-    docs: str = "full",
+    docs: str = "all",
     context: str = "project",
     examples: int = 0,
     prompts: PathLike | None = None,
@@ -155,6 +155,7 @@ def evaluate(
     strategy: str | None = None,
     cutoff: str | date | None = None,
     written_after: str | date | None = None,
+    include_edited: bool = False,
     metrics: Iterable[str] | None = None,
     seed: int = 0,
     python: PathLike | None = None,
@@ -174,7 +175,7 @@ def evaluate(
 
     where = {"python": python, "sandbox": sandbox, "image": image, "workers": workers}
     settings = load_settings(store=store, answer_timeout=timeout, **where)
-    scoring = ScoringOptions(protocol, cutoff, written_after, seed, metrics)
+    scoring = ScoringOptions(protocol, cutoff, written_after, seed, metrics, include_edited)
     opened, found = open_benchmark(settings, os.fspath(benchmark))
     given = Path(samples) if isinstance(samples, str | os.PathLike) else samples
     submission = make_submission(found, given, scoring, model, strategy)

@@ -5,13 +5,15 @@ SELECT * FROM stored.repositories;
 
 CREATE VIEW all_classes AS
 SELECT
-    c.* EXCLUDE (excluded_reason) REPLACE (coalesce(c.license, r.license) AS license),
+    c.* EXCLUDE (excluded_reason, new_after, old_share) REPLACE (coalesce(c.license, r.license) AS license),
     r.url,
     r.revision,
     r.committed_at,
     r.domain,
     r.stars,
-    coalesce(c.excluded_reason, r.excluded_reason) AS excluded_reason
+    coalesce(c.excluded_reason, r.excluded_reason) AS excluded_reason,
+    c.new_after,
+    c.old_share
 FROM stored.classes AS c
 LEFT JOIN stored.repositories AS r USING (repository_name);
 

@@ -25,6 +25,7 @@ def eval_(
     strategy: Annotated[str | None, Option(metavar="NAME", help="A label.")] = None,
     cutoff: options.CutoffOption = None,
     written_after: options.WrittenAfterOption = None,
+    include_edited: options.IncludeEditedOption = False,
     metrics: options.MetricsOption = None,
     seed: Annotated[int, Option(metavar="N", help="For random and for string hashes.")] = 0,
     as_json: options.JsonOption = False,
@@ -36,7 +37,7 @@ def eval_(
     from classmill.scoring.evaluation import evaluate
     from classmill.scoring.submission import ScoringOptions, make_submission
 
-    scoring = ScoringOptions(protocol, cutoff, written_after, seed, metrics)
+    scoring = ScoringOptions(protocol, cutoff, written_after, seed, metrics, include_edited)
     store, found = open_benchmark(settings, benchmark, output.note)
     submission = make_submission(found, samples, scoring, model, strategy)
     note_missing_extra(metrics, scoring.metrics)

@@ -31,7 +31,7 @@ def generate(
         Path | None, Option(metavar="FILE", help="JSON Lines. Default: named after the run.")
     ] = None,
     limit: Annotated[int | None, Option(metavar="N", help="Take only the first problems.")] = None,
-    docs: options.DocsOption = "full",
+    docs: options.DocsOption = "all",
     context: options.ContextOption = "project",
     examples: Annotated[
         int, Option(metavar="K", help="Show this many similar classes of the corpus.")
@@ -46,6 +46,7 @@ def generate(
     protocol: options.ProtocolOption = "strict",
     cutoff: options.CutoffOption = None,
     written_after: options.WrittenAfterOption = None,
+    include_edited: options.IncludeEditedOption = False,
     metrics: options.MetricsOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
@@ -73,13 +74,13 @@ def generate(
         examples=examples,
         release=release,
         prompts=prompts,
-        scoring=ScoringOptions(protocol, cutoff, written_after, 0, metrics),
+        scoring=ScoringOptions(protocol, cutoff, written_after, 0, metrics, include_edited),
         is_scored=score,
         batch=None if dry_run else batch,
     )
     output.refuse_overwriting(out, Path(benchmark))
     store, found = open_benchmark(settings, benchmark, output.note)
-    asked = replace(asked, out=out or asked.default_out(found.name))
+    asked = replace(asked, out=out or asked.default_out(found))
     with counter(f"Asking {asked.model.name}") as show:
         job = Generation(store, settings, found, asked, show)
         if dry_run:

@@ -37,6 +37,10 @@ WhereOption = Annotated[
 WrittenAfterOption = Annotated[
     str | None, Option(metavar="DATE", help="Take only code known to be this new.")
 ]
+IncludeEditedOption = Annotated[
+    bool,
+    Option("--include-edited", help="With --written-after: old code that was edited since too."),
+]
 AllowLicenseOption = Annotated[
     list[str] | None,
     Option("--allow-license", metavar="ID", help="Take this SPDX licence too. Repeatable."),
@@ -95,7 +99,12 @@ DryRunOption = Annotated[
     bool, Option("--dry-run", help="Ask no model, and say what the run would take.")
 ]
 DocsOption = Annotated[
-    str, one_of("--docs", "full|partial|none", "Show all, every other, or no docstrings.")
+    str,
+    one_of(
+        "--docs",
+        "all|full|partial|none",
+        "The whole description; or only all, every other, or no docstrings.",
+    ),
 ]
 ContextOption = Annotated[
     str,

@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,11 @@ def say(text: str = "") -> None:
 
 def note(text: str) -> None:
     print(harmless(text), file=sys.stderr, flush=True)
+
+
+def note_each(texts: Iterable[str]) -> None:
+    for text in texts:
+        note(text)
 
 
 def print_json(value: Any) -> None:

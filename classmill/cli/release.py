@@ -12,6 +12,7 @@ def release(
     name: Annotated[str, Argument(metavar="NAME", help="Such as v1.0. It can be used only once.")],
     where: options.WhereOption = None,
     written_after: options.WrittenAfterOption = None,
+    include_edited: options.IncludeEditedOption = False,
     allow_licenses: options.AllowLicenseOption = None,
     exclude_benchmarks: options.ExcludeBenchmarkOption = None,
     sample_size: Annotated[
@@ -34,6 +35,7 @@ def release(
         settings,
         where=where,
         written_after=written_after,
+        include_edited=include_edited,
         allow_licenses=allow_licenses or (),
         exclude_benchmarks=exclude_benchmarks or (),
         sample_size=sample_size,
@@ -47,6 +49,7 @@ def release(
         summary = flow.release(settings, asked, tell)
     if unmatched := summary["unmatched_opt_outs"]:
         output.note(f"Opt-outs that match no stored repository: {output.some(unmatched)}")
+    output.note_each(summary["warnings"])
     _note_failures(summary)
     output.print_result(summary, as_json, _print_release)
     if not summary["passed"]:

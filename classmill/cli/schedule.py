@@ -27,6 +27,7 @@ def schedule(
     ] = None,
     where: options.WhereOption = None,
     written_after: options.WrittenAfterOption = None,
+    include_edited: options.IncludeEditedOption = False,
     allow_licenses: options.AllowLicenseOption = None,
     exclude_benchmarks: options.ExcludeBenchmarkOption = None,
     as_json: options.JsonOption = False,
@@ -45,6 +46,7 @@ def schedule(
     choices = {
         "where": where,
         "written_after": written_after,
+        "include_edited": include_edited,
         "allow_licenses": allow_licenses or [],
         "exclude_benchmarks": [str(path.resolve()) for path in exclude_benchmarks or ()],
     }

@@ -47,6 +47,7 @@ def note_omissions(summary: dict[str, Any]) -> None:
             f"No answer for {len(missing):,} of {summary['problems']:,} problems: "
             f"{output.some(missing, 5)}. Scores are over {summary['problems_scored']:,}."
         )
+    output.note_each(summary["warnings"])
     if not is_complete(summary):
         mending = output.command_line("bench", "env", summary["benchmark"])
         output.note(f"For missing packages: {mending}")
@@ -72,6 +73,7 @@ def print_run(summary: dict[str, Any]) -> None:
         ("Answers", f"{summary['samples']:,}, {each} for each{cut}"),
         ("Failures", output.listed(summary["failure_kinds"]) or ("none" if rates else "")),
         ("DEP", ", ".join(dependencies)),
+        ("Specified", _specified(summary)),
     )
     if rates:
         heading = ["% [95% interval]", *(f"pass@{k}" for k in rates["class_success"])]
@@ -98,12 +100,21 @@ def print_run(summary: dict[str, Any]) -> None:
     output.say(f"\nTo look at each answer: {output.command_line('report')}")
 
 
+def _specified(summary: dict[str, Any]) -> str:
+    if not (own := summary.get("specified")) or own["problems"] == summary["problems_scored"]:
+        return ""
+    problems = output.count_of(own["problems"], "problem")
+    return f"{problems}, with pass@1 {_percent(own['pass_at_1'])}" if own["problems"] else "none"
+
+
 def _print_periods(summary: dict[str, Any]) -> None:
     periods = {name: one for name, one in summary["periods"].items() if one["problems"]}
     if periods.keys() == {"unknown"}:
         output.say("\nNo problem has dates that place it before or after the cutoff.")
         return
-    names = {"before": "Existed before", "after": "Written after", "unknown": "Not known"}
+    names = {"before": "Existed before", "edited": "Edited after", "after": "New after"}
+    names["unknown"] = "Not known"
+    periods = {name: periods[name] for name in names if name in periods}
     rows = [
         [f"Cutoff {summary['cutoff']:%Y-%m-%d}", *(names[name] for name in periods)],
         ["Problems", *(f"{one['problems']:,}" for one in periods.values())],

@@ -4,6 +4,9 @@ import sys
 from typing import Any
 
 from classmill.cli import flags, options, output
+from classmill.store.store import Store
+
+_LEAST_SHOWN = 0.02
 
 
 def show(
@@ -18,8 +21,9 @@ def show(
     from classmill.store.schema import METRICS, RADON
 
     row = find_class(connect(store), name, repository)
+    old_code = _old_code(store, row)
     if as_json:
-        output.print_json(row)
+        output.print_json(row | {"old_code": old_code})
         return
     units = f"{row['total_doc_str']} of {row['total_program_units']} units have a docstring"
     output.print_rows(
@@ -32,6 +36,16 @@ def show(
         ("Needs", row["dependency_level"]),
         ("First seen", str(row["first_seen_at"] or "")),
         ("Written after", str(row["written_after"] or "")),
+        ("New after", str(row["new_after"] or ("" if row["old_share"] is None else "no date"))),
+        *(
+            (
+                "Old code",
+                "{share:.0%} stood in {path} by {seen_at:%Y-%m-%d}, at {revision:.12}".format_map(
+                    one
+                ),
+            )
+            for one in old_code
+        ),
     )
     names = [column.name for column in METRICS] + ["fan_in", "fan_out", "call_depth"]
     _print_numbers("Metrics", {name: row[name] for name in names})
@@ -40,6 +54,19 @@ def show(
     _print_code("Context", row["context"])
     _print_code("Source", row["human_written_code"])
     _print_code("Context after", row["context_after"])
+
+
+def _old_code(store: Store, row: dict[str, Any]) -> list[dict[str, Any]]:
+    """Where each large part of it first stood, if that was before the head."""
+    if row["old_share"] is None:
+        return []
+    from classmill.corpus.dating import standings, stored_pieces
+    from classmill.sources.spec import name_key
+
+    shard = store.manifest()["repositories"][name_key(row["repository_name"])]["shard"]
+    found = standings(row["human_written_code"], stored_pieces(store, shard))
+    older = (one for one in found if one.revision != row["revision"])
+    return [one._asdict() for one in older if one.share >= _LEAST_SHOWN]
 
 
 def _print_numbers(title: str, values: dict[str, Any]) -> None:

@@ -220,14 +220,9 @@ class _Attempt:
         return not failures
 
     def _provenance(self) -> Provenance:
-        seen, written = ([row[n] for row in self.rows] for n in ("first_seen_at", "written_after"))
         licenses = list(dict.fromkeys(row["license"] for row in self.rows))
         joined = " AND ".join(f"({one})" if " OR " in str(one) else str(one) for one in licenses)
-        return Provenance(
-            license=joined if all(licenses) else None,
-            first_seen_at=max(seen) if all(seen) else None,
-            written_after=min(written) if all(written) else None,
-        )
+        return Provenance(license=joined if all(licenses) else None)
 
     def _recipe(self) -> Recipe:
         roles = self.rules.roles

@@ -16,6 +16,7 @@ from classmill.problems.benchmarks import UNFINISHED, benchmark_names, load_benc
 from classmill.selection.decisions import WAITING, Decision, is_rejection
 from classmill.selection.job import BenchmarkJob
 from classmill.selection.pool import Funnel
+from classmill.selection.sampling import undated
 from classmill.store.results import Row
 from classmill.store.store import Store
 
@@ -34,6 +35,7 @@ class Composition(BenchmarkJob):
         super().__init__(store, settings, options, "composed", asked, models)
         tell("choosing the pool")
         self._sources = SourceClasses(store, settings, options)
+        self.warnings = self._sources.warnings
         self._rules = CompositionRules(
             gates=settings.gates,
             timeout=settings.answer_timeout,
@@ -114,7 +116,9 @@ class Composition(BenchmarkJob):
         return " + ".join(row["class_name"] for row in self._rows_of(pair))
 
     def compose_pair(self, pair: Pair) -> str:
-        found = self.decide(compose_pair, self._rules, pair, self._rows_of(pair))
+        found = self.decide(
+            compose_pair, self._rules, pair, list(map(undated, self._rows_of(pair)))
+        )
         self._decisions[pair], count = found, self._options.count
         tried = sum(map(bool, list(self._decisions.values())))
         self._tell(f"{self._kept().total():,} of {count:,} problems; pairs tried: {tried:,}")
@@ -127,7 +131,9 @@ class Composition(BenchmarkJob):
             funnel.remove(step, removed[step])
         drawn = self._draw() if self._decisions else []
         decided = [(self._rows_of(pair), self._decisions[pair]) for pair in drawn]
-        return self.store(decided, [*self._sources.summary()["funnel"], *funnel.steps])
+        return self.store(
+            decided, [*self._sources.summary()["funnel"], *funnel.steps], self._sources.rows
+        )
 
     def summary(self) -> Row:
         kept, tried, unfinished = self._kept(), len(self._decisions), self._removed()[UNFINISHED]

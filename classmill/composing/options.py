@@ -1,7 +1,7 @@
 """What `bench compose` was asked for."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -74,7 +74,7 @@ class CompositionOptions(BenchmarkOptions):
 
     def asked(self, settings: Settings) -> dict[str, Any]:
         return {
-            **asdict(self.choice),
+            **self.choice.asked(),
             **settings.gates,
             "models": self.roles and self.roles.names(),
             "share_within": self.within,

@@ -12,6 +12,7 @@ from classmill.core.errors import UsageError
 SETTINGS_FILE = "classmill.toml"
 _TRUTH = {"1": True, "true": True, "yes": True, "on": True}
 _TRUTH |= {"0": False, "false": False, "no": False, "off": False}
+CONTEXT_TOKENS, MIN_CASES = 4000, 6
 _PERMISSIVE = (
     "0BSD Apache-2.0 BSD-1-Clause BSD-2-Clause BSD-2-Clause-Patent BSD-2-Clause-Views BSD-3-Clause "
     "BSD-3-Clause-Clear BSD-3-Clause-LBNL BSD-3-Clause-Open-MPI BSL-1.0 CC0-1.0 FSFAP HPND ISC MIT "
@@ -76,6 +77,7 @@ class Settings:
     min_branch_coverage: float = _setting(0.8, "`bench mine` and `compose`: of a problem's tests")
     min_line_coverage: float = _setting(0.8, "The same. `compose` always wants over 0.9")
     min_mutation_score: float = _setting(0.6, "The same")
+    min_cases: int = _setting(MIN_CASES, "`bench mine`: distinct calls that a problem's tests make")
     tools_python: str = _setting("", "`bench mine`: a Python with pytest and Pynguin. Else ours")
     record_seconds: float = _setting(20.0, "`bench mine`: for one repository's tests", least=1)
     pynguin_iterations: int = _setting(15, "`bench mine`: Pynguin's rounds for a class", least=1)
@@ -85,7 +87,9 @@ class Settings:
     install_seconds: float = _setting(300.0, "The same: to install them", least=1)
     suite_seconds: float = _setting(60.0, "The same: for one run of its tests", least=1)
     repository_seconds: float = _setting(1800.0, "The same: after this no class is begun", least=1)
-    context_tokens: int = _setting(4000, "`generate`: for the skeletons of a project's other files")
+    context_tokens: int = _setting(
+        CONTEXT_TOKENS, "`generate`: for the skeletons of a project's other files"
+    )
     codebert_model: str = _setting("neulab/codebert-python", "A Hub name or a folder")
     s3_endpoint: str = _setting(
         "", "URL of the object store; Amazon S3 if unset", "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"

@@ -1,12 +1,13 @@
 """Decide how much of a source a job needs, and fetch just that."""
 
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from classmill.core.cancellation import Cancellation
-from classmill.core.errors import SourceError
+from classmill.core.errors import SourceError, TransientSourceError
 from classmill.corpus.jobs import BuildOutcome, Job
+from classmill.corpus.moments import moments_for, stored_date
 from classmill.sources.origins import open_origin
 from classmill.sources.snapshot import NoSnapshot, Origin, Revision, Snapshot
 from classmill.store.manifest import Shard
@@ -16,10 +17,12 @@ from classmill.store.manifest import Shard
 class Fetched:
     revision: Revision
     head: Snapshot | None  # None where the stored rows serve
-    at_cutoff: Snapshot | NoSnapshot | None  # None where no cutoff is to be inspected
     # False where the stored revision is from another line of history, such as a fix to an old
     # release. What was absent there may have existed elsewhere.
     continues_history: bool = True
+    # The source as it stood at each date that is to be inspected. The last may be the head's.
+    then: dict[datetime, Snapshot | NoSnapshot] = field(default_factory=dict)
+    months: set[datetime] = field(default_factory=set)  # those that nobody asked for
 
 
 def stored_revision(shard: Shard) -> Revision:
@@ -44,14 +47,16 @@ def _is_old(job: Job, revision: Revision) -> bool:
     return job.cutoff is not None and (revision.committed_at or job.cutoff) <= job.cutoff
 
 
-def _is_dated(job: Job) -> bool:
-    return job.cutoff is None or bool(job.shard and job.cutoff.isoformat() in job.shard["cutoffs"])
+def _is_dated(job: Job, shard: Shard) -> bool:
+    """One from before `new_after` has no `dated_since`, so its cutoffs are inspected again."""
+    is_known = job.cutoff is None or job.cutoff.isoformat() in shard["cutoffs"]
+    return is_known and ("dated_since" in shard or not shard["cutoffs"])
 
 
 def _outcome_at_stored_revision(job: Job, shard: Shard) -> BuildOutcome | None:
     if _is_old(job, stored_revision(shard)):
         return job.not_updated()
-    if _is_dated(job) and job.wants_radon == shard["has_radon"]:
+    if _is_dated(job, shard) and job.wants_radon == shard["has_radon"]:
         return BuildOutcome(job.source.name, "unchanged", job.record(shard))
     return None
 
@@ -62,18 +67,44 @@ def fetch(job: Job, cancellation: Cancellation) -> Fetched | BuildOutcome:
         if shard is not None and origin.is_at(shard["revision"]):
             if outcome := _outcome_at_stored_revision(job, shard):
                 return outcome
-            fetched = Fetched(stored_revision(shard), None, None)
+            fetched = Fetched(stored_revision(shard), None)
         else:
             revision = origin.head()
             if _is_old(job, revision) and not job.is_damaged:
                 return job.not_updated()
-            fetched = Fetched(revision, origin.read(revision), None)
+            fetched = Fetched(revision, origin.read(revision))
             fetched.continues_history = _continues_history(job, origin, revision)
-        needs_dating = not (_is_dated(job) and fetched.continues_history)
-        if job.cutoff and needs_dating and not _is_old(job, fetched.revision):
-            then = origin.as_of(job.cutoff)
-            fetched.at_cutoff = origin.read(then) if isinstance(then, Revision) else then
+        if head := fetched.revision.committed_at:
+            _fetch_history(job, origin, fetched, head)
         return fetched
+
+
+def _fetch_history(job: Job, origin: Origin, fetched: Fetched, head: datetime) -> None:
+    has_moved = job.shard is not None and job.shard["revision"] != fetched.revision.id
+    asked, fetched.months = moments_for(job, head, has_moved, fetched.continues_history)
+    if not asked and not (has_moved and stored_date(job, "dated_since")):
+        return
+    newest = fetched.head or origin.read(fetched.revision)
+    by_id, contents = {fetched.revision.id: newest}, {one: one for one in newest.files.values()}
+
+    def as_of(moment: datetime) -> Snapshot | NoSnapshot:
+        if isinstance(found := origin.as_of(moment), NoSnapshot):
+            return found
+        if found.id not in by_id:
+            own = by_id[found.id] = origin.read(found)
+            # Most files are the same in every revision, and are held once.
+            own.files = {path: contents.setdefault(one, one) for path, one in own.files.items()}
+            own.license_files.clear()
+        return replace(by_id[found.id], revision=found)
+
+    for moment in sorted(asked | fetched.months):
+        try:
+            fetched.then[moment] = as_of(moment)
+        except SourceError as error:
+            # An old release that cannot be read costs only the precision that it would give.
+            if moment == job.cutoff or isinstance(error, TransientSourceError):
+                raise
+    fetched.then[head] = newest
 
 
 def _continues_history(job: Job, origin: Origin, revision: Revision) -> bool:

@@ -1,16 +1,20 @@
 """When each class was first seen in a repository, and when it is known to have been absent.
 
 Both follow from a log of inspections. An inspection dated before a class's first sighting cannot
-have held it, so the latest such inspection is its `written_after`.
+have held it, so the latest such inspection is its `written_after`. The latest of those that held
+little of its code is its `new_after`.
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple, TypedDict
 
+from classmill.extract.pieces import MOST_OLD
 from classmill.extract.records import SkippedFile
+
+Shares = list[tuple[datetime, float]]  # of a class's code, by the date when each first stood
 
 
 class Inspection(TypedDict):
@@ -31,21 +35,20 @@ class History:
 
     first_seen: dict[str, str] = field(default_factory=dict)  # by fingerprint
     inspections: list[Inspection] = field(default_factory=list)  # newest first
+    read_whole: list[str] = field(default_factory=list)  # the dates of those that have pieces
 
-    def observe(
-        self,
-        as_of: datetime,
-        committed_at: datetime,
-        fingerprints: Iterable[str],
-        skipped: Iterable[SkippedFile] = (),
-    ) -> None:
-        """Note what the head held on `as_of`, when its last commit was that of `committed_at`."""
+    def see(self, fingerprints: Iterable[str], committed_at: datetime) -> None:
         seen_at = committed_at.isoformat()
         for fingerprint in fingerprints:
             self.first_seen[fingerprint] = min(self.first_seen.get(fingerprint, seen_at), seen_at)
-        skipped = list(skipped)
+
+    def inspected(self, as_of: datetime, skipped: list[SkippedFile]) -> None:
+        """Every class that the head held then has been seen, but for those of these files."""
         names = {name for file in skipped for name in file.class_names or ()}
-        self._add(as_of, names, {file.path for file in skipped if file.class_names is None})
+        self._add(as_of, names, {f.path for f in skipped if f.class_names is None})
+
+    def has_pieces_of(self, as_of: datetime) -> None:
+        self.read_whole = sorted({*self.read_whole, as_of.isoformat()}, reverse=True)
 
     def _add(self, as_of: datetime, names: set[str], paths: set[str]) -> None:
         inspection: Inspection = {
@@ -57,18 +60,26 @@ class History:
             self.inspections.append(inspection)
             self.inspections.sort(key=lambda one: one["as_of"], reverse=True)
 
-    def dates(self, fingerprint: str, name: str, path: str) -> Dates:
-        first_seen = self.first_seen.get(fingerprint)
-        if first_seen is None:
-            return Dates(None, None)
-        absent = (
-            datetime.fromisoformat(one["as_of"])
+    def _absent(self, fingerprint: str, name: str, path: str) -> Iterator[Inspection]:
+        first_seen = self.first_seen[fingerprint]
+        return (
+            one
             for one in self.inspections
             if one["as_of"] < first_seen
             and name not in one["unsure_names"]
             and path not in one["unsure_paths"]
         )
-        return Dates(datetime.fromisoformat(first_seen), next(absent, None))
+
+    def dates(self, fingerprint: str, name: str, path: str) -> Dates:
+        if fingerprint not in self.first_seen:
+            return Dates(None, None)
+        absent = map(_moment_of, self._absent(fingerprint, name, path))
+        return Dates(datetime.fromisoformat(self.first_seen[fingerprint]), next(absent, None))
+
+    def new_after(self, shares: Shares, fingerprint: str, name: str, path: str) -> datetime | None:
+        absent = self._absent(fingerprint, name, path)
+        whole = (_moment_of(one) for one in absent if one["as_of"] in self.read_whole)
+        return latest_with_little(shares, whole)
 
     def to_bytes(self) -> bytes:
         return json.dumps(vars(self), separators=(",", ":")).encode()
@@ -90,3 +101,15 @@ class History:
             }
             history._add(as_of, unsure, set())
         return history
+
+
+def share_by(shares: Shares, moment: datetime) -> float:
+    return round(sum(share for seen_at, share in shares if seen_at <= moment), 6)
+
+
+def latest_with_little(shares: Shares, newest_first: Iterable[datetime]) -> datetime | None:
+    return next((one for one in newest_first if share_by(shares, one) <= MOST_OLD), None)
+
+
+def _moment_of(inspection: Inspection) -> datetime:
+    return datetime.fromisoformat(inspection["as_of"])

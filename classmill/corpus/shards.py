@@ -8,20 +8,24 @@ from dataclasses import dataclass
 import polars as pl
 
 from classmill.core.errors import DamagedFileError
+from classmill.corpus.dating import Age, stored_pieces, with_dates
 from classmill.corpus.fetching import Fetched, stored_revision
 from classmill.corpus.history import History
+from classmill.corpus.inspecting import earliest, inspect, pieces_frame
 from classmill.corpus.jobs import BuildOutcome, Job, extractor_key
+from classmill.corpus.moments import stored_date
 from classmill.corpus.parsing import Parsed
 from classmill.extract.measure import RepositoryRows, measure
+from classmill.extract.pieces import keys_of
 from classmill.extract.pool import ParserPool
 from classmill.extract.worker import Failure
 from classmill.sources.snapshot import NoSnapshot, Snapshot
-from classmill.store.frames import frames_of, from_parquet, series_of, to_parquet
+from classmill.store.frames import frames_of, read_table, series_of, to_parquet
 from classmill.store.manifest import Shard
-from classmill.store.schema import RADON
+from classmill.store.schema import CLASSES, RADON
 from classmill.store.store import Store, new_id
 
-_DATING_COLUMNS = ["class_id", "fingerprint", "name", "first_seen_at", "written_after"]
+_DATING_COLUMNS = ["fingerprint", "name", "first_seen_at", "written_after"]
 
 
 @dataclass(repr=False)
@@ -34,40 +38,36 @@ class Draft:
 
 
 def draft_shard(
-    job: Job, fetched: Fetched, parsed: Parsed, store: Store, pool: ParserPool
+    job: Job, fetched: Fetched, parsed: Parsed | None, store: Store, pool: ParserPool
 ) -> Draft:
     stored_classes = None
     if job.shard and "classes" in job.shard["files"]:
         try:
-            data = store.get(job.shard["files"]["classes"])
-            stored_classes = from_parquet(data, _DATING_COLUMNS if fetched.head else None)
+            stored_classes = read_table(store.get(job.shard["files"]["classes"]), CLASSES)
         except DamagedFileError:
             if fetched.head is None:
                 raise
     history = _stored_history(job, store, stored_classes)
     if not fetched.continues_history:
-        history.inspections.clear()
+        history = History(history.first_seen)
 
-    if fetched.head is None:
+    if parsed is None:
         assert job.shard is not None
         frames = {} if stored_classes is None else {"classes": stored_classes}
         draft = Draft(job.shard.copy(), frames, history, 0, stored_classes)
         draft.shard["id"] = new_id()
+        draft.shard.setdefault("dated_since", None)
     else:
         rows = measure(job.source.name, parsed.head, parsed.licenses)
         frames = frames_of(job.source.name, fetched.revision.commit_sha, rows)
         draft = Draft(_new_shard(job, fetched, rows), frames, history, rows.files, stored_classes)
         if moment := fetched.revision.committed_at:
-            seen = [row["fingerprint"] for row in rows.classes]
-            history.observe(moment, moment, seen, rows.skipped)
-    _inspect_cutoff(job, fetched, parsed, draft)
-
-    if (classes := frames.get("classes")) is not None:
-        if fetched.revision.committed_at:
-            classes = _with_dates(classes, history)
-        if job.wants_radon and not draft.shard["has_radon"]:
-            classes = _with_radon(classes, pool, job.settings.file_timeout)
-        frames["classes"] = classes
+            history.see((row["fingerprint"] for row in rows.classes), moment)
+            history.inspected(moment, rows.skipped)
+    if fetched.revision.committed_at:
+        _date(job, fetched, draft, store, pool)
+    if "classes" in frames and job.wants_radon and not draft.shard["has_radon"]:
+        frames["classes"] = _with_radon(frames["classes"], pool, job.settings.file_timeout)
     draft.shard["has_radon"] = job.wants_radon
     return draft
 
@@ -94,8 +94,8 @@ def _new_shard(job: Job, fetched: Fetched, rows: RepositoryRows) -> Shard:
         "committed_at": revision.committed_at.isoformat() if revision.committed_at else None,
         "extractor": extractor_key(job.settings, "timeout" in skipped),
         "has_radon": False,
-        # What a damaged history held about a cutoff may be lost, so it can be inspected again.
-        "cutoffs": stored["cutoffs"] if stored and not job.is_damaged else [],
+        "cutoffs": stored["cutoffs"] if stored else [],
+        "dated_since": stored.get("dated_since") if stored else None,
         "history_is_younger": stored["history_is_younger"] if stored else None,
         "python_files": rows.files,
         "comment_ratio": rows.comment_ratio,
@@ -107,27 +107,51 @@ def _new_shard(job: Job, fetched: Fetched, rows: RepositoryRows) -> Shard:
     }
 
 
-def _inspect_cutoff(job: Job, fetched: Fetched, parsed: Parsed, draft: Draft) -> None:
-    then, shard = fetched.at_cutoff, draft.shard
-    if job.cutoff is None or then is None:
-        return
-    shard["cutoffs"] = sorted({*shard["cutoffs"], job.cutoff.isoformat()})
-    if then is NoSnapshot.UNKNOWN:
-        return
-    is_younger = then is NoSnapshot.HISTORY_IS_YOUNGER
-    shard["history_is_younger"] = is_younger or bool(shard["history_is_younger"])
-    committed_at = then.revision.committed_at if isinstance(then, Snapshot) else None
-    found = parsed.fingerprints_at_cutoff, parsed.skipped_at_cutoff
-    draft.history.observe(job.cutoff, committed_at or job.cutoff, *found)
+def _date(job: Job, fetched: Fetched, draft: Draft, store: Store, pool: ParserPool) -> None:
+    shard, timeout, classes = draft.shard, job.settings.file_timeout, draft.frames.get("classes")
+    is_intact = job.shard is not None and shard["dated_since"] is not None and not job.is_damaged
+    parts = [pieces_frame([])]
+    with suppress(DamagedFileError):
+        parts.append(stored_pieces(store, job.shard))
+    if fetched.then:
+        before = job.shard["revision"] if job.shard and is_intact else None
+        parts.append(inspect(fetched, classes, before, draft.history, pool, timeout))
+        parts += [] if is_intact else _pieces_of_stored(job, fetched, draft.stored_classes)
+        shard["dated_since"] = min(
+            filter(None, [shard["dated_since"], min(fetched.then).isoformat()])
+        )
+    if job.cutoff in fetched.then and job.cutoff:
+        shard["cutoffs"] = sorted({*shard["cutoffs"], job.cutoff.isoformat()})
+        if (then := fetched.then[job.cutoff]) is not NoSnapshot.UNKNOWN:
+            is_younger = then is NoSnapshot.HISTORY_IS_YOUNGER
+            shard["history_is_younger"] = is_younger or bool(shard["history_is_younger"])
+    if not (pieces := earliest(parts)).is_empty():
+        draft.frames["pieces"] = pieces
+    known: dict[str, Age] = {}
+    last = stored_date(job, "committed_at")
+    if (
+        is_intact
+        and last
+        and last <= min(fetched.then, default=last)
+        and draft.stored_classes is not None
+    ):
+        ages = draft.stored_classes.select("fingerprint", "new_after", "old_share").rows()
+        known = {fingerprint: (after, share) for fingerprint, after, share in ages}
+    if classes is not None:
+        draft.frames["classes"] = with_dates(classes, draft.history, pieces, known, pool, timeout)
 
 
-def _with_dates(classes: pl.DataFrame, history: History) -> pl.DataFrame:
-    keys = (classes[name].to_list() for name in ("fingerprint", "name", "file_path"))
-    first_seen, written_after = zip(*map(history.dates, *keys), strict=True)
-    columns = {column.name: column for column in classes}
-    for name, values in ("first_seen_at", first_seen), ("written_after", written_after):
-        columns[name] = pl.Series(name, values, columns[name].dtype)
-    return pl.DataFrame(list(columns.values()))
+def _pieces_of_stored(
+    job: Job, fetched: Fetched, classes: pl.DataFrame | None
+) -> list[pl.DataFrame]:
+    """Where the source no longer has the stored revision, its classes still show what is old."""
+    if job.shard is None or classes is None or not (at := stored_date(job, "committed_at")):
+        return []
+    revision = job.shard["revision"]
+    if any(isinstance(s, Snapshot) and s.revision.id == revision for s in fetched.then.values()):
+        return []
+    rows = classes.select("file_path", "human_written_code").rows()
+    return [pieces_frame((keys_of(c), (at, revision, path)) for path, c in rows)]
 
 
 def _with_radon(classes: pl.DataFrame, pool: ParserPool, timeout: float) -> pl.DataFrame:

@@ -10,7 +10,6 @@ from classmill.corpus.jobs import BuildOutcome, Job
 from classmill.corpus.parsing import Parsed, parse
 from classmill.corpus.shards import Draft, draft_shard, write_shard
 from classmill.extract.pool import ParserPool
-from classmill.sources.snapshot import Snapshot
 from classmill.store.store import Store
 
 
@@ -61,21 +60,20 @@ class Work:
     def parse(self) -> None:
         with self._lock:
             assert self._fetched is not None
-            if self._parsed is None and self._draft is None:
-                self._parsed = parse(self._fetched, self._pool, self.job.settings.file_timeout)
-                for snapshot in (self._fetched.head, self._fetched.at_cutoff):
-                    if isinstance(snapshot, Snapshot):
-                        snapshot.files.clear()
+            if (head := self._fetched.head) and self._parsed is None and self._draft is None:
+                self._parsed = parse(head, self._pool, self.job.settings.file_timeout)
+                if not self._fetched.then:
+                    head.files.clear()
 
     def measure(self) -> None:
         with self._lock:
             if self._draft is None:
                 assert self._fetched is not None
-                assert self._parsed is not None
                 self._draft = draft_shard(
                     self.job, self._fetched, self._parsed, self._store, self._pool
                 )
-                self._parsed = None
+                self._parsed = self._fetched.head = None
+                self._fetched.then.clear()
 
     def store(self) -> str:
         assert self._draft is not None

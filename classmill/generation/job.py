@@ -85,22 +85,32 @@ class GenerationOptions:
             float(usual if self.temperature is None else self.temperature), self.max_tokens
         )
 
-    def default_out(self, benchmark: str) -> Path:
-        parts = [Path(benchmark).stem if benchmark.endswith((".json", ".jsonl")) else benchmark]
+    def docs_of(self, benchmark: Benchmark) -> str:
+        """Where no problem has more than docstrings, those are all that there is."""
+        return _whole_docs(benchmark) if self.docs == "all" else self.docs
+
+    def default_out(self, benchmark: Benchmark) -> Path:
+        name = benchmark.name
+        parts = [Path(name).stem if name.endswith((".json", ".jsonl")) else name]
         after, temperature = self.scoring.written_after, self.sampling.temperature
         unusual = {
             "n": self.samples > 1 and self.samples,
             "t": temperature and f"{temperature:g}",
-            "docs-": self.docs != "full" and self.docs,
+            "docs-": self.docs not in ("all", _whole_docs(benchmark)) and self.docs,
             "context-": self.context != "project" and self.context,
             "first-": self.limit,
             "examples-": self.examples,
             "max-tokens-": self.max_tokens,
             "prompts-": Prompts(self.prompts).edits_hash(),
             "after-": after and f"{after:%Y-%m-%d}",
+            "with-": after and self.scoring.include_edited and "edited",
         }
         parts += [self.model.name, self.strategy, *(f"{k}{v}" for k, v in unusual.items() if v)]
         return Path(re.sub(r"[^\w.-]+", "-", "-".join(parts))[-200:] + ".jsonl")
+
+
+def _whole_docs(benchmark: Benchmark) -> str:
+    return "all" if any(problem.has_notes for problem in benchmark.problems) else "full"
 
 
 class Generation:
@@ -114,8 +124,8 @@ class Generation:
     ) -> None:
         self._store, self._settings, self._show = store, settings, show
         self.benchmark, self.options, self.name = benchmark, options, benchmark.name
-        self._problems = problems_after(benchmark, options.scoring.written_after)[: options.limit]
-        prompts = Prompts(options.prompts)
+        self._problems = problems_after(benchmark, options.scoring)[: options.limit]
+        prompts, self._docs = Prompts(options.prompts), options.docs_of(benchmark)
         self._briefs, self._prompts_hash = self._make_briefs(prompts), prompts.edits_hash()
         model = options.model
         salt = new_id() if isinstance(model, CallableModel) and not model.is_named else ""
@@ -171,7 +181,7 @@ class Generation:
             "temperature": None if "temperature" in refused else options.sampling.temperature,
             "max_tokens": None if "max_tokens" in refused else options.max_tokens,
             "prompts_hash": self._prompts_hash,
-            "docs": options.docs,
+            "docs": self._docs,
             "examples": options.examples,
             "example_ids": self._example_ids[problem.task_id],
             **({"context": options.context} if problem.project else {}),
@@ -199,7 +209,7 @@ class Generation:
             "base_url": options.model.base_url,
             "strategy": options.strategy,
             "temperature": options.sampling.temperature,
-            "docs": options.docs,
+            "docs": self._docs,
             "examples": options.examples,
             "max_tokens": options.max_tokens,
             "prompts_hash": self._prompts_hash,

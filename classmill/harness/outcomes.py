@@ -20,6 +20,7 @@ class Outcome(TypedDict, total=False):
     in_answer: bool  # whether the answer's own code raised it
     seconds: float  # only if it started
     parts: list[str]  # an outcome for each subtest that failed, and for each step that did
+    seen: list[str]  # how the answer's file has looked around itself, up to this test's end
 
 
 class GroupRun(TypedDict):
@@ -43,6 +44,7 @@ class Reach(NamedTuple):
     outside: str | None = None  # what it depends on, such as the clock
     accident: str | None = None  # an exception that it demands, and no `raise` raises
     at_import: frozenset[int] = frozenset()  # marks that were reached before it, and not by it
+    cases: frozenset[int] = frozenset()  # a number for each distinct call that it makes
 
 
 def group_run(ending: str, error: Outcome | None = None) -> GroupRun:

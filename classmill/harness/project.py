@@ -17,7 +17,7 @@ from classmill.harness.base import Edit
 from classmill.harness.inside.suite import BOARD, FIRST_MARK, IMPORTED
 from classmill.harness.outcomes import Execution, GroupRun, Outcome, Reach, group_run, not_run
 from classmill.harness.placing import ProjectFile
-from classmill.harness.switches import with_switches
+from classmill.harness.switches import MOST_EDITS, with_switches
 from classmill.problems.code import find_class, tree_of
 from classmill.problems.problem import Problem
 from classmill.sandbox.pool import Sandboxes, SandboxPool
@@ -176,13 +176,13 @@ class InProject:
         _forbids_harm: bool,
         /,
     ) -> dict[Edit, str | None]:
-        code, numbers = with_switches(self._problem.solution_code, list(edits))
+        first, rest = list(edits)[:MOST_EDITS], {e: edits[e] for e in list(edits)[MOST_EDITS:]}
+        code, numbers = with_switches(self._problem.solution_code, first)
         items = [(number, edits[edit]) for edit, number in numbers.items()]
         own = {"test_seconds": seconds, "wanted": list(wanted), "limit": 30 * sum(seconds.values())}
         events = self._measure("catch", f"{_BOARD}\n{code}", seconds, items, **own)
-        return {
-            edit: one["killer"] if one else None for edit, one in zip(numbers, events, strict=True)
-        }
+        found = {e: one["killer"] if one else None for e, one in zip(numbers, events, strict=True)}
+        return found | (self.catch(rest, seconds, wanted, _forbids_harm) if rest else {})
 
 
 def _runs_of(ended: Ended, names: list[str]) -> list[GroupRun]:

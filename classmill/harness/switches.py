@@ -9,7 +9,7 @@ from classmill.extract.syntax.parse import parse
 from classmill.harness.base import Edit
 from classmill.problems.code import Function, tree_of
 
-ACTIVE = "__board__[0]"
+ACTIVE, MOST_EDITS = "__board__[0]", 255
 _DECLARATIONS = ast.Global | ast.Nonlocal
 
 
@@ -23,14 +23,18 @@ def with_switches(code: str, edits: Sequence[Edit]) -> tuple[str, dict[Edit, int
     tree, numbers = parse(code), dict[Edit, int]()
     methods = list(outer_functions(tree))
     bodies = [_Undeclared().of(one) for one in outer_functions(parse(code))]
+    plain = [ast.dump(method) for method in methods]
     for edit in edits:
-        line = code.count("\n", 0, edit.start) + 1
-        place = next(n for n, one in enumerate(methods) if line <= (one.end_lineno or 0))
         if tree_of(edited := code[: edit.start] + edit.text + code[edit.end :]):
             numbers[edit] = len(numbers) + 1
             is_active = ast.parse(f"{ACTIVE} == {numbers[edit]}", mode="eval").body
-            body = _Undeclared().of(list(outer_functions(parse(edited)))[place])
-            bodies[place] = [ast.If(is_active, body, bodies[place])]
+            first, last = (code.count("\n", 0, place) + 1 for place in edit[:2])
+            for place, new in enumerate(outer_functions(parse(edited))):
+                is_within = methods[place].lineno <= last and first <= (
+                    methods[place].end_lineno or 0
+                )
+                if is_within and ast.dump(new) != plain[place]:
+                    bodies[place] = [ast.If(is_active, _Undeclared().of(new), bodies[place])]
     for method, body in zip(methods, bodies, strict=True):
         docstring = method.body[:1] if is_string_statement(method.body[0]) else []
         (removal := _Undeclared()).of(method)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from classmill.environments.environment import Environment, Environments
+from classmill.extract.pieces import Pieces, keys_of
 from classmill.llm.asker import Asker
 from classmill.llm.budget import NotAskedError
 from classmill.llm.models import Model, Question, RequestError, Sampling
@@ -13,8 +14,9 @@ from classmill.llm.prompting import Prompts
 from classmill.mining import pynguin
 from classmill.mining.candidate import Candidate
 from classmill.mining.problems import anatomy_of, problem_of
-from classmill.mining.scenarios import Scenario, Stage, Step
+from classmill.mining.scenarios import Scenario, Stage
 from classmill.mining.search import Measured, TestSearch
+from classmill.mining.steps import Step
 from classmill.mining.written import prompt_for
 from classmill.problems.benchmarks import UNANSWERED
 from classmill.problems.code import methods_of, tree_of
@@ -22,6 +24,7 @@ from classmill.problems.problem import Problem, Recipe
 from classmill.proving.proof import Prover
 from classmill.proving.rejection import RejectedError
 from classmill.proving.strength import reached_by, strength_of
+from classmill.proving.twins import twin_in
 from classmill.replies.tests import test_classes_in, tests_of
 from classmill.sandbox.pool import Sandboxes
 from classmill.selection.sampling import module_of
@@ -47,14 +50,20 @@ class MiningRules:
     rounds: int
     prompts: Prompts | None
     max_tokens: int | None
-    version: int = 2  # raise it with any change that can change a decision
+    min_cases: int
+    version: int = 3  # raise it with any change that can change a decision
 
 
 def mine_class(
-    rules: MiningRules, row: Row, recorded: list[Any], sandboxes: Sandboxes, asker: Asker | None
+    rules: MiningRules,
+    row: Row,
+    recorded: list[Any],
+    docs: str | None,
+    sandboxes: Sandboxes,
+    asker: Asker | None,
 ) -> Problem:
     """`recorded` has the steps of each scenario from the repository's own tests."""
-    candidate = Candidate(row)
+    candidate = Candidate(row, docs)
     if (
         tree_of(candidate.solution) is None
         or candidate.marked.code.strip() != row["human_written_code"].strip()
@@ -62,6 +71,9 @@ def mine_class(
         raise RejectedError("load", "its context is not valid, or defines the class again")
     if harm := candidate.harm():
         raise RejectedError("unsafe", harm)
+    twin = twin_in(Pieces(row["human_written_code"]), keys_of(module_of(row, "")), "its context")
+    if twin and not rules.paper:
+        raise RejectedError("twin", twin)
 
     def prover_of(problem: Problem) -> Prover:
         return Prover(problem, rules.environments, sandboxes, rules.timeout, forbids_harm=True)
@@ -88,7 +100,7 @@ def mine_class(
             measured = search.measure()
     if asker and measured.strength.shortfall(rules.gates):
         measured = _with_model(rules, search, candidate, asker)
-    return search.finish(measured, rules.model.name if rules.model else None)
+    return search.finish(measured, rules.model.name if rules.model else None, rules.min_cases)
 
 
 def _with_model(

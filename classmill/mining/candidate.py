@@ -7,13 +7,12 @@ from functools import cached_property
 from classmill.problems.code import (
     Function,
     find_class,
-    first_line,
-    lines_of,
     methods_of,
     names_assigned_in,
     nodes_in,
     tree_of,
 )
+from classmill.proving.hollows import with_bodies
 from classmill.proving.marks import MarkedClass, marked_class
 from classmill.selection.sampling import module_of
 from classmill.store.results import Row
@@ -21,7 +20,7 @@ from classmill.store.results import Row
 # All of a class's row that mining sees. A change to another, such as `stars`, redoes nothing.
 COLUMNS = (
     *("class_id", "repository_name", "file_path", "revision", "license", "doc_tier", "name"),
-    *("class_name", "first_seen_at", "written_after", "call_depth", "class_skeleton"),
+    *("class_name", "call_depth", "class_skeleton"),
     *("context", "human_written_code", "context_after"),
 )
 FEWEST_BRANCHING_METHODS = 3
@@ -48,8 +47,8 @@ def is_trivial(row: Row) -> bool:
 
 
 class Candidate:
-    def __init__(self, row: Row) -> None:
-        self.row = row
+    def __init__(self, row: Row, docs: str | None = None) -> None:
+        self.row, self.docs = row, docs
         self.name: str = row["name"]
         self.solution = module_of(row, row["human_written_code"]).rstrip("\n") + "\n"
 
@@ -66,15 +65,9 @@ class Candidate:
     @cached_property
     def class_skeleton(self) -> str:
         """With the constructor's body, so that the fields are known."""
-        skeleton: str = self.row["class_skeleton"]
-        real = methods_of(self.node).get("__init__")
-        emptied = methods_of(find_class(skeleton, self.name)).get("__init__")
-        if real is None or emptied is None:
-            return skeleton
-        lines, source = lines_of(skeleton + "\n"), lines_of(self.row["human_written_code"] + "\n")
-        written = source[first_line(real) - 1 : real.end_lineno]
-        lines[first_line(emptied) - 1 : emptied.end_lineno] = written
-        return "".join(lines).rstrip("\n")
+        row, real = self.row, methods_of(self.node).get("__init__")
+        skeleton, code = row["class_skeleton"] + "\n", row["human_written_code"]
+        return with_bodies(skeleton, self.name, code, [real] if real else []).rstrip("\n")
 
     @cached_property
     def skeleton(self) -> str:

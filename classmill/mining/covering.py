@@ -6,7 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from classmill.harness.outcomes import Reach
-from classmill.proving.mutants import Mutant
+from classmill.problems.code import Function
+from classmill.proving.hollows import free_methods, hollows_of
+from classmill.proving.mutants import Mutant, mutants_of
 from classmill.proving.proof import Prover
 from classmill.proving.strength import Strength, strength_of
 
@@ -17,6 +19,7 @@ class Chosen(NamedTuple):
     reaches: dict[str, Reach]
     killers: dict[Mutant, str | None]
     strength: Strength
+    free: list[Function]  # the methods that no test needs
 
 
 def covering(marks: Sequence[frozenset[int]], costs: Sequence[float], times: int) -> list[int]:
@@ -40,23 +43,24 @@ def choose_tests(
     reaches: Mapping[str, Reach],
     costs: Sequence[float],
     gates: Mapping[str, float],
-    are_authors: bool = False,
 ) -> Chosen:
-    """Mutants are tried only if the coverage is enough for the gates.
-
-    Two tests by the authors may take one path and check different things, so any may be a spare.
-    """
+    """Mutants are tried only if the coverage is enough for the gates."""
     names, marks = list(reaches), [reach.marks for reach in reaches.values()]
     wanted = {names[n] for n in covering(marks, costs, times=1)}
     killers: dict[Mutant, str | None] = {}
+    free: list[Function] = []
     if not Strength(*prover.marked.coverage(set().union(*marks)), 0, 1).shortfall(gates):
         by_cost = sorted(range(len(names)), key=costs.__getitem__)
-        killers = prover.killers({names[n]: reaches[names[n]] for n in by_cost}, wanted)
-        wanted |= set(filter(None, killers.values()))
-    # Tests that only just catch these mutants would miss other mistakes.
-    others = sorted(range(len(names)), key=costs.__getitem__) if are_authors else []
-    places = dict.fromkeys([*covering(marks, costs, times=3), *others])
+        mutants, hollows = mutants_of(prover.marked), hollows_of(prover.marked, prover.asked)
+        cheapest = {names[n]: reaches[names[n]] for n in by_cost}
+        found = prover.killers(cheapest, wanted, [*mutants, *hollows])
+        killers, free = {m: found[m] for m in mutants if m in found}, free_methods(hollows, found)
+        wanted |= set(filter(None, found.values()))
+    # Tests that only just catch these mutants would miss other mistakes, and a table would pass.
+    cases = covering([reach.cases for reach in reaches.values()], costs, times=1)
+    others = sorted(range(len(names)), key=costs.__getitem__)
+    places = dict.fromkeys([*covering(marks, costs, times=3), *cases, *others])
     spare = [names[n] for n in places if names[n] not in wanted]
     wanted.update(spare[: max(_FEWEST_KEPT - len(wanted), len(wanted) // 3)])
     kept = {name: reaches[name] for name in names if name in wanted}
-    return Chosen(kept, killers, strength_of(prover.marked, kept.values(), killers))
+    return Chosen(kept, killers, strength_of(prover.marked, kept.values(), killers), free)

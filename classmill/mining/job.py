@@ -7,7 +7,12 @@ from statistics import median
 
 from classmill.core.cancellation import Cancellation
 from classmill.core.settings import Settings
+from classmill.core.threads import Fanned
+from classmill.mining.describing import DescribingRules, describe
+from classmill.mining.inheriting import earlier_decisions
+from classmill.mining.memory import Newness
 from classmill.mining.options import MiningOptions
+from classmill.mining.specifying import unless_underspecified
 from classmill.selection.decisions import WAITING, Decision, tally
 from classmill.selection.job import BenchmarkJob
 from classmill.selection.pool import Pool
@@ -21,6 +26,7 @@ _COMPARED = ("CountLineCode", "CountDeclMethod", "SumCyclomatic", "MaxNesting")
 
 class Mining(BenchmarkJob, ABC):
     steps: tuple[str, ...]  # that may reject a candidate, in their order
+    tried_again: tuple[str, ...] = ()  # of those, what an earlier version's run does not settle
 
     def __init__(
         self, store: Store, settings: Settings, options: MiningOptions, tell: Callable[[str], None]
@@ -28,13 +34,17 @@ class Mining(BenchmarkJob, ABC):
         self._settings, self._options, self._tell = settings, options, tell
         self._pool, self.workers = Pool(store, settings, options.choice), settings.worker_count
         self._pool.require_contexts()
-        models = [options.model] if options.model else []
-        super().__init__(store, settings, options, "mined", options.asked(settings), models)
-        self._warnings: list[str] = []
+        super().__init__(store, settings, options, "mined", options.asked(settings), options.models)
+        self.warnings += self._pool.warnings
         self._cancellation = Cancellation()
         self._decisions: dict[str, Decision] = {}  # by class id
         self._handed_out: set[str] = set()
         self._made = 0
+        self._newness = Newness(self._pool.cutoff, options.choice.include_edited)
+        self._describing = DescribingRules(
+            *(options.describer, options.solver, options.rounds, self.prompts, options.max_tokens),
+            *(settings.answer_timeout, self.environments),
+        )
 
     @abstractmethod
     def _narrow(self, pool: Pool) -> None:
@@ -57,6 +67,10 @@ class Mining(BenchmarkJob, ABC):
         self._narrow(self._pool)
         self._pool.drop_copies(of_known_code=True)
         self._repositories = self._pool.repositories()
+        if not self._options.replace:
+            self._decisions = earlier_decisions(
+                self._store, self.name, self._pool.rows, self.tried_again
+            )
         return self._pool.funnel.text()
 
     def next_repositories(self) -> list[str]:
@@ -71,13 +85,28 @@ class Mining(BenchmarkJob, ABC):
 
     def accept(self, repository: str, decisions: Iterable[tuple[str, Decision]]) -> str:
         found = []
-        for class_id, decision in decisions:
+        for class_id, own in self._described(decisions):
+            decision = own if self._options.allow_underspecified else unless_underspecified(own)
             self._decisions[class_id] = decision
             found.append(decision)
             self._made += "problem" in decision
             self._tell(self._progress())
         self._handed_out.remove(repository)
         return tally(found)
+
+    def _described(
+        self, decisions: Iterable[tuple[str, Decision]]
+    ) -> Iterable[tuple[str, Decision]]:
+        if not (self._options.describer or self._options.solver):
+            return decisions
+        found = dict(decisions)
+
+        def described(class_id: str) -> Decision:
+            own = self.decide(describe, self._describing, found[class_id]["problem"])
+            return found[class_id] | own if "problem" in own else own
+
+        made = [class_id for class_id, decision in found.items() if "problem" in decision]
+        return (found | dict(Fanned(described, made, self._settings.concurrency))).items()
 
     def _progress(self) -> str:
         made = f"{self._made:,} of {self._options.count:,} problems"
@@ -89,7 +118,12 @@ class Mining(BenchmarkJob, ABC):
         funnel.remove("not_needed", len(self._pool.rows) - len(decided))
         for step in (*self.steps, WAITING) if removed[WAITING] else self.steps:
             funnel.remove(step, removed[step])
-        return self.store(decided, funnel.steps)
+        self.warnings += {one["warning"] for _, one in decided if "warning" in one}
+        classes = {
+            row["class_id"]: row | {"new_after": one.get("new_after", row["new_after"])}
+            for (row,), one in decided
+        }
+        return self.store(decided, funnel.steps, classes)
 
     def close(self) -> None:
         self._cancellation.cancel()
@@ -103,6 +137,9 @@ class Mining(BenchmarkJob, ABC):
             "tiers": {tier: sum(row["doc_tier"] == tier for row in rows) for tier in TIERS},
             "repositories": len({row["repository_name"] for row in rows}),
             "tests_by_source": dict(tests),
+            "underspecified": sum(one.is_specified is False for one in self.problems),
+            "described": sum(bool(one.notes.model_description) for one in self.problems),
+            "solved_blind": sum(bool(one.proof.blind_solution_passes) for one in self.problems),
             "selection": {
                 metric: {
                     name: median(r[metric] for r in own) if own else None
@@ -110,5 +147,4 @@ class Mining(BenchmarkJob, ABC):
                 }
                 for metric in _COMPARED
             },
-            "warnings": sorted(self._warnings),
         }

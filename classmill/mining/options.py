@@ -1,10 +1,10 @@
 """What `bench mine` was asked for."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from classmill.core.errors import UsageError
-from classmill.core.settings import Settings
+from classmill.core.settings import MIN_CASES, Settings
 from classmill.llm.models import Model
 from classmill.selection.job import BenchmarkOptions
 
@@ -31,6 +31,9 @@ class MiningOptions(BenchmarkOptions):
     model: Model | None
     rounds: int
     in_project: bool
+    allow_underspecified: bool = False
+    describer: Model | None = None
+    solver: Model | None = None
 
     def __post_init__(self) -> None:
         if self.in_project and (self.paper or self.model or self.sources is not None):
@@ -41,15 +44,31 @@ class MiningOptions(BenchmarkOptions):
             raise UsageError(
                 "--paper takes its tests from Pynguin alone. Leave out --model and --tests."
             )
+        if self.paper and (self.describer or self.solver):
+            raise UsageError(
+                "--paper shows the paper's skeleton. Leave out --describe and --solver."
+            )
         if self.sources == () and self.model is None:
             raise UsageError("--tests none leaves no source of tests. Add --model.")
+
+    @property
+    def models(self) -> list[Model]:
+        return [one for one in (self.model, self.describer, self.solver) if one]
 
     @property
     def most_of_a_repository(self) -> int:
         return self.per_repository or max(5, -(-self.count // 10))
 
     def asked(self, settings: Settings) -> dict[str, Any]:
-        shared = {**asdict(self.choice), **settings.gates, "per_repository": self.per_repository}
+        shared = {**self.choice.asked(), **settings.gates, "per_repository": self.per_repository}
+        helpers = {"describe": self.describer, "solver": self.solver}
+        later: dict[str, Any] = {
+            role: one and [one.name, one.base_url, self.rounds] for role, one in helpers.items()
+        }
+        later |= {"allow_underspecified": self.allow_underspecified}
+        # A benchmark from before one of these was there was made without it.
+        shared |= {name: value for name, value in later.items() if value}
+        shared |= {} if settings.min_cases == MIN_CASES else {"min_cases": settings.min_cases}
         if self.in_project:
             return shared | {"in_project": True}
         return shared | {

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from classmill.extract.text import SourceText
 from classmill.harness.outcomes import Reach
+from classmill.harness.switches import outer_functions
 from classmill.mining.candidate import Candidate
 from classmill.mining.suite import Case, class_text, groups_of, test_file
 from classmill.problems.code import (
@@ -23,7 +24,7 @@ from classmill.problems.code import (
     tree_of,
 )
 from classmill.problems.names import free_names
-from classmill.problems.problem import Anatomy, Method, Problem
+from classmill.problems.problem import Anatomy, Method, Notes, Problem
 from classmill.scoring.dependencies import Dependencies
 from classmill.selection.sampling import provenance_of, task_id_of
 
@@ -42,6 +43,7 @@ def problem_of(candidate: Candidate, test: str, test_classes: list[str], skeleto
         test_classes=test_classes,
         import_statement=list(map(source.statement, statements_of(before))),
         provenance=provenance_of(row),
+        notes=Notes(project_docs=candidate.docs),
         anatomy=Anatomy(call_depth=row["call_depth"], context_after=after),
     )
 
@@ -54,10 +56,10 @@ def problem_with(candidate: Candidate, cases: Sequence[Case]) -> Problem:
 def anatomy_of(
     problem: Problem, candidate: Candidate, test_classes: Mapping[str, tuple[str, str]]
 ) -> Anatomy:
-    """`test_classes` has the name and the code of each method's."""
+    """`test_classes` has the name and the code of each method's, if it is to be written."""
     shown = methods_of(find_class(problem.skeleton, candidate.name))
     real = methods_of(candidate.node)
-    names = [name for name in real if name != "__init__"]
+    names = [name for name in real if name != "__init__" and name in test_classes]
     dependencies = Dependencies(problem, list(real))
     imported = set(
         map(bound_name, nodes_in(tree_of(candidate.solution) or candidate.node, ast.alias))
@@ -107,18 +109,25 @@ def _constructor(skeleton: str, name: str) -> str:
 
 
 def test_class_of_each(
-    candidate: Candidate, cases: Sequence[Case], reaches: Mapping[str, Reach]
+    candidate: Candidate, cases: Sequence[Case], reaches: Mapping[str, Reach], given: list[Function]
 ) -> dict[str, tuple[str, str]]:
-    """The one that is named after the method, or else the one that reaches most of it."""
+    """Of those that reach the method, the one named after it, or else that which reaches most."""
     groups, marked, found = groups_of(cases), candidate.marked, {}
     reached = {
         g: {m for case in cases if case.group == g for m in reaches[case.name].marks}
         for g in groups
     }
-    for name, method in methods_of(candidate.node).items():
-        body = range(method.lineno + 1, (method.end_lineno or 0) + 1)
-        own = {mark for mark, line in marked.statements.items() if line in body}
-        title = f"Test{name.title().replace('_', '')}"
-        best = max(groups, key=lambda g: (g.name == candidate.name + title, len(reached[g] & own)))
-        found[name] = best.name, class_text(best, cases)
+    given_lines = {method.lineno for method in given}
+    for name in methods_of(candidate.node):
+        own = {
+            mark
+            for method in outer_functions(candidate.node)
+            if method.name == name and method.lineno not in given_lines
+            for place, mark in marked.marks.items()
+            if (method.lineno, method.col_offset) < place and place[0] <= (method.end_lineno or 0)
+        }
+        title = f"{candidate.name}Test{name.title().replace('_', '')}"
+        if reaching := [group for group in groups if reached[group] & own]:
+            best = max(reaching, key=lambda g: (g.name == title, len(reached[g] & own)))
+            found[name] = best.name, class_text(best, cases)
     return found

@@ -4,85 +4,19 @@ import ast
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from classmill.environments.environment import Environment
 from classmill.mining.candidate import Candidate, is_public
+from classmill.mining.plausibility import Plausibility
+from classmill.mining.steps import Step
 from classmill.problems.code import Function, nodes_in, split_at_class
 from classmill.proving.rejection import RejectedError
 from classmill.sandbox.pool import Sandboxes
 
-VARIABLE = re.compile(r"\bv\d+\b")
 _ALIAS = re.compile(r"(?<![\w.])([a-z]\w*)_\.")
 _STEP_SECONDS = 30
-_OPERATORS = {
-    "add": "+",
-    "sub": "-",
-    "mul": "*",
-    "truediv": "/",
-    "floordiv": "//",
-    "mod": "%",
-    "pow": "**",
-    "and": "&",
-    "or": "|",
-    "xor": "^",
-    "lshift": "<<",
-    "rshift": ">>",
-    "matmul": "@",
-    "eq": "==",
-    "ne": "!=",
-    "lt": "<",
-    "le": "<=",
-    "gt": ">",
-    "ge": ">=",
-}
-_FUNCTIONS = "len iter next str repr bool hash int float abs reversed bytes round format divmod"
-_FORMS = {
-    **{f"__{name}__": f"{{0}} {sign} {{1}}" for name, sign in _OPERATORS.items()},
-    **{f"__r{name}__": f"{{1}} {sign} {{0}}" for name, sign in list(_OPERATORS.items())[:13]},
-    "__neg__": "-{0}",
-    "__pos__": "+{0}",
-    "__invert__": "~{0}",
-    "__contains__": "{1} in {0}",
-    "__getitem__": "{0}[{1}]",
-    "__setitem__": "{0}[{1}] = {2}",
-    "__delitem__": "del {0}[{1}]",
-    "__copy__": "copy_.copy({0})",
-    "__deepcopy__": "copy_.deepcopy({0})",
-}
-
-
-class Step(NamedTuple):
-    target: str  # the variable that it makes, if any
-    owner: str  # a variable or a class; nothing for a constructor
-    name: str
-    arguments: tuple[str, ...] = ()  # expressions
-    keywords: tuple[tuple[str, str], ...] = ()
-    kind: str = "call"  # or get, or set
-
-    @classmethod
-    def of(cls, values: Sequence[Any]) -> "Step":
-        target, owner, name, arguments, keywords, kind = values
-        return cls(target, owner, name, tuple(arguments), tuple(map(tuple, keywords)), kind)
-
-    @property
-    def is_statement(self) -> bool:
-        return self.kind == "set" or self.name in ("__setitem__", "__delitem__")
-
-    def code(self) -> str:
-        owner, arguments = self.owner, self.arguments
-        if self.kind != "call":
-            return f"{owner}.{self.name}" + "".join(f" = {one}" for one in arguments)
-        form = _FORMS.get(self.name)
-        fits = form and ("{1}" not in form or len(arguments) == form.count("{") - 1)
-        if form and fits and not self.keywords and VARIABLE.fullmatch(owner):
-            return form.format(owner, *arguments)
-        given = [*arguments, *(f"{name}={value}" for name, value in self.keywords)]
-        if owner and self.name[2:-2] in _FUNCTIONS.split() and self.name.startswith("__"):
-            return f"{self.name[2:-2]}({', '.join([owner, *given])})"
-        called = owner if self.name == "__call__" else f"{owner}.{self.name}".lstrip(".")
-        return f"{called}({', '.join(given)})"
 
 
 class Scenario(NamedTuple):
@@ -114,7 +48,7 @@ class Stage:
         self._before, _, self._after = split_at_class(candidate.solution, candidate.name)
         self._silent = {name for name, one in candidate.methods.items() if not _returns(one)}
         self._takes_any_name = bool({"__getattr__", "__setattr__"} & candidate.methods.keys())
-        self.hangs = 0
+        self._plausibility, self.hangs = Plausibility(candidate), 0
         self.faults = Counter[str]()
 
     def is_fair(self, step: Step) -> bool:
@@ -138,7 +72,12 @@ class Stage:
             }
             for step in scenario.steps
         ]
-        return {"steps": steps, "is_real": scenario.source == "repository"}
+        if is_real := scenario.source == "repository":
+            self._plausibility.learn(scenario.steps)
+        else:
+            terms = self._plausibility.terms_for(scenario.steps)
+            steps = [step | own for step, own in zip(steps, terms, strict=True)]
+        return {"steps": steps, "is_real": is_real}
 
     def play(
         self, scenarios: Iterable[Scenario], seed: int = 0, describes: bool = False

@@ -9,10 +9,13 @@ from classmill.harness.outcomes import Reach
 from classmill.mining.candidate import Candidate
 from classmill.mining.covering import choose_tests, covering
 from classmill.mining.problems import anatomy_of, problem_with, test_class_of_each
+from classmill.mining.quoting import quotes_in_module
 from classmill.mining.scenarios import Played, Scenario, Stage
+from classmill.mining.specifying import specified
 from classmill.mining.suite import Case, CaseGroup, case_of
 from classmill.mining.variations import Variations
 from classmill.mining.written import cases_in
+from classmill.problems.code import Function
 from classmill.problems.problem import Problem, Recipe
 from classmill.proving.mutants import Mutant
 from classmill.proving.proof import SEEDS, Prover
@@ -32,6 +35,7 @@ class Measured(NamedTuple):
     reaches: dict[str, Reach]
     killers: dict[Mutant, str | None]
     strength: Strength
+    free: list[Function]
     prover: Prover
 
     @property
@@ -115,7 +119,7 @@ class TestSearch:
         return self._prover_of(problem_with(self._candidate, cases))
 
     def _fair_reaches(self, cases: Sequence[Case]) -> dict[str, Reach]:
-        found = self._prover(cases).reaches([case.name for case in cases], _TEST_SECONDS)
+        found = self._prover(cases).disguised_reaches([case.name for case in cases], _TEST_SECONDS)
         fair = {n: r for n, r in found.items() if r.passed and not (r.outside or r.accident)}
         self._unstable |= found.keys() - fair.keys()
         return fair
@@ -151,10 +155,10 @@ class TestSearch:
         cases = [case for case in pool if case.name in chosen.reaches]
         return Measured(cases, *chosen, self._prover(cases))
 
-    def finish(self, measured: Measured, model: str | None) -> Problem:
+    def finish(self, measured: Measured, model: str | None, min_cases: int) -> Problem:
         if not measured.cases:
             raise RejectedError("no_tests", self._why_no_tests())
-        (cases, reaches, _, strength, prover), hangs = measured, self._stage.hangs
+        (cases, reaches, _, strength, free, prover), hangs = measured, self._stage.hangs
         if shortfall := strength.shortfall(self._gates):
             step, why = shortfall
             raise RejectedError(step, f"{why}; {hangs} of its runs hung" if hangs else why)
@@ -165,9 +169,11 @@ class TestSearch:
             test_sources=[name for name in _SOURCE_ORDER if sources[name]],
             tests_by_source=dict(sources),
         )
-        test_classes = test_class_of_each(self._candidate, cases, reaches)
+        test_classes = test_class_of_each(self._candidate, cases, reaches, free)
         anatomy = anatomy_of(prover.problem, self._candidate, test_classes)
-        return replace(prover.problem, anatomy=anatomy, recipe=recipe, proof=proof)
+        proven = replace(prover.problem, anatomy=anatomy, recipe=recipe, proof=proof)
+        quotes = quotes_in_module(proven.test, reaches)
+        return specified(prover, proven, reaches, free, quotes, min_cases)
 
     def _why_no_tests(self) -> str:
         if self._stage.hangs:

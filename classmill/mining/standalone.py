@@ -1,8 +1,10 @@
 """Mine classes that stand alone: candidates from each tier in turn, until there are enough."""
 
+import stat
 import sys
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,12 +16,16 @@ from classmill.environments.environment import Environment, open_environment
 from classmill.mining import recorded
 from classmill.mining.attempt import MiningRules, mine_class
 from classmill.mining.candidate import COLUMNS, FEWEST_BRANCHING_METHODS, is_trivial
+from classmill.mining.documentation import Documentation, is_documentation
 from classmill.mining.job import MOST_LINES, Mining
+from classmill.mining.memory import REMEMBERED, Memory
 from classmill.mining.options import PYNGUIN_ADVICE, SOURCES, MiningOptions
+from classmill.mining.specifying import STEPS as SPECIFYING
 from classmill.problems.benchmarks import UNANSWERED
 from classmill.sandbox.pool import Sandboxes
 from classmill.selection.decisions import Decision, is_rejection
 from classmill.selection.pool import Pool
+from classmill.sources.origins import open_as_stored
 from classmill.store.journal import digest
 from classmill.store.results import Row
 from classmill.store.schema import TIERS
@@ -31,8 +37,10 @@ _MOST_CONTEXT = 40_000
 class StandaloneMining(Mining):
     steps = (
         *("per_repository", "unsafe", "load", UNANSWERED, "no_tests", "branch_coverage"),
-        *("line_coverage", "mutation_score", "stability", "skeleton_passes", "error"),
+        *("line_coverage", "mutation_score", "stability", "skeleton_passes"),
+        *(*SPECIFYING, REMEMBERED, "environment", "error"),
     )
+    tried_again = ("per_repository", UNANSWERED, "error")
 
     def __init__(
         self, store: Store, settings: Settings, options: MiningOptions, tell: Callable[[str], None]
@@ -40,8 +48,9 @@ class StandaloneMining(Mining):
         super().__init__(store, settings, options, tell)
         self._rules = self._make_rules()
         if settings.dask:
-            self._warnings.append("The Dask cluster was not used: that needs --in-project.")
+            self.warnings.append("The Dask cluster was not used: that needs --in-project.")
         self._recordings: dict[str, dict[str, list[Any]]] = {}  # by repository
+        self._docs: dict[str, dict[str, str | None]] = {}
 
     def _make_rules(self) -> MiningRules:
         settings, options = self._settings, self._options
@@ -51,7 +60,7 @@ class StandaloneMining(Mining):
             if options.paper or options.sources is not None:
                 raise UsageError(PYNGUIN_ADVICE)
             sources = SOURCES[:-1]
-            self._warnings.append(f"Pynguin was not used. {PYNGUIN_ADVICE}")
+            self.warnings.append(f"Pynguin was not used. {PYNGUIN_ADVICE}")
         return MiningRules(
             gates=settings.gates,
             timeout=settings.answer_timeout,
@@ -66,6 +75,7 @@ class StandaloneMining(Mining):
             rounds=options.rounds,
             prompts=self.prompts if options.model else None,
             max_tokens=options.max_tokens,
+            min_cases=settings.min_cases,
         )
 
     def _narrow(self, pool: Pool) -> None:
@@ -100,20 +110,48 @@ class StandaloneMining(Mining):
 
     def _decisions_on(self, name: str, /) -> Iterable[tuple[str, Decision]]:
         rows = [r for r, found in self._draw() if found is None and r["repository_name"] == name]
-        scenarios = self._recording(name)
+        scenarios, docs = self._recording(name), self._documentation(name)
+        tools = self.environments, self.sandboxes, self.journal, self._cancellation
 
         def decide(row: Row) -> Decision:
-            seen = {column: row[column] for column in COLUMNS}
-            return self.decide(mine_class, self._rules, seen, scenarios.get(row["class_id"], []))
+            seen, class_id = {column: row[column] for column in COLUMNS}, row["class_id"]
+            inputs = seen, scenarios.get(class_id, []), docs.get(class_id)
+            found = self.decide(mine_class, self._rules, *inputs)
+            return found if self._rules.paper else memory.checked(found, row, self._newness)
 
-        return ((row["class_id"], found) for row, found in Fanned(decide, rows, self.workers))
+        with closing(Memory(self._repositories[name], self._settings, *tools)) as memory:
+            yield from ((r["class_id"], found) for r, found in Fanned(decide, rows, self.workers))
+
+    def _candidates_of(self, name: str) -> list[Row]:
+        own = (row for row in self._pool.rows if row["repository_name"] == name)
+        return [{c: row[c] for c in COLUMNS} for row in sorted(own, key=lambda r: r["class_id"])]
+
+    def _documentation(self, name: str) -> dict[str, str | None]:
+        """By class id."""
+
+        def documented(rows: list[Row]) -> dict[str, str | None]:
+            with open_as_stored(
+                self._repositories[name], self._settings, self._cancellation
+            ) as origin:
+                files = (one for one in origin.files(origin.head()) if stat.S_ISREG(one.mode))
+                docs = Documentation(
+                    {f.path: f.data for f in files if is_documentation(f.path, len(f.data))}
+                )
+            return {row["class_id"]: docs.about(row) for row in rows}
+
+        if name not in self._docs and not self._rules.paper:
+            self._docs[name] = {}
+            try:
+                self._docs[name] = self.journal.recall(documented, self._candidates_of(name))
+            except SourceError as error:
+                self.warnings.append(f"{name}: its documentation was not used: {error}")
+        return self._docs.get(name, {})
 
     def _recording(self, name: str) -> dict[str, list[Any]]:
         """Of all its candidates at once, so that its tests are run only once."""
         if name in self._recordings or self._rules.paper or "repository" not in self._rules.sources:
             return self._recordings.get(name, {})
-        own = (row for row in self._pool.rows if row["repository_name"] == name)
-        rows = [{c: row[c] for c in COLUMNS} for row in sorted(own, key=lambda r: r["class_id"])]
+        rows = self._candidates_of(name)
         repository, sandboxes = self._repositories[name], Sandboxes(self.sandboxes)
         tools, seconds = self._rules.tools, self._settings.record_seconds
         # The first release's key. With its recordings, a model's kept replies are found again.
@@ -130,7 +168,7 @@ class StandaloneMining(Mining):
                 sandboxes=sandboxes,
             )
         except SourceError as error:
-            self._warnings.append(f"{name}: its own tests were not used: {error}")
+            self.warnings.append(f"{name}: its own tests were not used: {error}")
         return self._recordings.setdefault(name, found or {})
 
 

@@ -4,13 +4,12 @@ import ast
 import random
 import re
 from collections.abc import Sequence
-from contextlib import suppress
-from functools import lru_cache
 from typing import Any
 
 from classmill.mining.candidate import Candidate, is_public
-from classmill.mining.scenarios import VARIABLE, Scenario, Step
-from classmill.problems.code import Function, is_static, tree_of
+from classmill.mining.scenarios import Scenario
+from classmill.mining.steps import NOT_A_LITERAL, VARIABLE, Step, positional_of, value_of
+from classmill.problems.code import Function
 
 _MOST_STEPS = 24
 _LONGEST_ARGUMENT = 400
@@ -34,16 +33,6 @@ _NOT_CALLED = frozenset(
     "__reduce__ __reduce_ex__ __getstate__ __setstate__ __getnewargs__ __sizeof__ __dir__ "
     "__init_subclass__ __class_getitem__ __set_name__ __post_init__ __delete__".split()
 )
-_NOT_A_LITERAL = object()
-
-
-@lru_cache(maxsize=4_096)
-def _value_of(expression: str) -> Any:
-    """Shared, so do not change it."""
-    with suppress(ValueError, TypeError, IndexError, AttributeError, RecursionError):
-        tree: Any = tree_of(expression)
-        return ast.literal_eval(tree.body[0].value)
-    return _NOT_A_LITERAL
 
 
 def _written(value: Any) -> str:
@@ -94,12 +83,12 @@ class Variations:
     def learn(self, scenario: Scenario) -> None:
         for step in scenario.steps:
             method = self._methods.get(step.name if step.owner else "__init__")
-            names = [one.arg for one in _positional(method)] if method else []
+            names = [one.arg for one in positional_of(method)] if method else []
             for name, expression in (*zip(names, step.arguments, strict=False), *step.keywords):
                 known = self._by_parameter.setdefault(name, [])
                 if expression not in known and not VARIABLE.search(expression):
                     known.append(expression)
-                    if (value := _value_of(expression)) is not _NOT_A_LITERAL:
+                    if (value := value_of(expression)) is not NOT_A_LITERAL:
                         self._remember(value)
 
     def make(self, parents: Sequence[Scenario]) -> Scenario:
@@ -181,7 +170,7 @@ class Variations:
     def _arguments(
         self, method: Function, steps: Sequence[Step]
     ) -> tuple[tuple[str, ...], tuple[tuple[str, str], ...]]:
-        given, chance, positional = method.args, self._chance, _positional(method)
+        given, chance, positional = method.args, self._chance, positional_of(method)
         defaults = (
             [*[None] * len(positional), *given.defaults][-len(positional) :] if positional else []
         )
@@ -219,8 +208,8 @@ class Variations:
         known = self._by_parameter.get(name, [])
         # A key that was put in is the one worth asking for.
         used = [one for step in steps for one in step.arguments]
-        kinds = {type(_value_of(one)) for one in (*known, *hints)}
-        used = [one for one in used if not kinds or type(_value_of(one)) in kinds]
+        kinds = {type(value_of(one)) for one in (*known, *hints)}
+        used = [one for one in used if not kinds or type(value_of(one)) in kinds]
         pools = [pool for pool in (known, known, hints, hints, used) if pool]
         value = chance.choice(
             chance.choice(pools if known or hints else [*pools, list(_OF_ANY_TYPE)])
@@ -228,7 +217,7 @@ class Variations:
         return self._varied_text(value) if chance.random() < 0.25 else value
 
     def _varied_text(self, expression: str) -> str:
-        if (value := _value_of(expression)) is _NOT_A_LITERAL:
+        if (value := value_of(expression)) is NOT_A_LITERAL:
             # As in `date(2020, 1, 31)`.
             numbers = list(re.finditer(r"(?<![\w.'\"\\])\d{1,4}(?![\w.'\"])", expression))
             if not numbers:
@@ -279,10 +268,6 @@ class Variations:
 def _own_code(node: ast.AST) -> list[ast.stmt]:
     """The statements of a function, less its docstring."""
     return node.body[bool(ast.get_docstring(node)) :] if isinstance(node, Function) else []
-
-
-def _positional(method: Function) -> list[ast.arg]:
-    return [*method.args.posonlyargs, *method.args.args][not is_static(method) :]
 
 
 def _hints(method: Function, name: str, default: ast.expr | None, class_name: str) -> list[str]:

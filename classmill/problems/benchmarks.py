@@ -11,7 +11,7 @@ from typing import NamedTuple
 from classmill.core.dates import now
 from classmill.core.errors import ClassmillError, DamagedFileError, UsageError
 from classmill.core.settings import Settings
-from classmill.problems.formats.classeval import record_of
+from classmill.problems.dates import hashed_record, with_hash_of
 from classmill.problems.formats.files import SUFFIXES, read_benchmark
 from classmill.problems.formats.table import problem_in, row_of
 from classmill.problems.problem import Problem
@@ -47,8 +47,8 @@ class Derivation(NamedTuple):
 
 
 def benchmark_hash(problems: Iterable[Problem]) -> str:
-    """The order of problems and of fields is no part of it."""
-    records = sorted(json.dumps(record_of(problem), sort_keys=True) for problem in problems)
+    """Dates, and the order of problems and of fields, are no part of it."""
+    records = sorted(json.dumps(hashed_record(problem), sort_keys=True) for problem in problems)
     return hashlib.sha256("\n".join(records).encode()).hexdigest()[:16]
 
 
@@ -82,7 +82,11 @@ def save_benchmark(
     derivation: Derivation | None = None,
 ) -> Benchmark:
     check_name(name)
-    benchmark, present = _of(name, problems), store.manifest().get("benchmarks", {}).get(name)
+    if (present := store.manifest().get("benchmarks", {}).get(name)) and derivation:
+        with suppress(DamagedFileError):
+            stored = {one.task_id: one for one in load_benchmark(store, name).problems}
+            problems = [with_hash_of(stored.get(one.task_id), one) for one in problems]
+    benchmark = _of(name, problems)
     if present and present["label"] != benchmark.hash and not replace:
         if derivation is None:
             raise ClassmillError(
@@ -104,6 +108,13 @@ def save_benchmark(
     }
     put_result(store, "benchmarks", name, benchmark.hash, frames)
     return benchmark
+
+
+def stored_derivation(store: Store, name: str) -> Derivation:
+    tables = read_result(store, store.manifest()["benchmarks"][name])
+    about = tables["benchmarks"].row(0, named=True)
+    steps, rejected = (tables[one].to_dicts() for one in ("benchmark_steps", "rejected_problems"))
+    return Derivation(about["origin"], json.loads(about["settings"]), steps, rejected)
 
 
 def _require_all_kept(store: Store, new: Benchmark, present: Result) -> None:

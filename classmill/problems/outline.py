@@ -15,7 +15,7 @@ from classmill.problems.problem import Problem
 from classmill.problems.skeletons import python_skeleton, stub_of
 from classmill.store.schema import TIERS
 
-CONTEXTS = ("file", "project")
+CONTEXTS, DOCS = ("file", "project"), ("all", *TIERS)
 _FENCE = re.compile(r" *(```|~~~)")
 # As a Python skeleton keeps its class line and its constructor.
 _ALWAYS_SHOWN = re.compile(r"# +(?:class name|fields|methods)\b", re.I)
@@ -27,6 +27,7 @@ class Outline(NamedTuple):
     code: str | None  # the same, unless it is prose
     methods: list[str]  # to write, in order; also nested classes that have some
     in_project: str | None = None  # the text within its file, and what that file imports
+    notes: tuple[str, ...] = ()
 
     def kind_of(self, name: str) -> str:
         node = find_class(self.code or "", self.class_name)
@@ -36,20 +37,22 @@ class Outline(NamedTuple):
 
     @property
     def shown(self) -> str:
-        return self.in_project or fenced(self.text, "markdown" if self.code is None else "python")
+        alone = fenced(self.text, "markdown" if self.code is None else "python")
+        return "\n\n".join([self.in_project or alone, *self.notes])
 
 
 def outline_of(problem: Problem, docs: str, context: str = "file", tokens: int = 0) -> Outline:
     """`tokens` are for the other files of a project, where the `context` takes those in."""
-    for flag, value, choices in ("docs", docs, TIERS), ("context", context, CONTEXTS):
+    for flag, value, choices in ("docs", docs, DOCS), ("context", context, CONTEXTS):
         if value not in choices:
             raise UsageError(f"--{flag}: {value!r} is not one of {', '.join(choices)}.")
-    name = problem.class_name
+    name, notes = problem.class_name, tuple(_notes_of(problem, docs))
+    docs = "full" if docs == "all" else docs
     if (code := python_skeleton(problem)) is None:
         if not problem.skeleton.strip():
             raise UsageError(f"{problem.task_id} has no skeleton to show to a model.")
         methods = sorted(methods_of(find_class(stub_of(problem), name)), key="__init__".__ne__)
-        return Outline(name, _markdown_with(problem.skeleton, docs), None, methods)
+        return Outline(name, _markdown_with(problem.skeleton, docs), None, methods, notes=notes)
     code = re.sub(r"\r\n?", "\n", code)
     node = find_class(code, name)
     assert node is not None
@@ -58,9 +61,23 @@ def outline_of(problem: Problem, docs: str, context: str = "file", tokens: int =
     # ClassEval gives its constructors, even those that do nothing.
     methods = [one for one in methods if one != "__init__" or not listed or one in listed]
     code = _python_with(code, node, docs)
-    return Outline(
-        name, code, code, methods, _in_project(problem, code, 0 if context == "file" else tokens)
-    )
+    in_project = _in_project(problem, code, 0 if context == "file" else tokens)
+    return Outline(name, code, code, methods, in_project, notes)
+
+
+def _notes_of(problem: Problem, docs: str) -> Iterator[str]:
+    """The examples stay under any tier, as the tests demand what only they show."""
+    notes = problem.notes
+    if docs == "all" and notes.project_docs:
+        yield f"The project's documentation says:\n\n{fenced(notes.project_docs, 'text')}"
+    if docs == "all" and notes.test_titles:
+        titles = "\n".join(notes.test_titles)
+        yield f"Its authors' tests have these titles:\n\n{fenced(titles, 'text')}"
+    if notes.example_code:
+        yield f"These are some of the tests that it must pass:\n\n{fenced(notes.example_code)}"
+    if docs == "all" and notes.model_description:
+        text = fenced(notes.model_description, "text")
+        yield f"These requirements are model-written, from the real class and its tests:\n\n{text}"
 
 
 def _in_project(problem: Problem, skeleton: str, tokens: int) -> str | None:

@@ -18,6 +18,11 @@ class Provenance:
     source_class: str | None = None
     first_seen_at: datetime | None = None
     written_after: datetime | None = None
+    new_after: datetime | None = None
+    old_share: float | None = None  # null where the class was dated before there was `new_after`
+
+    def new_since(self, include_edited: bool = False) -> datetime | None:
+        return self.written_after if include_edited or self.old_share is None else self.new_after
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,20 @@ class Proof:
     mutants: int | None = None
     mutation_score: float | None = None
     blind_solution_passes: bool | None = None
+    cases: int | None = None  # distinct calls that its tests make
+    hidden_requirements: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class Notes:
+    """What the prompt says beside the skeleton."""
+
+    examples: list[str] | None = None  # the ids of tests
+    example_code: str | None = None
+    test_titles: list[str] | None = None
+    project_docs: str | None = None
+    model_description: str | None = None
+    described_by: str | None = None
 
 
 class Method(TypedDict, total=False):
@@ -77,6 +96,7 @@ class Anatomy:
     methods_info: list[Method] | None = None
     call_depth: int | None = None
     context_after: str | None = None  # goes below the class. `test` starts with it
+    given_methods: list[str] | None = None  # that no test needs, so the skeleton has their bodies
 
 
 @dataclass(frozen=True)
@@ -114,6 +134,7 @@ class Problem:
     recipe: Recipe = Recipe()
     proof: Proof = Proof()
     anatomy: Anatomy = Anatomy()
+    notes: Notes = Notes()
     # So that an imported file is written back as it came: its fields that are unknown or spelled
     # in another way, and those that it lacks though we would write them.
     verbatim: dict[str, Any] = field(default_factory=dict)
@@ -126,3 +147,14 @@ class Problem:
     @property
     def has_tests(self) -> bool:
         return bool(self.project or (self.test.strip() and self.test_classes))
+
+    @property
+    def has_notes(self) -> bool:
+        """Whether `--docs` has more to leave out than docstrings."""
+        notes = self.notes
+        return bool(notes.test_titles or notes.project_docs or notes.model_description)
+
+    @property
+    def is_specified(self) -> bool | None:
+        hidden = self.proof.hidden_requirements
+        return None if hidden is None else not hidden

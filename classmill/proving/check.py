@@ -1,6 +1,7 @@
 """`bench check`: each reference passes with every seed, and each skeleton fails."""
 
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 from classmill.core.settings import Settings
@@ -8,17 +9,19 @@ from classmill.core.threads import Fanned
 from classmill.environments.environment import Environments, overall
 from classmill.harness.kinds import harness_for
 from classmill.problems.benchmarks import Benchmark, benchmark_names
+from classmill.proving.doubts import doubts_about
 from classmill.proving.proof import Prover, faults_in
 from classmill.sandbox.pool import Sandboxes, SandboxPool
 from classmill.scoring.evaluation import EVALUATOR_VERSION, require_tests
-from classmill.scoring.trials import SAVE_SECONDS, OnStep, run_trials
+from classmill.scoring.protocols import expected_tests
+from classmill.scoring.trials import SAVE_SECONDS, OnStep, Trial, run_trials
 from classmill.store.journal import Journal, digest
 from classmill.store.results import Row, frame_of_rows, put_result
 from classmill.store.store import Store
 
 
 def check_benchmark(
-    store: Store, settings: Settings, benchmark: Benchmark, repeats: int, show: OnStep
+    store: Store, settings: Settings, benchmark: Benchmark, repeats: int, show: OnStep, warns: bool
 ) -> dict[str, Any]:
     """What `bench check` prints with `--json`."""
     require_tests(benchmark)
@@ -32,6 +35,8 @@ def check_benchmark(
     journal = Journal(store, name, save_seconds=SAVE_SECONDS)
     with closing(pool):
         list(run_trials(trials, workers, journal, show))
+        doubted = zip(provers, trials, strict=False) if warns else ()
+        warnings = _warnings(list(doubted), settings, journal, show)
     journal.clear()
 
     faults, slow = [], {}
@@ -52,7 +57,42 @@ def check_benchmark(
         "environment_hash": environment.hash,
         "faults": faults,
         "slow": slow,
+        "warnings": warnings,
     }
+
+
+def _warnings(
+    first_trials: list[tuple[Prover, Trial]], settings: Settings, journal: Journal, show: OnStep
+) -> list[Row]:
+    """About sound problems that have not met mining's gates."""
+    doubted = {
+        prover.problem.task_id: (prover, trial)
+        for prover, trial in first_trials
+        if prover.problem.is_specified is None and not trial.is_left_out
+    }
+
+    def doubts(task_id: str, min_cases: int) -> list[tuple[str, str]]:
+        prover, trial = doubted[task_id]
+        tests = [test for run in trial.reference.values() for test in expected_tests(run)]
+        return doubts_about(prover, tests, min_cases)
+
+    found = {}
+    recalled = partial(journal.recall, doubts)
+    try:
+        for task_id, own in Fanned(
+            lambda one: recalled(one, settings.min_cases), doubted, settings.worker_count
+        ):
+            found[task_id] = own
+            show(len(found), len(doubted))
+    finally:
+        journal.save()
+    for problem in (prover.problem for prover, _ in first_trials):
+        if hidden := problem.proof.hidden_requirements:
+            found[problem.task_id] = [
+                ("hidden_requirements", f"its tests demand {', '.join(hidden)}")
+            ]
+    ids = (prover.problem.task_id for prover, _ in first_trials)
+    return [{"task_id": one, "kind": k, "cause": c} for one in ids for k, c in found.get(one, ())]
 
 
 def setup_faults(

@@ -4,13 +4,15 @@ import ast
 import copy
 import random
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import islice
 from typing import Any, NamedTuple
 
 from classmill.extract.syntax.nodes import is_string_statement
 from classmill.extract.syntax.parse import parse
 from classmill.harness.base import Edit
-from classmill.problems.code import Function, lines_of
+from classmill.harness.switches import outer_functions
+from classmill.problems.code import Function, nodes_in
+from classmill.proving.editing import Editor
 from classmill.proving.marks import MarkedClass
 
 MOST_MUTANTS = 100
@@ -32,29 +34,37 @@ class Mutant(NamedTuple):
 
 
 def mutants_of(marked: MarkedClass) -> list[Mutant]:
-    lines = lines_of(marked.code)
-    starts = [0, *accumulate(map(len, lines))]
-
-    def offset(line: int, column: int) -> int:
-        return starts[line - 1] + len(lines[line - 1].encode()[:column].decode())
-
-    found = []
-    for statement in _statements(parse(marked.code), is_in_method=False):
+    editor, tree, found = Editor(marked.code), parse(marked.code), []
+    for statement in statements_in_methods(tree):
         mark = marked.marks[statement.lineno, statement.col_offset]
-        for node, text in _changes(statement):
-            start = offset(node.lineno, node.col_offset)
-            end = offset(node.end_lineno, node.end_col_offset)
-            found.append(Mutant(Edit(start, end, text), node.lineno, mark))
+        found += [
+            Mutant(editor.replace(n, text), n.lineno, mark) for n, text in _changes(statement)
+        ]
+    for method in outer_functions(tree):
+        for first in islice(statements_in_methods(method, is_in_method=True), 1):
+            mark = marked.marks[first.lineno, first.col_offset]
+            edits = (editor.before(first, text) for text in _ignoring_an_argument(method))
+            found += [Mutant(edit, first.lineno, mark) for edit in edits]
     return sorted(random.Random(0).sample(found, min(len(found), MOST_MUTANTS)))
 
 
-def _statements(node: ast.AST, is_in_method: bool) -> Iterator[ast.stmt]:
+def _ignoring_an_argument(method: Function) -> Iterator[str]:
+    """A bare name as the default may be the class's own, which the method cannot see."""
+    given, used = method.args, {node.id for node in nodes_in(method, ast.Name)}
+    positional = [*given.posonlyargs, *given.args][::-1]
+    pairs = zip(positional, given.defaults[::-1], strict=False)
+    for parameter, default in (*pairs, *zip(given.kwonlyargs, given.kw_defaults, strict=True)):
+        if parameter.arg in used and isinstance(default, ast.Constant | ast.Attribute):
+            yield f"{parameter.arg} = {ast.unparse(default)}"
+
+
+def statements_in_methods(node: ast.AST, is_in_method: bool = False) -> Iterator[ast.stmt]:
     for child in ast.iter_child_nodes(node):
         if isinstance(child, ast.stmt | ast.ExceptHandler | ast.match_case):
             is_run = isinstance(child, ast.stmt) and not is_string_statement(child)
             if is_in_method and is_run and not isinstance(child, ast.Global | ast.Nonlocal):
                 yield child  # type: ignore[misc]
-            yield from _statements(child, is_in_method or isinstance(child, Function))
+            yield from statements_in_methods(child, is_in_method or isinstance(child, Function))
 
 
 def _is_message(statement: ast.stmt) -> bool:

@@ -1,11 +1,19 @@
 """The proof of a problem, however it was made. All code runs as `eval` would run it."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 
+from classmill.core.settings import CONTEXT_TOKENS
 from classmill.environments.environment import Environments
+from classmill.harness.base import Edit
 from classmill.harness.kinds import harness_for
 from classmill.harness.outcomes import Execution, Reach, described, failed_fixtures
+from classmill.problems.code import Function
+from classmill.problems.outline import outline_of
 from classmill.problems.problem import Problem, Proof
+from classmill.proving.cases import cases_apart, with_cases
+from classmill.proving.disguise import disguised
+from classmill.proving.hollows import asked_methods
 from classmill.proving.marks import MarkedClass, marked_class
 from classmill.proving.mutants import Mutant, mutants_of
 from classmill.proving.rejection import RejectedError
@@ -31,10 +39,16 @@ class Prover:
         forbids_harm: bool = False,
     ) -> None:
         self.problem, self._sandboxes, self._forbids_harm = problem, sandboxes, forbids_harm
+        self._environments = environments
         self.harness = harness_for(problem, environments, sandboxes)
         self.protocol = protocol_for("strict", problem, timeout)
         self.seeds = _PROJECT_SEEDS if problem.project else SEEDS
         self._trials: dict[int, Trial] = {}
+
+    def of(self, problem: Problem) -> "Prover":
+        """For another problem, in the same way."""
+        timeout = self.protocol.timeout
+        return Prover(problem, self._environments, self._sandboxes, timeout, self._forbids_harm)
 
     def new_trial(self, seed: int, shuffles: bool) -> Trial:
         """The first also runs the empty skeleton."""
@@ -72,14 +86,41 @@ class Prover:
     def reaches(self, tests: Sequence[str], seconds: float = REFERENCE_SECONDS) -> dict[str, Reach]:
         return self.harness.trace(self.marked.marked_code, tests, seconds, self._forbids_harm)
 
+    @cached_property
+    def shown(self) -> str:
+        """The prompt, as the gates take it to be."""
+        return outline_of(self.problem, "all", "project", CONTEXT_TOKENS).shown
+
+    @cached_property
+    def disguised_code(self) -> str:
+        """Marked, and with its calls counted. A test that fails on it demands what is not shown."""
+        return with_cases(MarkedClass(disguised(self.marked.code, self.shown)).marked_code)
+
+    def disguised_reaches(self, tests: Sequence[str], seconds: float) -> dict[str, Reach]:
+        found = self.harness.trace(self.disguised_code, tests, seconds, self._forbids_harm)
+        return {test: cases_apart(reach) for test, reach in found.items()}
+
+    @cached_property
+    def asked(self) -> list[Function]:
+        return asked_methods(self.marked.code, self.protocol.stub, self.problem.class_name)
+
+    def catch(
+        self, edits: Mapping[Edit, list[str]], reaches: Mapping[str, Reach], wanted: Collection[str]
+    ) -> dict[Edit, str | None]:
+        """For each edit that compiles, the first of its tests to fail; the `wanted` go first."""
+        seconds = {name: reach.seconds for name, reach in reaches.items()}
+        return self.harness.catch(edits, seconds, wanted, self._forbids_harm) if edits else {}
+
     def killers(
-        self, reaches: Mapping[str, Reach], wanted: Collection[str] = ()
+        self,
+        reaches: Mapping[str, Reach],
+        wanted: Collection[str] = (),
+        mutants: Sequence[Mutant] | None = None,
     ) -> dict[Mutant, str | None]:
         """A test that catches each mutant, if any does; one of the `wanted` if possible."""
-        mutants = mutants_of(self.marked)
+        mutants = mutants_of(self.marked) if mutants is None else mutants
         edits = {m.edit: [n for n, one in reaches.items() if m.mark in one.marks] for m in mutants}
-        seconds = {name: reach.seconds for name, reach in reaches.items()}
-        found = self.harness.catch(edits, seconds, wanted, self._forbids_harm)
+        found = self.catch(edits, reaches, wanted)
         return {mutant: found[mutant.edit] for mutant in mutants if mutant.edit in found}
 
     def require_sound(self) -> None:

@@ -79,14 +79,15 @@ def find_duplicates(copies: Copies, rows: list[int]) -> tuple[dict[int, Match], 
 def backdate(
     survivors: Lookup,
     first_seen: list[datetime | None],
-    written_after: list[datetime | None],
+    absent_at: list[list[datetime | None]],
     rows: Iterable[int],
 ) -> None:
     """Give each survivor the earliest dates of its copies among the rows. Null is the earliest."""
-    own_first_seen, own_written_after = first_seen.copy(), written_after.copy()
+    own_first_seen, own_absent_at = first_seen.copy(), [dates.copy() for dates in absent_at]
     for row in rows:
-        seen, after = own_first_seen[row], own_written_after[row]
         for kept, _ in survivors.relatives_of(row):
-            first_seen[kept] = min(filter(None, (first_seen[kept], seen)), default=None)
-            known = written_after[kept]
-            written_after[kept] = min(known, after) if known and after else None
+            seen = first_seen[kept], own_first_seen[row]
+            first_seen[kept] = min(filter(None, seen), default=None)
+            for dates, own in zip(absent_at, own_absent_at, strict=True):
+                known, after = dates[kept], own[row]
+                dates[kept] = min(known, after) if known and after else None

@@ -8,7 +8,7 @@ import polars as pl
 
 from classmill.core.settings import Settings
 from classmill.extract.pool import ParserPool
-from classmill.problems.benchmarks import imported_names, load_benchmark
+from classmill.problems.benchmarks import benchmark_names, load_benchmark
 from classmill.release.gate import comparable_release, run_gate
 from classmill.release.gate_data import load_tables
 from classmill.release.gate_rules import profile_of
@@ -17,6 +17,7 @@ from classmill.release.references import benchmark_classes, stdlib_classes
 from classmill.release.screening import choose, screen
 from classmill.release.sealing import seal
 from classmill.release.writing import write_release
+from classmill.store.newness import old_dates_warning
 from classmill.store.releases import all_releases, location_of
 from classmill.store.store import Store
 
@@ -33,7 +34,7 @@ class Cut:
         pool: ParserPool,
         tell: Callable[[str], None],
     ) -> None:
-        stored = [load_benchmark(store, name) for name in imported_names(store)]
+        stored = [load_benchmark(store, name) for name in benchmark_names(store)]
         options.benchmarks |= {f"{one.name} ({one.hash})": one.problems for one in stored}
         self.options = options
         self.name, self.is_sealed = options.name, False
@@ -42,6 +43,10 @@ class Cut:
         self._manifest = store.manifest()
         self._earlier = all_releases(store)
         self._chosen = choose(store, self._manifest, options)
+        self._warnings = []
+        if options.written_after and not options.include_edited:
+            self._warnings = old_dates_warning(self._chosen["old_share"].null_count(), "classes")
+            options.dated_by = "written_after" if self._warnings else options.dated_by
         self._benchmarks = benchmark_classes(options.benchmarks, pool)
 
     def description(self) -> dict[str, Any]:
@@ -100,6 +105,7 @@ class Cut:
                 refused.sort("count", "detail", descending=[True, False]).rows()
             ),
             "unmatched_opt_outs": [one for one in self.options.opt_outs.entries if one not in used],
+            "warnings": self._warnings,
             "checks": self.verdict.checks,
             "failures": [vars(failure) for failure in self.verdict.failures],
         }

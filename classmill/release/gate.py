@@ -32,11 +32,14 @@ class GateResult:
 
 def comparable_release(release: Release, earlier: list[Release]) -> Release | None:
     """The latest that chose its classes in the same way. From any other, drift is intended."""
-    selection = ("where", "written_after", "licenses")
-    for other in earlier[::-1]:
-        if all(other["settings"].get(key, ...) == release["settings"][key] for key in selection):
-            return other
-    return None
+    same = (other for other in earlier[::-1] if _selection(other) == _selection(release))
+    return next(same, None)
+
+
+def _selection(release: Release) -> list[Any]:
+    settings = release["settings"]
+    dated_by = settings.get("written_after") and settings.get("dated_by", "written_after")
+    return [dated_by, *(settings.get(key, ...) for key in ("where", "written_after", "licenses"))]
 
 
 def run_gate(

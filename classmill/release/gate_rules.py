@@ -36,6 +36,7 @@ _ORDERED = (
     *(("CountDeclInstanceMethod", "CountDeclMethod"), ("CountDeclMethod", "CountDeclMethodAll")),
     *(("CountDeclMethod", "SumCyclomatic"), ("CountClassCoupledModified", "CountClassCoupled")),
     *(("total_doc_str", "total_program_units"), ("written_after", "first_seen_at")),
+    ("new_after", "written_after"),
 )
 
 

@@ -30,6 +30,7 @@ class ReleaseOptions:
         sample_size: int = 300,
         seed: int = 0,
         allow_drift: bool = False,
+        include_edited: bool = False,
     ) -> None:
         if where is not None and not where.strip():
             raise UsageError("--where is empty. Give a condition, such as \"doc_tier = 'full'\".")
@@ -40,6 +41,8 @@ class ReleaseOptions:
             problems = read_benchmark(path)
             self.benchmarks[f"{path.name} ({benchmark_hash(problems)})"] = problems
         self.written_after = optional_date(written_after, "--written-after")
+        self.include_edited = include_edited
+        self.dated_by = "written_after" if include_edited else "new_after"
         listed = " ".join([settings.licenses, *allow_licenses]).replace(",", " ").split()
         self.licenses = sorted(set(map(_license_id, listed)))
         self.opt_outs = OptOuts(settings)
@@ -48,6 +51,7 @@ class ReleaseOptions:
         return {
             "where": self.where,
             "written_after": self.written_after.isoformat() if self.written_after else None,
+            "dated_by": self.written_after and self.dated_by,
             "licenses": self.licenses,
             "opt_outs": len(self.opt_outs.entries),
             "excluded_benchmarks": list(self.benchmarks),

@@ -6,8 +6,9 @@ from pathlib import Path
 import polars as pl
 import pyarrow.parquet as pq
 
-from classmill.store.frames import from_parquet
+from classmill.store.frames import read_table
 from classmill.store.manifest import Manifest
+from classmill.store.schema import SHARD_TABLES
 from classmill.store.store import Store
 
 _BATCH_BYTES = 48 * 2**20
@@ -32,7 +33,9 @@ def shard_batches(
     for repository in sorted(manifest["repositories"].values(), key=lambda one: one["name"]):
         shard = repository["shard"]
         if shard and table in shard["files"] and (wanted is None or repository["name"] in wanted):
-            frames.append(from_parquet(store.get(shard["files"][table]), columns))
+            frames.append(
+                read_table(store.get(shard["files"][table]), SHARD_TABLES[table], columns)
+            )
             if (size := size + frames[-1].estimated_size()) >= _BATCH_BYTES:
                 yield pl.concat(frames)
                 frames, size = [], 0

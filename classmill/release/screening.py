@@ -17,13 +17,17 @@ from classmill.release.secrets import secret_kinds
 from classmill.release.tokens import MIN_TOKENS, with_tokens
 from classmill.store.frames import polars_schema
 from classmill.store.manifest import Manifest
+from classmill.store.newness import DATE_COLUMNS, is_new
 from classmill.store.query import connect_to
 from classmill.store.release_schema import DROPPED
 from classmill.store.store import Store
 
 _TEXTS = ["context", "human_written_code", "context_after"]
-_FACTS = ["class_id", "fingerprint", "first_seen_at", "written_after", "is_top_level"]
-_CHOSEN = "class_id, class_name, repository_name, file_path, start_line, license, doc_tier"
+_FACTS = ["class_id", "fingerprint", *DATE_COLUMNS, "is_top_level"]
+_CHOSEN = (
+    "class_id, class_name, repository_name, file_path, start_line, license, doc_tier, old_share"
+)
+_SHORTEST_HELD = 200  # a shorter class of a solution is a helper that many could have written
 
 Drop = tuple[str, str | None, float | None, str | None]  # reason, matched_id, similarity, detail
 
@@ -31,7 +35,7 @@ Drop = tuple[str, str | None, float | None, str | None]  # reason, matched_id, s
 @dataclass(repr=False)
 class Screened:
     chosen: int
-    kept: pl.DataFrame  # the columns of `_CHOSEN`, and the two dates as corrected
+    kept: pl.DataFrame  # the columns of `_CHOSEN`, and the three dates as corrected
     dropped: pl.DataFrame
 
 
@@ -39,7 +43,7 @@ def select_classes(connection: duckdb.DuckDBPyConnection, options: ReleaseOption
     classes = connection.table("classes")
     try:
         if options.written_after is not None:
-            classes = classes.filter(f"written_after >= '{options.written_after.isoformat()}'")
+            classes = classes.filter(is_new(options.written_after, options.include_edited))
         if options.where is not None:
             classes = classes.filter(options.where)
         return pl.DataFrame(classes.select(_CHOSEN).pl())
@@ -70,7 +74,8 @@ def screen(
     # Every class of the store is read: one that is not chosen may still show that code is old.
     parts, count = [], 0
     for batch in shard_batches(store, manifest, "classes", columns=[*_FACTS, "name", *_TEXTS]):
-        drops |= _by_secrets(batch.filter(pl.Series([i in open_ids for i in batch["class_id"]])))
+        still_open = batch.filter(pl.Series([i in open_ids for i in batch["class_id"]]))
+        drops |= _by_contexts(still_open, references) | _by_secrets(still_open)
         parts.append(with_tokens(batch).select(*_FACTS, "tokens", "copy_key"))
         tell(f"read {(count := count + len(batch)):,} classes")
     by_age = pl.concat(parts).sort(
@@ -87,7 +92,7 @@ def screen(
     )
     rows = pl.concat([by_age, known.filter(is_telling)], how="diagonal")
     tell("looking for copies")
-    dates = _by_copies(rows, len(by_age), open_ids, drops, options.written_after)
+    dates = _by_copies(rows, len(by_age), open_ids, drops, options)
 
     reasons = pl.DataFrame(
         [(class_id, *drop) for class_id, drop in drops.items()],
@@ -116,6 +121,17 @@ def _by_terms(chosen: pl.DataFrame, options: ReleaseOptions) -> dict[str, Drop]:
     return drops
 
 
+def _by_contexts(classes: pl.DataFrame, references: pl.DataFrame) -> dict[str, Drop]:
+    """A class's context holds the whole of any other class of its file that it needs."""
+    solutions = references.filter(~pl.col("class_id").str.starts_with(STDLIB))
+    solutions = solutions.filter(pl.col("human_written_code").str.len_chars() >= _SHORTEST_HELD)
+    names = dict(solutions.select("human_written_code", "class_id").rows())
+    around = pl.concat_str("context", "context_after", ignore_nulls=True)
+    held = classes.select("class_id", around.str.extract_many(list(names)).list.first())
+    found = held.drop_nulls().rows() if names else ()
+    return {one: ("contaminated", names[code], 1.0, "its context holds it") for one, code in found}
+
+
 def _by_secrets(classes: pl.DataFrame) -> dict[str, Drop]:
     """The context is released too, so a secret in it counts."""
     modules = classes.select(pl.concat_str(_TEXTS, ignore_nulls=True)).to_series()
@@ -128,11 +144,13 @@ def _by_copies(
     stored: int,
     open_ids: set[str],
     drops: dict[str, Drop],
-    cutoff: datetime | None,
+    options: ReleaseOptions,
 ) -> pl.DataFrame:
     """Adds to `drops`, and returns the survivors' dates. References follow the `stored` rows."""
     copies, ids = Copies(rows), rows["class_id"].to_list()
     first_seen, written_after = rows["first_seen_at"].to_list(), rows["written_after"].to_list()
+    by_pieces = pl.when(pl.col("old_share").is_null()).then("written_after").otherwise("new_after")
+    new_after = rows.select(by_pieces).to_series().to_list()
 
     def still_open() -> list[int]:
         return [row for row in range(stored) if ids[row] in open_ids and ids[row] not in drops]
@@ -144,10 +162,9 @@ def _by_copies(
     for row in still_open():
         if match := next(references.relatives_of(row), None):
             drop(row, match, "contaminated")
-    if cutoff is not None:
-        old = Lookup(
-            copies, (r for r in range(stored) if (written_after[r] or datetime.min) < cutoff)
-        )
+    if (cutoff := options.written_after) is not None:
+        since = written_after if options.include_edited else new_after
+        old = Lookup(copies, (r for r in range(stored) if (since[r] or datetime.min) < cutoff))
         for row in still_open():
             if match := next(old.relatives_of(row), None):
                 drop(row, match, detail="its copy is not known to be new")
@@ -156,8 +173,10 @@ def _by_copies(
         drop(row, match)
 
     kept = still_open()
-    backdate(survivors, first_seen, written_after, range(stored))
+    backdate(survivors, first_seen, [written_after, new_after], range(stored))
+    shares = rows["old_share"].to_list()
     dates = {"class_id": ids, "first_seen_at": first_seen, "written_after": written_after}
+    dates["new_after"] = [None if s is None else d for d, s in zip(new_after, shares, strict=True)]
     return pl.DataFrame(
         {name: [values[row] for row in kept] for name, values in dates.items()},
         schema={name: rows.schema[name] for name in dates},

@@ -92,7 +92,8 @@ def _cutoffs(result: QueryResult, group: RunGroup) -> Block:
     def point(run: str, period: str) -> Point:
         return Point(*(found.get((run, period), {}).get(end) for end in ("value", "low", "high")))
 
-    periods = {"Existed before": "before", "Written after": "after"}
+    periods = {"Existed before": "before", "Edited after": "edited", "New after": "after"}
+    periods = {k: v for k, v in periods.items() if v != "edited" or v in {p for _, p in found}}
     series = {words: [point(run, period) for run in cutoffs] for words, period in periods.items()}
     labels = [f"{group.labels[run]}, {day}" for run, day in cutoffs.items()]
     caption = "The two sides are different problems, and may differ in difficulty."

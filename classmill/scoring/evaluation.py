@@ -11,12 +11,14 @@ from classmill.core.settings import Settings
 from classmill.environments.environment import Environment, Environments, overall
 from classmill.harness.kinds import harness_for
 from classmill.problems.benchmarks import Benchmark
+from classmill.problems.leaks import leak_warnings, leaks_of
 from classmill.sandbox.pool import Sandboxes, SandboxPool
 from classmill.scoring.comparing import MUST_MATCH
 from classmill.scoring.protocols import protocol_for
-from classmill.scoring.rows import RunRows
-from classmill.scoring.submission import ScoringOptions, Submission
+from classmill.scoring.rows import RunRows, period_of
+from classmill.scoring.submission import ScoringOptions, Submission, date_warnings
 from classmill.scoring.summary import Tables, score_rows, summarise
+from classmill.scoring.tampering import may_tamper
 from classmill.scoring.trials import SAVE_SECONDS, OnStep, Trial, run_trials
 from classmill.similarity.scorer import Scorer
 from classmill.store.journal import Journal, digest
@@ -66,11 +68,15 @@ def evaluate(
     environment = overall(one.environment for one in harnesses.values()) if harnesses else None
     run = _description(submission, settings, environment)
     inputs = [sorted(submission.answers.items()), scoring.metrics, submission.is_incoder]
+    inputs += _later_inputs(submission)
     limits = environment and environment.limits
     run_id = run["run_id"] = digest([EVALUATOR_VERSION, sorted(run.items()), limits, inputs])[:12]
+    leaks = leaks_of(store, submission.problems)
+    warnings = [*date_warnings(submission.problems, scoring), *leak_warnings(leaks)]
+    notes = {"leaks": leaks, "warnings": warnings}
     stored = store.manifest().get("runs", {}).get(run_id)
     if stored and not store.backend.damaged(list(stored["files"].values())):
-        return summarise(read_result(store, stored)) | {"executed": 0}
+        return summarise(read_result(store, stored)) | notes | {"executed": 0}
 
     rows = RunRows(run_id, submission, Scorer(scoring.metrics, settings.codebert_model))
     trials, timeout = [], settings.answer_timeout
@@ -96,9 +102,21 @@ def evaluate(
         raise
     summary = summarise(tables)
     tables["run_scores"] = frame_of_rows("run_scores", score_rows(summary))
-    put_result(store, "runs", run_id, f"{_label(run)} on {run['benchmark']}", tables)
+    put_result(store, "runs", run_id, "{label} on {benchmark}".format_map(summary), tables)
     journal.clear()
-    return summary | {"executed": journal.steps_run}
+    return summary | notes | {"executed": journal.steps_run}
+
+
+def _later_inputs(submission: Submission) -> list[Any]:
+    """What the first release's ids lack, where it could change a result. Other runs are found."""
+    problems, scoring, found = submission.problems, submission.scoring, list[Any]()
+    if any(problem.provenance.old_share is not None for problem in problems):
+        periods = [period_of(scoring, problem.provenance) for problem in problems]
+        found += [periods, [problem.task_id for problem in problems]]
+    replies = (answer.reply for answers in submission.answers.values() for answer in answers)
+    if any(problem.project for problem in problems) or any(map(may_tamper, replies)):
+        found.append("tampering")
+    return found
 
 
 def _description(
@@ -117,6 +135,8 @@ def _description(
         "codebert_model": settings.codebert_model if "codebert_f3" in scoring.metrics else None,
         "classmill_version": __version__,
     }
+    if scoring.include_edited:
+        run["include_edited"] = True
     if environment is None:
         return run
     return run | {
@@ -131,10 +151,11 @@ def _description(
     }
 
 
-def _label(run: Row) -> str:
+def _label(run: Row, has_notes: bool) -> str:
+    docs = run.get("docs")
     parts = [run["model"] or "unnamed", run["strategy"]]
     parts.append(run.get("temperature") and f"temperature {run['temperature']:g}")
-    parts.append(run.get("docs") not in (None, "full") and f"docs {run['docs']}")
+    parts.append(docs not in (None, "all" if has_notes else "full") and f"docs {docs}")
     parts.append(run.get("context") == "file" and "context file")
     parts.append(run.get("examples") and f"{run['examples']} examples")
     parts.append(run.get("max_tokens") and f"max tokens {run['max_tokens']}")
@@ -158,5 +179,5 @@ def _tables(rows: RunRows, run: Row, submission: Submission) -> Tables:
     counts = {"problems": len(positions), "problems_scored": len(shares), "samples": len(samples)}
     run = run | counts | {"created_at": now(), "pass_at_1": shares["passed"].mean()}
     run["group_id"] = digest([*map(run.get, MUST_MATCH), sorted(shares["task_id"])])[:8]
-    run["label"] = _label(run)
+    run["label"] = _label(run, any(problem.has_notes for problem in submission.benchmark.problems))
     return tables | {"runs": frame_of_rows("runs", [run])}

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from classmill.harness.outcomes import GroupRun, Outcome, described
 from classmill.problems.code import Function, find_class, is_static, methods_of
 from classmill.scoring.protocols import Strict
+from classmill.scoring.tampering import is_tampering
 
 _UNRESOLVED = ("NameError", "ImportError", "ModuleNotFoundError")
 _BAD_CALL = re.compile(r"(\w+)\(\) (?:takes|missing|got) ")
@@ -18,6 +19,8 @@ def failure_of(
     """The kind and its evidence. `outcomes` are those of the tests that did not pass."""
     runs = list(runs)
     errors = [*(run["error"] for run in runs if run["error"]), *outcomes]
+    for error in filter(is_tampering, errors):
+        return "tampering", error["message"]
     for run in runs:
         if run["ending"] == "load_error" and run["error"].get("exception") == "SyntaxError":
             return "syntax", described(run["error"])

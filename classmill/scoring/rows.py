@@ -1,7 +1,6 @@
 """Turn what a problem's programs did into rows of a run's tables."""
 
 from collections.abc import Sequence
-from datetime import datetime
 
 from classmill.problems.code import class_source
 from classmill.problems.measures import measures_of
@@ -10,7 +9,7 @@ from classmill.scoring.dependencies import Dependencies
 from classmill.scoring.failures import failure_of
 from classmill.scoring.paper import paper_counts
 from classmill.scoring.protocols import Strict, Unfiltered, outcomes_of
-from classmill.scoring.submission import Submission
+from classmill.scoring.submission import ScoringOptions, Submission
 from classmill.scoring.trials import Trial
 from classmill.similarity.scorer import Scorer
 from classmill.store.result_schema import RUN_TABLES
@@ -33,9 +32,11 @@ class RunRows:
                 "class_name": problem.class_name,
                 "solution_code": problem.solution_code,
                 "status": status,
-                "period": _period(self._submission.scoring.cutoff, problem.provenance),
+                "period": period_of(self._submission.scoring, problem.provenance),
                 "first_seen_at": problem.provenance.first_seen_at,
                 "written_after": problem.provenance.written_after,
+                "new_after": problem.provenance.new_after,
+                "is_specified": problem.is_specified,
                 **measures_of(problem),
                 **values,
             }
@@ -80,11 +81,13 @@ class RunRows:
             self.tables["sample_results"].append(key | row | own)
 
 
-def _period(cutoff: datetime | None, dates: Provenance) -> str | None:
-    if cutoff is None:
+def period_of(scoring: ScoringOptions, dates: Provenance) -> str | None:
+    if (cutoff := scoring.cutoff) is None:
         return None
-    if dates.written_after and dates.written_after >= cutoff:
+    if (since := dates.new_since(scoring.include_edited)) and since >= cutoff:
         return "after"
+    if dates.written_after and dates.written_after >= cutoff:
+        return "edited"
     return "before" if dates.first_seen_at and dates.first_seen_at <= cutoff else "unknown"
 
 

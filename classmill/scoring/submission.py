@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from classmill.problems.problem import Problem
 from classmill.scoring.answers import Answer, answers_of, labels_of
 from classmill.scoring.protocols import PROTOCOLS
 from classmill.similarity.scorer import choose_metrics
+from classmill.store.newness import old_dates_warning
 
 _MOST_SEED = 2**31 - 1
 
@@ -28,12 +29,13 @@ class ScoringOptions:
         written_after: str | date | None = None,
         seed: int = 0,
         metrics: str | Iterable[str] | None = None,
+        include_edited: bool = False,
     ) -> None:
         if protocol not in PROTOCOLS:
             raise UsageError(f"--protocol: {protocol!r} is not one of {', '.join(PROTOCOLS)}.")
         if not 0 <= seed <= _MOST_SEED:
             raise UsageError(f"--seed: give a number from 0 to {_MOST_SEED}.")
-        self.protocol, self.seed = protocol, seed
+        self.protocol, self.seed, self.include_edited = protocol, seed, include_edited
         self.cutoff = optional_date(cutoff, "--cutoff")
         self.written_after = optional_date(written_after, "--written-after")
         self.metrics = choose_metrics(metrics)
@@ -49,16 +51,25 @@ class Submission:
     is_incoder: bool  # the published harnesses read that model's replies in a way of their own
 
 
-def problems_after(benchmark: Benchmark, moment: datetime | None) -> list[Problem]:
-    if moment is None:
+def problems_after(benchmark: Benchmark, scoring: ScoringOptions) -> list[Problem]:
+    if (moment := scoring.written_after) is None:
         return benchmark.problems
-    dated = [(problem.provenance.written_after, problem) for problem in benchmark.problems]
+    dated = [(one.provenance.new_since(scoring.include_edited), one) for one in benchmark.problems]
     if found := [problem for written, problem in dated if written and written >= moment]:
         return found
     raise UsageError(
         f"--written-after: no problem of {benchmark.name} is known to be as new as "
         f"{moment:%Y-%m-%d}. Problems get dates from a corpus built with --updated-after."
     )
+
+
+def date_warnings(problems: list[Problem], scoring: ScoringOptions) -> list[str]:
+    if scoring.include_edited or not (scoring.cutoff or scoring.written_after):
+        return []
+    count = sum(
+        p.provenance.old_share is None and bool(p.provenance.written_after) for p in problems
+    )
+    return old_dates_warning(count, "problems", ", and then the command that made the benchmark")
 
 
 def make_submission(
@@ -77,7 +88,7 @@ def make_submission(
     answers = answers_of(records, {one.task_id for one in benchmark.problems}, benchmark.name)
     given = {"model": model, "strategy": strategy}
     labels |= labels_of(records) | {name: value for name, value in given.items() if value}
-    problems = problems_after(benchmark, scoring.written_after)
+    problems = problems_after(benchmark, scoring)
     answers = {one.task_id: answers[one.task_id] for one in problems if one.task_id in answers}
     if not answers:
         raise UsageError("--written-after: there is no answer to a problem that is so new.")

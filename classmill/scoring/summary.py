@@ -39,7 +39,11 @@ def summarise(tables: Tables) -> dict[str, Any]:
         "similarity": _similarity(problems, samples),
     }
     if run["cutoff"] is not None:
-        summary["periods"] = _by_period(problems, samples)
+        summary["periods"] = {
+            one: _of_some(problems.filter(period=one), samples) for one in PERIODS
+        }
+    if "is_specified" in problems.columns and problems["is_specified"].count():
+        summary["specified"] = _of_some(problems.filter("is_specified"), samples)
     if rates := paper_rates(problems, samples):
         summary["paper"] = rates
     if run["protocol"] == "classeval-pro":
@@ -64,23 +68,23 @@ def score_rows(summary: dict[str, Any]) -> list[dict[str, Any]]:
         passes = [{"measure": LEVELS[0], "k": 1, **one["pass_at_1"]}] if one["pass_at_1"] else []
         own = {"period": period, "problems": one["problems"]}
         rows += [row | own for row in (*passes, *means(one["similarity"]))]
+    if (specified := summary.get("specified")) and specified["pass_at_1"]:
+        own = {"measure": f"specified_{LEVELS[0]}", "k": 1, "problems": specified["problems"]}
+        rows.append(own | specified["pass_at_1"])
     shared = {"run_id": summary["run_id"], "problems": summary["problems_scored"]}
     return [shared | row for row in rows]
 
 
-def _by_period(problems: pl.DataFrame, samples: pl.DataFrame) -> dict[str, Any]:
-    """Class-level pass@1 and the similarities, before the model's cutoff and after it."""
-    found = {}
-    for period in PERIODS:
-        own = problems.filter(period=period, status="scored")
-        answers = samples.join(own, on="task_id", how="semi", maintain_order="left")
-        shares = answers.group_by("task_id").agg(pl.col("passed").mean()).sort("task_id")
-        found[period] = {
-            "problems": len(own),
-            "pass_at_1": mean_estimate(shares["passed"].drop_nulls().to_list()),
-            "similarity": _similarity(own, answers),
-        }
-    return found
+def _of_some(problems: pl.DataFrame, samples: pl.DataFrame) -> dict[str, Any]:
+    """Class-level pass@1 and the similarities, over those problems."""
+    own = problems.filter(status="scored")
+    answers = samples.join(own, on="task_id", how="semi", maintain_order="left")
+    shares = answers.group_by("task_id").agg(pl.col("passed").mean()).sort("task_id")
+    return {
+        "problems": len(own),
+        "pass_at_1": mean_estimate(shares["passed"].drop_nulls().to_list()),
+        "similarity": _similarity(own, answers),
+    }
 
 
 def _dependencies(problems: pl.DataFrame, samples: pl.DataFrame) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from classmill.core.threads import Fanned
 from classmill.harness.base import Harness
 from classmill.harness.outcomes import Execution
 from classmill.scoring.protocols import Strict
+from classmill.scoring.tampering import judged
 from classmill.store.journal import Journal
 
 SAVE_SECONDS = 3  # a file for each program would cost more than running it
@@ -39,14 +40,16 @@ class Trial:
 
     def execute(self, code: str | None) -> Execution:
         """None is the reference, which must be first."""
-        if code is None:
-            groups, code = list(self.harness.groups.values()), self.protocol.problem.solution_code
-            if self.shuffles:
-                random.Random(self.seed).shuffle(groups)
-            limits = self.protocol.reference_limits(groups)
-        else:
+        if code is not None:
             limits = self.protocol.limits(self.reference)
-        return self.harness.run(code, limits, self.seed, self.shuffles)
+            execution = self.harness.run(code, limits, self.seed, self.shuffles)
+            return judged(execution, self.reference, code)
+        groups, code = list(self.harness.groups.values()), self.protocol.problem.solution_code
+        if self.shuffles:
+            random.Random(self.seed).shuffle(groups)
+        return self.harness.run(
+            code, self.protocol.reference_limits(groups), self.seed, self.shuffles
+        )
 
     def begin(self, execute: Callable[["Trial", None], Execution] = execute) -> list[str]:
         """Runs the reference, and gives the codes that are then to run."""

@@ -14,10 +14,11 @@ from classmill.llm.models import Model
 from classmill.llm.prompting import Prompts
 from classmill.problems.benchmarks import (
     Derivation,
-    benchmark_hash,
     require_own_name,
     save_benchmark,
+    stored_derivation,
 )
+from classmill.problems.dates import with_dates
 from classmill.problems.formats.classeval import problem_from
 from classmill.problems.problem import Problem
 from classmill.sandbox.pool import SandboxPool
@@ -69,12 +70,13 @@ class BenchmarkJob:
         self.sandboxes = SandboxPool(settings.worker_count, _WARM_FOR_EACH_WORKER)
         self.journal = benchmark_journal(store, options.name)
         if options.batch and not models:
-            raise UsageError("--batch is for a model's requests, so it needs --model.")
+            raise UsageError("--batch is for a model's requests, so it needs a model.")
         asking = models, options.max_total_tokens, options.batch
         self.asker = Asker(store, settings, self.name, *asking) if models else None
         if self.asker:
             self.asker.count_earlier_rounds(_STRATEGIES[origin])
         self.problems: list[Problem] = []
+        self.warnings: list[str] = []
         self._stored: Row = {}
 
     def description(self) -> Row:
@@ -83,11 +85,17 @@ class BenchmarkJob:
     def decide(self, attempt: Callable[..., Problem], *inputs: Any) -> Decision:
         return decide(self.journal, self.sandboxes, self.asker, attempt, *inputs)
 
-    def store(self, decided: list[tuple[list[Row], Decision]], steps: list[Row]) -> str:
-        """Each decision comes with its class, or its pair. A batch job stores only its end."""
+    def store(
+        self, decided: list[tuple[list[Row], Decision]], steps: list[Row], classes: dict[str, Row]
+    ) -> str:
+        """Each decision comes with its class, or its pair. A batch job stores only its end.
+
+        `classes` are rows by id, and give the problems their dates.
+        """
         self.problems += [
             problem_from(one["problem"], "", True) for _, one in decided if "problem" in one
         ]
+        self.problems = [with_dates(problem, classes) for problem in self.problems]
         rejected = [one | _names_of(rows) for rows, one in decided if is_rejection(one)]
         self._stored = {"benchmark_hash": None, "rejected": len(rejected), "funnel": steps}
         self._stored |= {"usage": None, "waiting": 0, "batch": None}
@@ -95,10 +103,9 @@ class BenchmarkJob:
             self._stored |= {"usage": self.asker.usage(), **self.asker.end_round()}
             if self.asker.waiting:
                 return f"waiting for {self.asker.waiting} requests"
-        if self.problems and not decided:  # all are as they were stored, and so is their funnel
-            self._stored["benchmark_hash"] = benchmark_hash(self.problems)
-            return "it is as it was"
         derivation = Derivation(self._origin, self._asked, steps, rejected)
+        if self.problems and not decided:  # all are as they were stored, and so is their funnel
+            derivation = stored_derivation(self._store, self.name)
         replace = self._shared.replace
         benchmark = save_benchmark(self._store, self.name, self.problems, replace, derivation)
         self._stored["benchmark_hash"] = benchmark.hash
@@ -112,7 +119,7 @@ class BenchmarkJob:
             means[name] = fmean(known) if known else None
         made = len(self.problems)
         counts = {"problems": made, "complete": made >= self._shared.count, "means": means}
-        return self.description() | self._stored | counts
+        return self.description() | self._stored | counts | {"warnings": sorted(self.warnings)}
 
     def close(self) -> None:
         self.sandboxes.close()

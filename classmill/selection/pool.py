@@ -14,6 +14,7 @@ from classmill.core.errors import UsageError
 from classmill.core.settings import Settings
 from classmill.extract.pool import ParserPool
 from classmill.problems.benchmarks import imported_names, load_benchmark
+from classmill.problems.problem import Provenance
 from classmill.release.references import stdlib_classes
 from classmill.release.splits import lot_of
 from classmill.release.tokens import MIN_TOKENS
@@ -24,6 +25,8 @@ from classmill.selection.copies import (
     tokenised,
     tokenised_rows,
 )
+from classmill.selection.older_code import backdate_copied
+from classmill.store.newness import DATE_COLUMNS, is_new, warnings_about
 from classmill.store.query import connect, literal
 from classmill.store.releases import load_release
 from classmill.store.results import Row
@@ -42,6 +45,11 @@ class Choice:
     written_after: str | None = None
     exclude_release: str | None = None
     seed: int = 0
+    include_edited: bool = False
+
+    def asked(self) -> Row:
+        """A benchmark from before a flag was there was made without it."""
+        return {name: one for name, one in vars(self).items() if name != "include_edited" or one}
 
 
 class Funnel:
@@ -70,7 +78,8 @@ class Pool:
         self.is_published = "context" not in self._chosen.columns
         self.funnel = Funnel("classes", len(self._chosen))
         self.rows: list[Row] = []
-        self._cutoff: datetime | None = None
+        self.cutoff: datetime | None = None
+        self.warnings: list[str] = []
         if choice.where is not None:
             try:
                 self.keep("where", choice.where)
@@ -78,8 +87,10 @@ class Pool:
                 raise UsageError(f"--where: {error}") from None
         if choice.written_after is not None:
             self.require_contexts()
-            self._cutoff = parse_date(choice.written_after, "--written-after")
-            self.keep("written_after", f"written_after >= '{self._cutoff.isoformat()}'")
+            self.cutoff = parse_date(choice.written_after, "--written-after")
+            self.keep("written_after", is_new(self.cutoff, choice.include_edited))
+            if not choice.include_edited:
+                self.warnings += warnings_about(self._chosen, bool(choice.release))
         if choice.exclude_release is not None:
             sources = load_release(store, choice.exclude_release)["sources"]
             names = [one["repository_name"].lower() for one in sources if one["split"] == "train"]
@@ -130,19 +141,28 @@ class Pool:
             released = connect(self._store, self._choice.exclude_release)
             trained_on = released.table("classes").filter("split = 'train'")
             others["copy_of_training_code"] = tokenised_rows(trained_on)
-        if self._cutoff is not None:
+        backdate_copied(self.rows, self._store, self._settings)
+        older: set[str] = set()
+        if self.cutoff is not None:
+            older = {row["class_id"] for row in self.rows if not self.is_new(row)}
             # Also those that `classes` leaves out: vendored code shows that its copy is not new.
             table = "classes" if self._choice.release else "all_classes"
-            is_old = f"coalesce(written_after < '{self._cutoff.isoformat()}', true)"
+            is_old = f"NOT {is_new(self.cutoff, self._choice.include_edited)}"
             others["copy_of_older_code"] = tokenised_rows(
                 self.connection.table(table).filter(is_old)
             )
         if of_known_code:
             others["copy_of_known_code"] = self._known_code()
         for step, frames in others.items():
-            self.drop(step, relatives(own, frames) if self.rows else ())
+            copies = relatives(own, frames) if self.rows else set()
+            self.drop(step, copies | older if step == "copy_of_older_code" else copies)
         left = [row["class_id"] for row in self.rows]
         self.drop("near_duplicate", repeats(own.filter(pl.col("class_id").is_in(left))))
+
+    def is_new(self, row: Row) -> bool:
+        since = Provenance(**{name: row[name] for name in DATE_COLUMNS})
+        date = since.new_since(self._choice.include_edited)
+        return self.cutoff is None or bool(date and date >= self.cutoff)
 
     def _known_code(self) -> Sequence[pl.DataFrame]:
         with closing(ParserPool(self._settings.worker_count)) as parsers:

@@ -1,7 +1,6 @@
 """A benchmark without tests: corpus classes, as many from each tier."""
 
 from collections import Counter
-from dataclasses import asdict
 from typing import Any
 
 from classmill.core.errors import ClassmillError
@@ -10,6 +9,7 @@ from classmill.problems.benchmarks import Derivation, require_own_name, save_ben
 from classmill.problems.measures import class_row
 from classmill.problems.problem import Problem, Provenance
 from classmill.selection.pool import Choice, Pool
+from classmill.store.newness import DATE_COLUMNS
 from classmill.store.results import Row
 from classmill.store.schema import TIERS
 from classmill.store.store import Store
@@ -26,7 +26,12 @@ def task_id_of(row: Row) -> str:
 
 def provenance_of(row: Row) -> Provenance:
     columns = {name: name for name in vars(Provenance())} | {"source_class": "class_name"}
-    return Provenance(**{name: row[column] for name, column in columns.items()})
+    return Provenance(**{name: row.get(column) for name, column in columns.items()})
+
+
+def undated(row: Row) -> Row:
+    """What an attempt sees of a class, so that a better date redoes nothing."""
+    return {name: value for name, value in row.items() if name not in DATE_COLUMNS}
 
 
 def module_of(row: Row, code: str) -> str:
@@ -37,7 +42,7 @@ def sample_benchmark(
     store: Store, settings: Settings, name: str, count: int, choice: Choice, replace: bool
 ) -> dict[str, Any]:
     if not replace:
-        require_own_name(store, name, _ORIGIN, asdict(choice))
+        require_own_name(store, name, _ORIGIN, choice.asked())
     pool = Pool(store, settings, choice)
     pool.keep("no_method", "CountDeclMethod > 0 AND doc_tier IS NOT NULL")
     pool.load(max(_READ_FOR_EACH * count, _READ_AT_LEAST))
@@ -61,7 +66,7 @@ def sample_benchmark(
             f"A sample takes as many classes from each tier, and there are {left}. "
             f"{pool.funnel.text()} Add classes with `classmill build`, or narrow them less."
         )
-    derivation = Derivation(_ORIGIN, asdict(choice), pool.funnel.steps, [])
+    derivation = Derivation(_ORIGIN, choice.asked(), pool.funnel.steps, [])
     benchmark = save_benchmark(store, name, list(map(_problem, rows)), replace, derivation)
     counts = Counter(row["doc_tier"] for row in rows)
     return {
@@ -71,6 +76,7 @@ def sample_benchmark(
         "tiers": {tier: counts[tier] for tier in TIERS},
         "available": {tier: len(own) for tier, own in zip(TIERS, tiers, strict=True)},
         "funnel": pool.funnel.steps,
+        "warnings": pool.warnings,
     }
 
 

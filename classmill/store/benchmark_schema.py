@@ -9,6 +9,7 @@ DATES = (
     Column("first_seen_at", TIME, "Its source's; of two, the later", True),
     Column("written_after", TIME, "Its source's; of two, the earlier", True),
 )
+NEW_AFTER = Column("new_after", TIME, "Its source's, unless its code is older elsewhere", True)
 _ORIGINS = ("imported", "sampled", "mined", "composed")
 _BENCHMARK = Column("benchmark", TEXT, "Its name in the store")
 _HASH = Column("benchmark_hash", TEXT, "Changes with any edit to a problem")
@@ -54,7 +55,7 @@ PROBLEMS = Table(
     Column("branch_coverage", FLOAT, "Share of its branches that they take", True),
     Column("mutants", INT, "Small changes to the reference that were tried", True),
     Column("mutation_score", FLOAT, "Share of them that the tests catch", True),
-    Column("blind_solution_passes", BOOL, "Composed: of one written without the tests", True),
+    Column("blind_solution_passes", BOOL, "Of one that a model wrote from the prompt", True),
     Column("other_fields", TEXT, "The rest of its record, such as `methods_info`, as JSON"),
     Column(
         "kind", TEXT, "Whether it runs alone or in its project", values=("standalone", "project")
@@ -62,6 +63,9 @@ PROBLEMS = Table(
     Column("test_ids", TEXTS, "In a project: the tests that decide it, as pytest names them", True),
     Column("environment_id", TEXT, "In a project: its row of `environments`", True),
     Column("dependency_level", TEXT, "In a project: its class's, as in `classes`", True),
+    NEW_AFTER,
+    Column("examples", TEXTS, "Mined: the tests that its prompt shows", True),
+    Column("hidden_requirements", TEXTS, "What its tests demand and its prompt lacks", True),
     earlier={"kind": "'standalone'"},
 )
 

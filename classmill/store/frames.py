@@ -88,3 +88,10 @@ def to_parquet(frame: pl.DataFrame) -> bytes:
 
 def from_parquet(data: bytes, columns: list[str] | None = None) -> pl.DataFrame:
     return pl.read_parquet(data, columns=columns)
+
+
+def read_table(data: bytes, table: Table, columns: list[str] | None = None) -> pl.DataFrame:
+    """A column that is newer than the file is null."""
+    names, present = columns or table.names, pl.read_parquet_schema(data)
+    frame, types = from_parquet(data, [n for n in names if n in present]), polars_schema(table)
+    return frame.select(n if n in present else pl.lit(None, types[n]).alias(n) for n in names)

@@ -26,6 +26,7 @@ class Shard(TypedDict):
     extractor: str
     has_radon: bool
     cutoffs: list[str]  # those that its classes were dated against
+    dated_since: NotRequired[str | None]  # the earliest inspection that read all its code
     history_is_younger: bool | None
     python_files: int
     comment_ratio: float | None
@@ -33,7 +34,7 @@ class Shard(TypedDict):
     tiers: dict[str, int]  # of its production classes
     excluded: dict[str, int]
     skipped: dict[str, int]
-    files: dict[str, StoredFile]  # by table, and "history"; a table without rows has no file
+    files: dict[str, StoredFile]  # "history", "pieces", and each table that has rows
 
 
 class Repository(TypedDict):

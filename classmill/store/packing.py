@@ -6,7 +6,7 @@ from functools import partial
 import polars as pl
 
 from classmill.core.errors import DamagedFileError
-from classmill.store.frames import from_parquet, to_parquet
+from classmill.store.frames import read_table, to_parquet
 from classmill.store.manifest import Manifest, Pack, Shard, shards_of, unpacked_shards
 from classmill.store.schema import SHARD_TABLES
 from classmill.store.store import Store, new_id
@@ -57,10 +57,10 @@ def _groups(shards: list[Shard]) -> Iterator[list[Shard]]:
 def _write_pack(store: Store, shards: list[Shard]) -> Pack:
     pack: Pack = {"shards": [shard["id"] for shard in shards], "files": {}}
     name = new_id()
-    for table in SHARD_TABLES:
+    for table, declared in SHARD_TABLES.items():
         files = [shard["files"][table] for shard in shards if table in shard["files"]]
         if files:
-            frame = pl.concat([from_parquet(store.get(file)) for file in files], rechunk=True)
+            frame = pl.concat([read_table(store.get(one), declared) for one in files], rechunk=True)
             pack["files"][table] = store.put(f"packs/{name}.{table}.parquet", to_parquet(frame))
     return pack
 

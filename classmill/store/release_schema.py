@@ -1,6 +1,7 @@
 """The tables of a release. Their columns are the store's, but for the few declared here."""
 
 from classmill.store.schema import (
+    AGE,
     BIGINT,
     BOOL,
     CLASSES,
@@ -35,12 +36,15 @@ ADDED = Table(
     _SOURCE,
 )
 
+_NOT_IN_PLACE = ("excluded_reason", *(column.name for column in AGE))
 RELEASED_CLASSES = Table(
     "classes",
     "a class that passed every screen",
-    *(column for column in CLASSES.columns if column.name != "excluded_reason"),
+    *(column for column in CLASSES.columns if column.name not in _NOT_IN_PLACE),
     *_nullable(_from(REPOSITORIES, *FROM_REPOSITORIES)),
     *ADDED.columns,
+    *AGE,
+    earlier={},
 )
 
 DROPPED = Table(
@@ -61,7 +65,7 @@ RELEASED_REPOSITORIES = Table(
 
 RELEASE_TABLES = {
     "classes": RELEASED_CLASSES,
-    "sample": Table("sample", "a class of the sample", *RELEASED_CLASSES.columns),
+    "sample": Table("sample", "a class of the sample", *RELEASED_CLASSES.columns, earlier={}),
     "methods": METHODS,
     "repositories": RELEASED_REPOSITORIES,
     "dropped": DROPPED,

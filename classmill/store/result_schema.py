@@ -1,11 +1,18 @@
 """The tables of runs, and of the replies that models gave."""
 
-from classmill.store.benchmark_schema import BENCHMARK_TABLES, CLASS_NAME, DATES, TASK, TIER
+from classmill.store.benchmark_schema import (
+    BENCHMARK_TABLES,
+    CLASS_NAME,
+    DATES,
+    NEW_AFTER,
+    TASK,
+    TIER,
+)
 from classmill.store.schema import BOOL, FLOAT, INT, METRICS, TEXT, TEXTS, TIME, Column, Table
 
 PROTOCOLS = ("strict", "classeval", "classeval-pro")
 SIMILARITY = "similarity"  # in their place, for a benchmark without tests
-FAILURE_KINDS = ("syntax", "structure", "dependency", "timeout", "logic")
+FAILURE_KINDS = ("syntax", "structure", "dependency", "timeout", "logic", "tampering")
 _STATUSES = ("scored", "no_answer", "reference_fails", "setup_fault")
 _VERDICTS = ("success", "partial_success", "fail", "error")
 _ENDINGS = ("done", "missing", "load_error", "exit", "timeout", "memory", "disk", "output", "crash")
@@ -18,7 +25,7 @@ SIMILARITIES = (
     Column("codebert_f3", FLOAT, "CodeBERTScore's F3", True),
 )
 _PASS_RATE = Column("test_pass_rate", FLOAT, "Share of the expected tests that it passes", True)
-PERIODS = ("before", "after", "unknown")
+PERIODS = ("before", "after", "unknown", "edited")
 _PAPER_COUNTS = (
     Column("paper_tests", INT, "With `bench mine --paper`: all tests", True),
     Column("paper_marked", INT, "Those marked as expected failures", True),
@@ -62,6 +69,7 @@ RUNS = Table(
     Column("samples", INT, "Answers that were scored"),
     Column("pass_at_1", FLOAT, "At class level; null without tests", True),
     Column("context", TEXT, "From `generate`: how much of a project the prompts showed", True),
+    Column("include_edited", BOOL, "From `--include-edited`", True),
     earlier={},
 )
 
@@ -91,6 +99,9 @@ RUN_PROBLEMS = Table(
         for one in _PAPER_COUNTS
     ),
     *(one._replace(nullable=True, meaning="Of the reference") for one in METRICS),
+    NEW_AFTER,
+    Column("is_specified", BOOL, "Whether it has no hidden requirement, if that is known", True),
+    earlier={},
 )
 
 SAMPLE_RESULTS = Table(

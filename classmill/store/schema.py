@@ -92,6 +92,10 @@ _REPOSITORY_NAME = Column("repository_name", TEXT, "The source's name")
 _COMMIT = _optional("commit_sha", TEXT, "The commit that was read; null without git")
 _FILE_PATH = Column("file_path", TEXT, "Path in the repository; a non-UTF-8 byte reads `\\xff`")
 
+AGE = (
+    _optional("new_after", TIME, "Latest inspected date by which at most 30% of its code stood"),
+    _optional("old_share", FLOAT, "Of its code, at the first inspected date; null if not dated so"),
+)
 CLASSES = Table(
     "classes",
     "a `class` statement, at any depth",
@@ -124,6 +128,8 @@ CLASSES = Table(
     _optional("written_after", TIME, "Latest date at which it is known not to have existed"),
     *RADON,
     _optional("excluded_reason", TEXT, "Why `classes` leaves it out", *_EXCLUSIONS),
+    *AGE,
+    earlier={},
 )
 
 METHODS = Table(

@@ -14,6 +14,9 @@ def check(
         int,
         Option(min=1, max=1000, metavar="N", help="Runs of each reference, each with a new seed."),
     ] = 3,
+    quick: Annotated[
+        bool, Option("--quick", help="Do not look for free methods and hidden requirements.")
+    ] = False,
     as_json: options.JsonOption = False,
 ) -> None:
     """Prove that each reference passes its tests, and that each empty skeleton fails them."""
@@ -23,7 +26,7 @@ def check(
 
     store, found = open_benchmark(settings, benchmark, output.note)
     with counter(f"Checking {found.name}") as show:
-        summary = check_benchmark(store, settings, found, repeats, show)
+        summary = check_benchmark(store, settings, found, repeats, show, not quick)
     if any(fault["kind"] == "setup_fault" for fault in summary["faults"]):
         output.note(f"For missing packages: {output.command_line('bench', 'env', benchmark)}")
     if as_json:
@@ -37,6 +40,7 @@ def check(
             (task_id, f"no fault, but a test class takes {seconds} s. Only strict allows for that")
             for task_id, seconds in summary["slow"].items()
         ]
+        rows += [(w["task_id"], f"warning, {w['kind']}: {w['cause']}") for w in summary["warnings"]]
         output.print_rows(*rows)
     if not summary["passed"]:
         raise Exit(output.EXIT_FAILED)

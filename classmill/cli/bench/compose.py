@@ -27,6 +27,7 @@ def compose(
     release: options.FromReleaseOption = None,
     where: options.WhereOption = None,
     written_after: options.WrittenAfterOption = None,
+    include_edited: options.IncludeEditedOption = False,
     exclude_release: options.ExcludeReleaseOption = None,
     seed: options.SeedOption = 0,
     within: Annotated[
@@ -65,7 +66,7 @@ def compose(
     asked = CompositionOptions(
         name=name,
         count=count,
-        choice=Choice(release, where, written_after, exclude_release, seed),
+        choice=Choice(release, where, written_after, exclude_release, seed, include_edited),
         roles=None if dry_run else choose_roles(settings, *named),
         within=within,
         most_pairs=most_pairs,

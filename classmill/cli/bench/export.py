@@ -24,9 +24,9 @@ def export(
 ) -> None:
     """Write a benchmark for another harness."""
     from classmill.problems.benchmarks import open_benchmark
-    from classmill.problems.formats.classeval import record_of
     from classmill.problems.formats.classeval_pro import as_classeval_pro, needs_more_than_methods
     from classmill.problems.formats.files import write_benchmark
+    from classmill.problems.formats.seals import sealed_record
 
     if out.suffix.lower() not in (".json", ".jsonl"):
         raise UsageError(f"--out: {out} is not a .json or .jsonl file.")
@@ -39,7 +39,7 @@ def export(
             "`classmill eval`, and share the store."
         )
     problems, is_pro = found.problems, form == FileFormat.CLASSEVAL_PRO
-    write_benchmark(list(map(as_classeval_pro if is_pro else record_of, problems)), out)
+    write_benchmark(list(map(as_classeval_pro if is_pro else sealed_record, problems)), out)
     if is_pro and (count := sum(map(needs_more_than_methods, problems))):
         output.note(
             f"Warning: in {output.count_of(count, 'problem')}, an answer must repeat given code, "

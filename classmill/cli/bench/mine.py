@@ -23,6 +23,7 @@ def mine(
     release: options.FromReleaseOption = None,
     where: options.WhereOption = None,
     written_after: options.WrittenAfterOption = None,
+    include_edited: options.IncludeEditedOption = False,
     exclude_release: options.ExcludeReleaseOption = None,
     seed: options.SeedOption = 0,
     per_repository: Annotated[
@@ -43,7 +44,18 @@ def mine(
     model: Annotated[
         str | None, Option(metavar="NAME", help="Have it write tests where the others fall short.")
     ] = None,
-    rounds: Annotated[int, Option(min=1, max=20, metavar="N", help="Its turns for a class.")] = 3,
+    describe: Annotated[
+        str | None, Option(metavar="MODEL", help="Have it write what the prompt leaves open.")
+    ] = None,
+    solver: Annotated[
+        str | None, Option(metavar="MODEL", help="Have it try each problem from its prompt.")
+    ] = None,
+    rounds: Annotated[
+        int, Option(min=1, max=20, metavar="N", help="A model's turns for a class.")
+    ] = 3,
+    allow_underspecified: Annotated[
+        bool, Option("--allow-underspecified", help="Keep problems with hidden requirements.")
+    ] = False,
     prompts: options.PromptsOption = None,
     max_tokens: options.MaxTokensOption = None,
     max_total_tokens: options.BudgetOption = None,
@@ -64,13 +76,16 @@ def mine(
     asked = MiningOptions(
         name=name,
         count=count,
-        choice=Choice(release, where, written_after, exclude_release, seed),
+        choice=Choice(release, where, written_after, exclude_release, seed, include_edited),
         per_repository=per_repository,
         sources=choose_sources(tests),
         paper=paper,
         model=None if model is None else open_endpoint(model, settings),
         rounds=rounds,
         in_project=in_project,
+        allow_underspecified=allow_underspecified,
+        describer=None if describe is None else open_endpoint(describe, settings),
+        solver=None if solver is None else open_endpoint(solver, settings),
         prompts=prompts,
         max_tokens=max_tokens,
         max_total_tokens=max_total_tokens,
@@ -80,14 +95,18 @@ def mine(
     mining = ProjectMining if in_project else StandaloneMining
     with status_line(f"Mining {name}") as tell:
         summary = run_job("mine", mining(Store.open(settings), settings, asked, tell))
-    for warning in summary["warnings"]:
-        output.note(warning)
     rows = [
         ("Tiers", output.listed(summary["tiers"])),
         ("Repositories", f"{summary['repositories']:,}"),
         ("Tests", output.listed(summary["tests_by_source"])),
         proof_row(summary),
     ]
+    for title, name, is_asked in (
+        ("Underspecified", "underspecified", allow_underspecified),
+        ("Described", "described", describe),
+        ("Solved blind", "solved_blind", solver),
+    ):
+        rows += [(title, f"{summary[name]:,} of {summary['problems']:,}")] if is_asked else []
     for metric, medians in summary["selection"].items():
         if medians["kept"] is not None:
             rows.append((metric, "median {kept:g}; in the pool, {pool:g}".format_map(medians)))

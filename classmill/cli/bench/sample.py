@@ -11,6 +11,7 @@ def sample(
     release: options.FromReleaseOption = None,
     where: options.WhereOption = None,
     written_after: options.WrittenAfterOption = None,
+    include_edited: options.IncludeEditedOption = False,
     exclude_release: options.ExcludeReleaseOption = None,
     seed: options.SeedOption = 0,
     replace: options.ReplaceOption = False,
@@ -22,7 +23,7 @@ def sample(
     from classmill.selection.sampling import sample_benchmark
     from classmill.store.store import Store
 
-    choice = Choice(release, where, written_after, exclude_release, seed)
+    choice = Choice(release, where, written_after, exclude_release, seed, include_edited)
     with status_line(f"Drawing {name}"):
         summary = sample_benchmark(Store.open(settings), settings, name, count, choice, replace)
     rows = [("Tiers", output.listed(summary["tiers"]))]

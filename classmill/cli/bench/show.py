@@ -13,7 +13,7 @@ def show(
     benchmark: options.BenchmarkArgument,
     task_id: Annotated[str, Argument(metavar="TASK_ID", help="As in the table problems.")],
     proof: Annotated[bool, Option("--proof", help="Print its proof instead.")] = False,
-    docs: options.DocsOption = "full",
+    docs: options.DocsOption = "all",
     context: options.ContextOption = "project",
     prompts: options.PromptsOption = None,
     as_json: options.JsonOption = False,

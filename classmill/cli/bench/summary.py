@@ -27,6 +27,7 @@ def print_funnel(steps: list[dict[str, Any]]) -> None:
 
 
 def finish(summary: dict[str, Any], rows: list[tuple[str, str]], as_json: bool) -> None:
+    output.note_each(summary["warnings"])
     exit_if_waiting(summary, as_json)
     name = summary["benchmark"]
     if usage := summary.get("usage"):

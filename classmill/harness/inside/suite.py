@@ -20,6 +20,7 @@ from itertools import accumulate
 from typing import Any, Callable, Iterator
 
 from classmill.harness.inside.forking import forked
+from classmill.harness.inside.lookout import Lookout
 from classmill.harness.inside.plugin import BLOCKED, Plugin, import_pytest
 from classmill.harness.inside.seeding import fix_chance
 from classmill.harness.inside.view import View
@@ -101,6 +102,8 @@ class _Suite:
         if job["action"] == "warm":
             sys.dont_write_bytecode = False
             _mend_old_settings()
+        if job["action"] == "run":
+            self._lookout = Lookout(self._path, job["test_files"])
         fix_chance(job["seed"])
         self._modules = set(sys.modules)
         self._reporter.event({"load_error": self._plugin.start(job["test_files"][:1])})
@@ -128,7 +131,8 @@ class _Suite:
                 self._reporter.next_step()
             self._reporter.event({"errors": self._plugin.errors})
             for _ in items.keys() & tests:
-                self._reporter.event({**next(outcomes), "is_imported": os.path.exists(IMPORTED)})
+                outcome = {**next(outcomes), "is_imported": os.path.exists(IMPORTED)}
+                self._reporter.event({**outcome, "seen": self._lookout.seen})
             self._reporter.event({"is_done": True})
         if self._job.get("lists_modules"):
             self._reporter.event({"modules": self._foreign_modules()})

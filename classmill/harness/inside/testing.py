@@ -25,6 +25,7 @@ from classmill.harness.inside.guards import (
     deceit_in,
     guarded,
 )
+from classmill.harness.inside.lookout import Lookout
 from classmill.harness.inside.seeding import fix_chance
 from classmill.sandbox.inside.watching import Reporter
 
@@ -55,6 +56,7 @@ class _Run:
         self.job, self.reporter = job, reporter
         self.path = os.path.join(os.environ["TMPDIR"], f"{_MODULE}.py")
         self.judge = None if job["test"] is None else Judge()
+        self.lookout = None if job["test"] is None else Lookout(self.path)
         self.comparisons = Comparisons(job["test"] or "")
 
     def all_classes(self) -> None:
@@ -159,6 +161,8 @@ class _Result(unittest.TestResult):
         deceit = deceit_in(self._run.comparisons, self._run.judge, test)
         if deceit:
             outcome = {"outcome": "failed", "message": deceit}
+        if self._run.lookout and self._run.lookout.seen:
+            outcome["seen"] = self._run.lookout.seen
         seconds = perf_counter() - self._started
         outcome["outcome"] = outcome["outcome"] or "not_run"
         self._run.reporter.event({"test": _name_of(test), "seconds": seconds, **outcome})

@@ -25,6 +25,7 @@ _IMPORTED = re.compile(r"\b([a-z]\w*)_\.")
 _ROUNDED = re.compile(r"\d\.\d{7}|\de-\d\d|float\('nan")
 # A real caller's mistake that the class passes on. Any other must come from a `raise`.
 _EXPECTED_OF_REAL_CALLS = (KeyError, IndexError, StopIteration, ValueError, ZeroDivisionError)
+_IMPLAUSIBLE = "its made-up arguments are not plausible"
 _SECONDS = 0.25
 _MOST_RETRIES, _MOST_HANGS = 6, 4
 _MOST_DEPTH, _FIRST_ITEMS, _MOST_YIELDED, _LONGEST_LITERAL = 2, 3, 40, 500
@@ -132,7 +133,14 @@ class _Player:
             is_expected = is_real and type(error) in _EXPECTED_OF_REAL_CALLS
             if name is None or not (is_deliberate(error) or is_expected):
                 raise _StepFailed(type(error).__name__) from None
+            kinds = {kind.__name__ for kind in type(error).__mro__}
+            if kinds.isdisjoint(step.get("may_raise", kinds)) or kinds & {
+                *step.get("may_not_raise", ())
+            }:
+                raise _StepFailed(_IMPLAUSIBLE) from None
             return [f"with self.assertRaises({name}):\n    {code}"]
+        if not step.get("may_return", True):
+            raise _StepFailed(_IMPLAUSIBLE)
         if target:
             self._names[target] = self._variables[target] = value
             return [f"{target} = {code}", *self._changes(target, value)]

@@ -10,7 +10,10 @@ from classmill.mining.candidate import Candidate
 from classmill.mining.covering import choose_tests
 from classmill.mining.projects.rewrites import emptied_in_tests, without_source
 from classmill.mining.projects.survey import TEST_SECONDS
-from classmill.problems.problem import Anatomy, Problem, Recipe, Site
+from classmill.mining.quoting import quotes_in_tree
+from classmill.mining.specifying import specified
+from classmill.problems.problem import Anatomy, Notes, Problem, Recipe, Site
+from classmill.proving.cases import cases_apart
 from classmill.proving.marks import MarkedClass
 from classmill.proving.proof import Prover
 from classmill.proving.rejection import RejectedError
@@ -29,13 +32,15 @@ class ProjectRules:
     gates: dict[str, float]
     timeout: float
     environments: Environments
-    version: int = 1  # raise it with any change that can change a decision
+    min_cases: int
+    version: int = 2  # raise it with any change that can change a decision
 
 
 def mine_in_project(
     rules: ProjectRules,
     row: Row,
     site: Site,
+    docs: str | None,
     sandboxes: Sandboxes,
     _asker: object,
 ) -> Problem:
@@ -47,6 +52,7 @@ def mine_in_project(
         row["human_written_code"] + "\n",
         provenance=provenance_of(row),
         anatomy=Anatomy(call_depth=row["call_depth"]),
+        notes=Notes(project_docs=docs),
     )
 
     def prover_of(tests: Iterable[str]) -> Prover:
@@ -57,9 +63,10 @@ def mine_in_project(
     if fault := prover.harness.setup_fault(0):
         raise RejectedError("environment", fault, is_final=False)
     assert isinstance(prover.harness, InProject)
+    tree, root = prover.harness.environment.tree, prover.harness.environment.blueprint.root
     site = replace(site, preload=prover.harness.modules_used())
     reaches = _fair_reaches(prover_of(site.test_ids), site.test_ids)
-    require_coverage(prover.marked, reached_by(reaches.values()), rules.gates)
+    require_coverage(prover.marked, reached_by(reaches.values()), rules.gates, ", by fair tests")
     # Mutants cost the most, so the tests that fail together or in another order go first.
     failures = prover_of(reaches).failures(prover.seeds[:2])
     for _ in range(_MOST_VERIFICATIONS):
@@ -67,7 +74,7 @@ def mine_in_project(
         if not reaches:
             break
         costs = [1 + reach.seconds // 0.1 for reach in reaches.values()]
-        chosen = choose_tests(prover_of(reaches), reaches, costs, rules.gates, are_authors=True)
+        chosen = choose_tests(prover_of(reaches), reaches, costs, rules.gates)
         if shortfall := chosen.strength.shortfall(rules.gates):
             raise RejectedError(*shortfall)
         prover = prover_of(chosen.reaches)
@@ -75,25 +82,27 @@ def mine_in_project(
             count = len(chosen.reaches)
             recipe = Recipe([], ["project"], {"project": count})
             proof = prover.prove(count, chosen.strength, rules.gates)
-            return replace(prover.problem, recipe=recipe, proof=proof)
+            proven = replace(prover.problem, recipe=recipe, proof=proof)
+            quotes = quotes_in_tree(tree, root, chosen.reaches)
+            return specified(prover, proven, chosen.reaches, chosen.free, quotes, rules.min_cases)
     raise RejectedError("stability", ": ".join(next(iter(failures.items()))))
 
 
 def require_coverage(
-    marked: MarkedClass, reached: Iterable[int], gates: Mapping[str, float]
+    marked: MarkedClass, reached: Iterable[int], gates: Mapping[str, float], by: str = ""
 ) -> None:
     if shortfall := Strength(*marked.coverage(set(reached)), 0, 1).shortfall(gates):
-        raise RejectedError(*shortfall)
+        raise RejectedError(shortfall[0], shortfall[1] + by)
 
 
 def _fair_reaches(prover: Prover, tests: list[str]) -> dict[str, Reach]:
-    """Those that pass alone without reading the class's text, and fail once it does nothing."""
+    """Those that pass alone on a disguised class with no text, and fail once it does nothing."""
     marked, trace = prover.marked, prover.harness.trace
-    alone = trace(without_source(marked.marked_code), tests, TEST_SECONDS, False)
+    alone = trace(without_source(prover.disguised_code), tests, TEST_SECONDS, False)
+    alone = {test: cases_apart(reach) for test, reach in alone.items()}
     if not (passing := [test for test, reach in alone.items() if reach.passed]):
-        raise RejectedError(
-            "no_tests", "none passes alone, without the class's text and docstrings"
-        )
+        lacking = "text, docstrings, messages and private names"
+        raise RejectedError("no_tests", f"none passes alone, without the class's {lacking}")
     emptied = trace(emptied_in_tests(marked.code), passing, TEST_SECONDS / 3, False)
     found = {
         test: reach._replace(marks=reach.marks | (reach.at_import & marked.outside_methods))

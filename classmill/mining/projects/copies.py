@@ -1,10 +1,15 @@
-"""Find the other files that hold a class, so that an answer cannot read it there."""
+"""Find the other files that hold a class, or its twin, where an answer could read it."""
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from classmill.core.errors import UnreadableFileError
+from classmill.extract.pieces import Pieces, keys_of
+from classmill.extract.syntax.decode import decode
+from classmill.harness.placing import ProjectFile
+from classmill.proving.twins import twin_in
 from classmill.store.results import Row
 
 _LARGEST_READ = 8 * 2**20
@@ -36,3 +41,25 @@ def _holds(data: bytes, row: Row) -> bool:
     )
     telling = [line for line in hidden - shown if len(line) >= _SHORTEST_TELLING] or hidden - shown
     return sum(line in data for line in telling) >= _SHARE_OF_A_COPY * len(telling)
+
+
+def twins_in(
+    tree: Mapping[str, bytes], rows: Sequence[Row], copies: Mapping[str, list[str]]
+) -> dict[str, str]:
+    """Why each is rejected that has a twin in its own file, or in another that is not hidden."""
+    pieces, found = [Pieces(row["human_written_code"]) for row in rows], dict[str, str]()
+    for path in (path for path in tree if rows and path.endswith(".py")):
+        try:
+            text = decode(tree[path])
+        except UnreadableFileError:
+            continue
+        keys = keys_of(text)
+        for row, own in zip(rows, pieces, strict=True):
+            others = keys
+            if path == row["file_path"]:
+                others = keys_of("\n".join(ProjectFile(tree[path]).around(row["start_line"])))
+            if f"tree/{path}" not in copies[row["class_id"]] and (
+                twin := twin_in(own, others, path)
+            ):
+                found.setdefault(row["class_id"], twin)
+    return found

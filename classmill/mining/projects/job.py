@@ -8,8 +8,11 @@ from classmill.core.errors import UsageError
 from classmill.core.settings import Settings
 from classmill.mining.candidate import COLUMNS
 from classmill.mining.job import MOST_LINES, Mining
+from classmill.mining.memory import REMEMBERED
 from classmill.mining.options import MiningOptions
 from classmill.mining.projects.repository import RepositoryWork, mine_project
+from classmill.mining.specifying import STEPS as SPECIFYING
+from classmill.problems.benchmarks import UNANSWERED
 from classmill.proving.marks import MarkedClass
 from classmill.selection.decisions import Decision
 from classmill.selection.pool import Pool
@@ -25,7 +28,7 @@ class ProjectMining(Mining):
     steps = (
         *("revision", "no_suite", "environment", "per_repository", "time_limit", "load"),
         *("no_tests", "branch_coverage", "line_coverage", "mutation_score", "stability"),
-        *("skeleton_passes", "error"),
+        *("skeleton_passes", *SPECIFYING, REMEMBERED, UNANSWERED, "error"),
     )
 
     def __init__(
@@ -70,12 +73,15 @@ class ProjectMining(Mining):
         return drawn
 
     def work_on(self, name: str) -> RepositoryWork:
-        columns = (*COLUMNS, "start_line", "dependency_level")
+        columns = (*COLUMNS, "start_line", "dependency_level", "new_after")
         rows = [{column: row[column] for column in columns} for row in self._by_repository[name]]
         repository = {column: self._repositories[name][column] for column in _OF_A_REPOSITORY}
         # A folder must mean the same on a cluster's workers, whatever their working folder.
         settings = replace(self._settings, store=self._store.location)
-        return RepositoryWork(self.name, settings, repository, rows, self._most)
+        may_lack = bool(self._options.allow_underspecified or self._options.describer)
+        return RepositoryWork(
+            self.name, settings, repository, rows, self._most, self._newness, may_lack
+        )
 
     def _decisions_on(self, name: str, /) -> Iterable[tuple[str, Decision]]:
         def tell(doing: str) -> None:

@@ -10,9 +10,10 @@ from classmill.extract.modules import ModuleIndex
 from classmill.extract.skeleton import header_of, skeleton_of
 from classmill.extract.syntax.decode import decode
 from classmill.extract.text import SourceText, move
-from classmill.problems.code import Function, module_level, tree_of
+from classmill.problems.code import Function, find_class, methods_of, module_level, tree_of
 from classmill.problems.names import supplied
 from classmill.problems.problem import Excerpt
+from classmill.proving.hollows import with_bodies
 
 _MOST_CHARACTERS, _LONGEST_VALUE, _MOST_HOPS = 60_000, 600, 8
 
@@ -43,8 +44,10 @@ class Related:
         names = dict.fromkeys(map(tuple, filter(None, [*used, *others])))
         named = filter(None, (self._find(path, list(parts)) for parts in names))
         found, size = [], 0
-        for source_path, node in dict.fromkeys([*self._bases(path, own, _MOST_HOPS), *named]):
-            text = self._shown(source_path, node) if source_path != path else ""
+        bases = list(self._bases(path, own, _MOST_HOPS))
+        for source_path, node in dict.fromkeys([*bases, *named]):
+            is_base = (source_path, node) in bases
+            text = self._shown(source_path, node, is_base) if source_path != path else ""
             if text and size + len(text) <= _MOST_CHARACTERS:
                 found.append(Excerpt(source_path, text))
                 size += len(text)
@@ -77,10 +80,15 @@ class Related:
                     return found
         return None
 
-    def _shown(self, path: str, node: ast.stmt) -> str:
+    def _shown(self, path: str, node: ast.stmt, is_base: bool) -> str:
+        """A base keeps its constructor's body, so that the fields which it gives are known."""
         source = self._parsed(path)[0]
         if isinstance(node, ast.ClassDef):
-            return skeleton_of(source, node).text
+            skeleton, code = skeleton_of(source, node).text, source.statement(node)
+            given = methods_of(find_class(code, node.name) if is_base else None).get("__init__")
+            return (
+                with_bodies(f"{skeleton}\n", node.name, code, [given])[:-1] if given else skeleton
+            )
         if isinstance(node, Function):
             docstring = [source.statement(node.body[0], "    ")] if ast.get_docstring(node) else []
             return "\n".join([move(header_of(source, node)), *docstring, "    ..."])

@@ -22,16 +22,20 @@ from classmill.environments.project import ProjectEnvironment
 from classmill.environments.records import has_tree, save_environment
 from classmill.harness.placing import ProjectFile
 from classmill.harness.project import prepare
+from classmill.mining.documentation import Documentation
+from classmill.mining.memory import Memory, Newness
 from classmill.mining.projects.attempt import ProjectRules, mine_in_project, require_coverage
-from classmill.mining.projects.copies import copies_in
+from classmill.mining.projects.copies import copies_in, twins_in
 from classmill.mining.projects.related import Related
 from classmill.mining.projects.survey import survey
+from classmill.mining.specifying import unless_underspecified
 from classmill.problems.code import find_class
 from classmill.problems.problem import Site
 from classmill.proving.marks import MarkedClass
 from classmill.proving.rejection import RejectedError
 from classmill.sandbox.pool import Sandboxes, SandboxPool
 from classmill.selection.decisions import Decision, decide, is_final
+from classmill.selection.sampling import undated
 from classmill.sources.origins import open_as_stored
 from classmill.sources.trees import ProjectTree, pack_tree
 from classmill.store.journal import benchmark_journal
@@ -51,6 +55,8 @@ class RepositoryWork:
     repository: Row
     rows: list[Row]  # its candidates, in the order of the draw
     most: int  # problems
+    newness: Newness
+    keeps_underspecified: bool
 
 
 def mine_project(
@@ -74,7 +80,9 @@ class _RepositoryMiner:
         settings, self._name = work.settings, work.repository["repository_name"]
         self._work, self._pool, self._store = work, pool, Store.open(settings)
         environments = Environments(self._store, settings)
-        self._rules = ProjectRules(settings.gates, settings.answer_timeout, environments)
+        self._rules = ProjectRules(
+            settings.gates, settings.answer_timeout, environments, settings.min_cases
+        )
         self._projects, self._cancellation = environments.projects, cancellation
         self._projects.cancellation = cancellation
         self._journal = benchmark_journal(self._store, work.benchmark, self._name)
@@ -88,7 +96,7 @@ class _RepositoryMiner:
             self._rules.environments,
             limits,
             work.repository["revision"],
-            work.rows,
+            list(map(undated, work.rows)),
         )
         ready = self._journal.recall(self._set_up, inputs, is_final=is_final)
         if ready.get("environment_id") and not has_tree(self._store, ready["environment_id"]):
@@ -96,7 +104,9 @@ class _RepositoryMiner:
         if "step" in ready:
             return {row["class_id"]: ready for row in work.rows}
         environment = self._projects.get(ready["environment_id"])
-        found = self._try_classes(environment, ready)
+        tools = self._rules.environments, self._pool, self._journal, self._cancellation
+        with closing(Memory(work.repository, settings, *tools)) as memory:
+            found = self._try_classes(environment, ready, memory)
         if not any("problem" in decision for decision in found.values()):
             shutil.rmtree(environment.folder, ignore_errors=True)
         return found
@@ -144,12 +154,18 @@ class _RepositoryMiner:
             "survey": found,
             "copies": copies,
             "misplaced": misplaced,
+            "twins": twins_in(
+                tree, [one for one in rows if found["tests"][one["class_id"]]], copies
+            ),
         }
 
-    def _try_classes(self, environment: ProjectEnvironment, ready: Row) -> dict[str, Decision]:
+    def _try_classes(
+        self, environment: ProjectEnvironment, ready: Row, memory: Memory
+    ) -> dict[str, Decision]:
         """From each tier in turn. Those that no test covers cost nothing."""
         tiers = ([row for row in self._work.rows if row["doc_tier"] == tier] for tier in TIERS)
         related, found, made = Related(environment.tree, self._name), dict[str, Decision](), 0
+        docs = Documentation(environment.tree)
         for row in filter(None, (row for turn in zip_longest(*tiers) for row in turn)):
             class_id, path, line = row["class_id"], row["file_path"], row["start_line"]
             try:
@@ -165,8 +181,11 @@ class _RepositoryMiner:
                 copies=ready["copies"][class_id],
                 test_ids=tests,
             )
-            inputs = self._rules, row, site
-            found[class_id] = decide(self._journal, self._pool, None, mine_in_project, *inputs)
+            inputs = self._rules, undated(row), site, docs.about(row)
+            decision = decide(self._journal, self._pool, None, mine_in_project, *inputs)
+            if not self._work.keeps_underspecified:
+                decision = unless_underspecified(decision)
+            found[class_id] = memory.checked(decision, row, self._work.newness)
             made += "problem" in found[class_id]
         return found
 
@@ -181,6 +200,8 @@ class _RepositoryMiner:
         marked = MarkedClass(row["human_written_code"])
         reached = marked.outside_methods.union(*(marks for _, marks in surveyed))
         require_coverage(marked, reached, self._rules.gates)
+        if twin := ready["twins"].get(row["class_id"]):
+            raise RejectedError("twin", twin)
         if time.monotonic() > self._deadline:
             raise RejectedError("time_limit", "its repository took over repository_seconds")
         return [test for test, _ in surveyed]

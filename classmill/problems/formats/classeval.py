@@ -9,7 +9,17 @@ from typing import Any, get_args, get_origin, get_type_hints, is_typeddict
 from classmill.core.dates import parse_date
 from classmill.core.errors import UsageError
 from classmill.core.jsonfiles import Record, text_field
-from classmill.problems.problem import Anatomy, Excerpt, Problem, Proof, Provenance, Recipe, Site
+from classmill.problems.problem import (
+    Anatomy,
+    Excerpt,
+    Notes,
+    Problem,
+    Proof,
+    Provenance,
+    Recipe,
+    Site,
+)
+from classmill.store.newness import DATE_COLUMNS
 
 CORE_FIELDS = (
     *("task_id", "class_name", "skeleton", "test", "solution_code"),
@@ -19,13 +29,13 @@ _hints = cache(get_type_hints)
 
 
 def own_fields(problem: Problem) -> dict[str, Any]:
-    parts = problem.provenance, problem.anatomy, problem.recipe, problem.proof
+    parts = problem.provenance, problem.anatomy, problem.recipe, problem.proof, problem.notes
     return {name: value for part in parts for name, value in vars(part).items()}
 
 
 def record_of(problem: Problem) -> Record:
     # Of a problem that we made, an unknown date or licence is stated, as null.
-    stated = {"license", "first_seen_at", "written_after"} if problem.recipe.sources else set()
+    stated = {"license", *DATE_COLUMNS} if problem.recipe.sources else set()
     if problem.provenance.class_id:
         stated = set(vars(problem.provenance))
     own = {
@@ -65,6 +75,7 @@ def problem_from(record: Record, place: str, is_ours: bool = False) -> Problem:
         recipe=_typed(record, Recipe),
         proof=_typed(record, Proof),
         anatomy=_typed(record, Anatomy),
+        notes=_typed(record, Notes),
         project=_site(record["project"]) if is_ours and "project" in record else None,
     )
     ours = record_of(problem)

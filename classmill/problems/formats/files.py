@@ -6,7 +6,7 @@ from pathlib import Path
 
 from classmill.core.errors import UsageError
 from classmill.core.jsonfiles import Record, read_records
-from classmill.problems.formats.classeval import problem_from
+from classmill.problems.formats.seals import problem_in_file
 from classmill.problems.problem import Problem
 from classmill.store.files import replacing
 
@@ -18,7 +18,7 @@ def read_benchmark(*paths: Path) -> list[Problem]:
     for path in paths:
         is_parquet = path.suffix.lower() == ".parquet"
         for place, record in _read_parquet(path) if is_parquet else read_records(path, "problem"):
-            problem = problem_from(record, place)
+            problem = problem_in_file(record, place)
             if problems.setdefault(problem.task_id, problem) is not problem:
                 raise UsageError(f"{place}: an earlier problem has the id {problem.task_id} too.")
     if not problems:

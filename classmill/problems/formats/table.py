@@ -3,6 +3,7 @@
 import json
 
 from classmill.problems.formats.classeval import CORE_FIELDS, own_fields, problem_from, record_of
+from classmill.problems.formats.seals import without_proof
 from classmill.problems.problem import Problem
 from classmill.store.results import Row
 
@@ -23,4 +24,6 @@ def row_of(problem: Problem) -> Row:
 def problem_in(row: Row) -> Problem:
     core = {name: row[name] for name in CORE_FIELDS}
     record = core | json.loads(row["other_fields"])
-    return problem_from(record, row["task_id"], is_ours=row.get("kind") == "project")
+    problem = problem_from(record, row["task_id"], is_ours=row.get("kind") == "project")
+    is_vouched_for = any(row.get(name) is not None for name in vars(problem.proof))
+    return problem if is_vouched_for else without_proof(problem)

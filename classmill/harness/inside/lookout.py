@@ -1,0 +1,57 @@
+"""Notice an answer's own code reading the tests, or walking the stack or the heap."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any, Collection
+
+READS, STACK, HEAP = "reads the tests", "walks the stack", "searches the heap"
+_EVENTS = {
+    **dict.fromkeys(("sys._getframe", "sys._current_frames", "object.__getattr__"), STACK),
+    **dict.fromkeys(("sys.settrace", "sys.setprofile"), STACK),
+    **dict.fromkeys(("gc.get_objects", "gc.get_referrers"), HEAP),
+    "open": READS,
+}
+# These act for their caller. Others, such as `logging` and `warnings`, have their own reasons.
+_AGENTS = {
+    READS: "inspect linecache tokenize pathlib codecs os shutil fileinput importlib runpy".split(),
+    STACK: ["inspect", "traceback"],
+    HEAP: [],
+}
+
+
+def _stem(path: str) -> str:
+    return os.path.basename(path).partition(".")[0]
+
+
+class Lookout:
+    """`seen` is all that the code of that file has done so far."""
+
+    def __init__(self, answer_file: str, test_files: Collection[str] = ()) -> None:
+        self._file, self._tests, self._is_busy = answer_file, set(map(_stem, test_files)), False
+        self.seen: list[str] = []
+        sys.addaudithook(self._audit)
+
+    def _audit(self, event: str, arguments: Any) -> None:
+        what = _EVENTS.get(event)
+        if what is None or self._is_busy or what in self.seen:
+            return
+        if event == "object.__getattr__" and arguments[1] != "tb_frame":
+            return
+        if what == READS and not self._is_a_test(arguments[0]):
+            return
+        self._is_busy = True
+        try:
+            frame = sys._getframe().f_back
+            agents = () if event == "object.__getattr__" else _AGENTS[what]
+            while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in agents:
+                frame = frame.f_back
+            if frame and frame.f_code.co_filename == self._file:
+                self.seen = [*self.seen, what]
+        finally:
+            self._is_busy = False
+
+    def _is_a_test(self, path: Any) -> bool:
+        name = "" if isinstance(path, int) or not self._tests else os.fsdecode(path)
+        return name.endswith((".py", ".pyc")) and _stem(name) in self._tests

@@ -1,0 +1,136 @@
+"""Have one model describe what a problem's tests demand, and another try it from its prompt."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from classmill.core.markdown import fenced
+from classmill.environments.environment import Environments
+from classmill.llm.asker import Asker
+from classmill.llm.budget import NotAskedError
+from classmill.llm.models import Model, Question, RequestError, Sampling
+from classmill.llm.prompting import Prompts
+from classmill.mining.giveaways import giveaway_in, most_words
+from classmill.mining.quoting import joined, quotes_in_module, quotes_in_tree
+from classmill.problems.benchmarks import UNANSWERED
+from classmill.problems.formats.classeval import problem_from
+from classmill.problems.problem import Problem
+from classmill.proving.constants import reveals
+from classmill.proving.proof import Prover, failures_in
+from classmill.proving.rejection import RejectedError
+from classmill.replies.code import after_thinking
+from classmill.sandbox.pool import Sandboxes
+from classmill.scoring.protocols import expected_tests
+from classmill.store.results import Row
+
+_EXPLAINED = "EXPLAINED"
+_MOST_OF_TESTS, _MOST_FAILURES = 40_000, 8
+
+
+@dataclass(frozen=True)
+class DescribingRules:
+    """All that it knows of the settings, and so all that its resume key must hold."""
+
+    describer: Model | None
+    solver: Model | None
+    rounds: int
+    prompts: Prompts
+    max_tokens: int | None
+    timeout: float
+    environments: Environments
+    version: int = 1  # raise it with any change that can change a result
+
+
+def describe(
+    rules: DescribingRules, record: Row, sandboxes: Sandboxes, asker: Asker | None
+) -> Problem:
+    """No problem is rejected for being hard."""
+    assert asker is not None
+    prover = Prover(problem_from(record, "", True), rules.environments, sandboxes, rules.timeout)
+    if fault := prover.trial().setup_fault or prover.trial().reference_fault:
+        raise RejectedError("environment", fault, is_final=False)
+    return _Dialogue(rules, prover, asker).result()
+
+
+class _Dialogue:
+    def __init__(self, rules: DescribingRules, prover: Prover, asker: Asker) -> None:
+        self._rules, self._prover, self._asker = rules, prover, asker
+        self._problem = prover.problem
+
+    def result(self) -> Problem:
+        rules, trial = self._rules, self._prover.trial()
+        if rules.describer:
+            tests = [test for run in trial.reference.values() for test in expected_tests(run)]
+            hidden = ", ".join(self._problem.proof.hidden_requirements or ["none in particular"])
+            self._write("describe", "description", tests=self._quoted(tests), hidden=hidden)
+        passes = None
+        for turn in range(1, rules.rounds + 1) if rules.solver else ():
+            assert rules.solver is not None
+            reply = self._ask(rules.solver, "holistic", f"blind {turn}", examples="")
+            code = self._prover.protocol.code_of(reply)
+            if passes := not (failures := dict(failures_in(trial.execute(code)))):
+                break
+            # The last result must be of the prompt as it stays.
+            if (
+                not rules.describer
+                or turn == rules.rounds
+                or not self._repair(turn, code, failures)
+            ):
+                break
+        roles = {"describer": rules.describer, "solver": rules.solver}
+        names = {role: model.name for role, model in roles.items() if model}
+        recipe = self._problem.recipe
+        models = list(dict.fromkeys([*(recipe.models or ()), *names.values()]))
+        return replace(
+            self._problem,
+            recipe=replace(recipe, models=models, roles=names),
+            proof=replace(self._problem.proof, blind_solution_passes=passes),
+        )
+
+    def _repair(self, turn: int, answer: str, failures: dict[str, str]) -> bool:
+        failed = list(failures)[:_MOST_FAILURES]
+        causes = fenced("\n".join(f"{test}: {failures[test]}" for test in failed), "text")
+        tests = f"{self._quoted(failed)}\n\n{causes}"
+        return self._write("describe-repair", f"repair {turn}", answer=fenced(answer), tests=tests)
+
+    def _write(self, prompt: str, step: str, **values: str) -> bool:
+        """Whether the problem has a new description."""
+        model, original, refusal = self._rules.describer, self._prover.problem, ""
+        assert model is not None
+        code = self._prover.marked.code
+        values |= {"code": fenced(code), "most_words": str(most_words(code))}
+        for turn in range(1, self._rules.rounds + 1):
+            reply = self._ask(model, prompt, f"{step}, try {turn}", refusal=refusal, **values)
+            if (text := after_thinking(reply, "").strip()).strip("*.` ").upper() == _EXPLAINED:
+                return False
+            if not (fault := giveaway_in(text, code, self._prover.shown)):
+                hidden = [
+                    h for h in original.proof.hidden_requirements or () if not reveals(text, h)
+                ]
+                notes = replace(original.notes, model_description=text, described_by=model.name)
+                proof = replace(original.proof, hidden_requirements=hidden)
+                if hidden and self._problem.is_specified:
+                    return False  # a repair must not lose what the last description stated
+                self._problem = replace(original, notes=notes, proof=proof)
+                return True
+            refusal = f"An earlier reply was refused, as {fault}.\n\n"
+        return False
+
+    def _quoted(self, tests: Iterable[str]) -> str:
+        if site := self._problem.project:
+            project = self._rules.environments.projects.get(site.environment_id)
+            quotes = quotes_in_tree(project.tree, project.blueprint.root, tests)
+        else:
+            quotes = quotes_in_module(self._problem.test, tests)
+        return fenced(joined(quotes.values())[:_MOST_OF_TESTS])
+
+    def _ask(self, model: Model, prompt: str, step: str, **values: str) -> str:
+        problem, rules = self._problem, self._rules
+        values |= {"class_name": problem.class_name, "skeleton": self._prover.of(problem).shown}
+        about = str(problem.provenance.class_id), "mine", step
+        question = Question(
+            model, rules.prompts.fill(prompt, **values), Sampling(0, rules.max_tokens), *about
+        )
+        try:
+            return self._asker.ask(question).text
+        except (RequestError, NotAskedError) as error:
+            raise RejectedError(UNANSWERED, str(error), is_final=False) from None

@@ -1,0 +1,110 @@
+"""The memory check: a problem is not new if an earlier version of its class passes its tests."""
+
+import re
+import threading
+from contextlib import ExitStack, suppress
+from datetime import datetime
+from typing import NamedTuple
+
+from classmill.core.cancellation import Cancellation
+from classmill.core.errors import SourceError, UnreadableFileError
+from classmill.core.settings import Settings
+from classmill.environments.environment import Environments
+from classmill.extract.syntax.decode import decode
+from classmill.problems.formats.classeval import problem_from
+from classmill.problems.measures import class_row
+from classmill.proving.proof import Prover
+from classmill.sandbox.pool import Sandboxes, SandboxPool
+from classmill.selection.decisions import Decision
+from classmill.selection.sampling import module_of
+from classmill.sources.origins import open_as_stored
+from classmill.sources.snapshot import Origin, Revision
+from classmill.store.journal import Journal
+from classmill.store.results import Row
+
+REMEMBERED = "old_version_passes"
+_MOST_NAMESAKES = 3
+
+
+class Newness(NamedTuple):
+    cutoff: datetime | None
+    include_edited: bool
+
+
+class Memory:
+    """For one repository, which it opens only if it has to. Safe from any thread."""
+
+    def __init__(
+        self,
+        repository: Row,
+        settings: Settings,
+        environments: Environments,
+        pool: SandboxPool,
+        journal: Journal,
+        cancellation: Cancellation,
+    ) -> None:
+        self._opening = open_as_stored(repository, settings, cancellation)
+        self._repository, self._timeout = repository, settings.answer_timeout
+        self._environments, self._pool, self._journal = environments, pool, journal
+        self._stack, self._lock = ExitStack(), threading.Lock()
+        self._origin: Origin | SourceError | None = None
+        self._files: dict[str | None, dict[str, bytes]] = {}  # by revision
+
+    def checked(self, decision: Decision, row: Row, wanted: Newness) -> Decision:
+        """A problem may come back with an earlier `new_after`, or be rejected."""
+        if "problem" not in decision:
+            return decision
+        cutoff = None if wanted.include_edited else wanted.cutoff
+        last_new, inputs = None, (self._environments, self._timeout, decision["problem"])
+        for moment in sorted(set(filter(None, (cutoff, row["new_after"])))):
+            try:
+                where = self._journal.recall(self._passing, *inputs, moment)
+            except SourceError as error:
+                name = self._repository["repository_name"]
+                return decision | {"warning": f"{name}: its old versions were not tried: {error}"}
+            if where and moment == cutoff:
+                return {"step": REMEMBERED, "reason": f"its version of {where} passes"}
+            if where:
+                return decision | {"new_after": last_new}
+            last_new = moment
+        return decision
+
+    def _passing(self, _environments: object, timeout: float, record: Row, at: datetime) -> str:
+        """Where a version stood that passes, alone or with its context, if one does."""
+        problem = problem_from(record, "", is_ours=True)
+        revision, files = self._as_of(at)
+        prover = Prover(problem, self._environments, Sandboxes(self._pool), timeout)
+        defines = re.compile(rb"\bclass +%s\b" % problem.class_name.encode())
+        paths = [path for path, data in files.items() if defines.search(data)]
+        paths.sort(key=lambda path: path != problem.provenance.file_path)
+        for path in paths[:_MOST_NAMESAKES]:
+            for code in _answers_in(files[path], problem.class_name):
+                trial = prover.trial()
+                if prover.protocol.passes(trial.execute(code), trial.reference):
+                    return f"{revision:.12} in {path}"
+        return ""
+
+    def _as_of(self, moment: datetime) -> tuple[str, dict[str, bytes]]:
+        with self._lock:
+            try:
+                self._origin = self._origin or self._stack.enter_context(self._opening)
+            except SourceError as error:
+                self._origin = error
+            if isinstance(self._origin, SourceError):
+                raise self._origin
+            if not isinstance(found := self._origin.as_of(moment), Revision):
+                return "", {}
+            if found.id not in self._files:
+                self._files[found.id] = self._origin.read(found).files
+            return str(found.id), self._files[found.id]
+
+    def close(self) -> None:
+        self._stack.close()
+
+
+def _answers_in(data: bytes, name: str) -> list[str]:
+    with suppress(UnreadableFileError):
+        if row := class_row(decode(data), name):
+            code = row["human_written_code"]
+            return list(dict.fromkeys([f"{code}\n", f"{module_of(row, code)}\n"]))
+    return []

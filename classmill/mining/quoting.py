@@ -1,0 +1,103 @@
+"""Quote a problem's tests: their text, with the helpers that they use, and their titles."""
+
+import ast
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple
+
+from classmill.core.errors import UnreadableFileError
+from classmill.extract.syntax.decode import decode
+from classmill.extract.text import SourceText
+from classmill.problems.code import Function, header_of, module_level, nodes_in, tree_of
+from classmill.problems.names import supplied
+
+_SET_UP = ("setUp", "setUpClass", "setup_method", "setup_class", "asyncSetUp")
+_LONGEST_HELPER, _LONGEST_TITLE = 600, 200
+
+
+class Quote(NamedTuple):
+    helpers: tuple[str, ...]
+    header: str  # of its class, with the helpers that stand there
+    test: str
+    title: str
+
+    @property
+    def text(self) -> str:
+        return joined([self])
+
+
+def joined(quotes: Iterable[Quote]) -> str:
+    """What several share is shown once."""
+    quotes = list(dict.fromkeys(quotes))
+    by_header: dict[str, list[str]] = {}
+    for quote in quotes:
+        by_header.setdefault(quote.header, []).append(quote.test)
+    helpers = dict.fromkeys(helper for quote in quotes for helper in quote.helpers)
+    return "\n\n".join([*helpers, *(h + "\n\n".join(tests) for h, tests in by_header.items())])
+
+
+class _File:
+    def __init__(self, text: str) -> None:
+        self._source, self._tree = SourceText(text), tree_of(text) or ast.Module([], [])
+
+    def quote(self, names: list[str]) -> Quote | None:
+        """A test that its class inherits is found if only one class of the file defines it."""
+        holders: list[ast.Module | ast.ClassDef] = [self._tree, *nodes_in(self._tree, ast.ClassDef)]
+        found = [(h, n) for h in holders for n in h.body if getattr(n, "name", "") == names[-1]]
+        own = [one for one in found if [getattr(one[0], "name", "")] == (names[-2:-1] or [""])]
+        if not (own or len(found) == 1):
+            return None
+        holder, test = (own or found)[-1]
+        if not isinstance(test, Function):
+            return None
+        header, indent, used = "", "", list[ast.stmt]([test])
+        if isinstance(holder, ast.ClassDef):
+            members = self._needed(holder.body, [test], _SET_UP)
+            indent, used = "    ", [test, *members]
+            texts = (f"{self._source.statement(one, indent)}\n\n" for one in members)
+            header = header_of(holder) + "".join(texts)
+        helpers = map(self._source.statement, self._needed(module_level(self._tree), used, ()))
+        return Quote(
+            tuple(helpers), header, self._source.statement(test, indent), _title(holder, test)
+        )
+
+    def _needed(
+        self, offered: Iterable[ast.stmt], users: list[ast.stmt], always: Iterable[str]
+    ) -> list[ast.stmt]:
+        """The short ones that the users name. A fixture is named as a parameter."""
+        nodes = [node for user in users for node in ast.walk(user)]
+        names = {getattr(node, field, "") for node in nodes for field in ("id", "attr", "arg")}
+        kinds = Function | ast.ClassDef | ast.Assign | ast.AnnAssign
+        named = (n for n in offered if isinstance(n, kinds) and supplied(n, "") & {*names, *always})
+        return [n for n in named if n not in users and len(ast.unparse(n)) <= _LONGEST_HELPER]
+
+
+def _title(holder: ast.AST, test: Function) -> str:
+    group = re.sub(r"^Test|Tests?(?:Case)?$", "", getattr(holder, "name", "")).strip("_")
+    name = re.sub(r"^test_*", "", test.name)
+    about = " ".join((ast.get_docstring(test) or "").partition("\n\n")[0].split())
+    return f"{group and f'{group}: '}{name}{about and f' - {about}'}"[:_LONGEST_TITLE]
+
+
+def quotes_in_module(test: str, test_ids: Iterable[str]) -> dict[str, Quote]:
+    file = _File(test)
+    return {one: quote for one in test_ids if (quote := file.quote(one.split(".")))}
+
+
+def quotes_in_tree(
+    tree: Mapping[str, bytes], root: str, test_ids: Iterable[str]
+) -> dict[str, Quote]:
+    @cache
+    def quote(test_id: str) -> Quote | None:
+        path, *names = test_id.split("::")
+        return file_at(path).quote(names) if names else None
+
+    @cache
+    def file_at(path: str) -> _File:
+        with suppress(UnreadableFileError):
+            return _File(decode(tree.get(root + path, b"")))
+        return _File("")
+
+    return {one: found for one in test_ids if (found := quote(one.partition("[")[0]))}

@@ -1,0 +1,41 @@
+"""How many distinct calls tests make. A table of a few would pass for the class."""
+
+import ast
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from classmill.extract.syntax.nodes import is_string_statement
+from classmill.extract.syntax.parse import parse
+from classmill.harness.inside.probing import MARK
+from classmill.harness.outcomes import Reach
+from classmill.harness.switches import outer_functions
+
+_FIRST_MARK, _MARKS = 10_000, 9_000  # above those of any class
+_SOURCE = (Path(__file__).with_name("inside") / "calls.py").read_text("utf-8")
+# In names of its own, as the class's module may have other meanings for the builtins.
+_NOTING = f"(lambda names: exec({_SOURCE!r}, names) or names['Noting'])({{}})"
+# The constructor is given, so what it calls is a case. The others see the object half made.
+_NO_CASES = frozenset(
+    "__init__ __new__ __del__ __getattribute__ __init_subclass__ __set_name__".split()
+)
+
+
+def with_cases(marked_code: str) -> str:
+    tree = parse(marked_code)
+    for method in (one for one in outer_functions(tree) if one.name not in _NO_CASES):
+        given = method.args
+        parameters = *given.posonlyargs, *given.args, given.vararg, *given.kwonlyargs, given.kwarg
+        call = f"__case__({method.name!r}, {', '.join(one.arg for one in parameters if one)})"
+        method.body.insert(is_string_statement(method.body[0]), ast.parse(call).body[0])
+    return f"__case__ = {_NOTING}({MARK}, {_FIRST_MARK}, {_MARKS})\n{ast.unparse(tree)}"
+
+
+def cases_apart(reach: Reach) -> Reach:
+    cases = frozenset(mark for mark in reach.marks if mark >= _FIRST_MARK)
+    return reach._replace(marks=reach.marks - cases, cases=cases)
+
+
+def count_cases(reaches: Mapping[str, Reach], shown: Collection[str] = ()) -> int:
+    """Those that none of the `shown` tests makes."""
+    known = set().union(*(reaches[test].cases for test in shown))
+    return len(set().union(*(reach.cases for reach in reaches.values())) - known)

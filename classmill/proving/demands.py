@@ -1,0 +1,70 @@
+"""What tests demand that a prompt does not show, and the fewest short tests that would show it."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from classmill.harness.outcomes import Reach
+from classmill.problems.code import Function
+from classmill.proving.cases import count_cases
+from classmill.proving.constants import Constant, constants_of, reveals
+from classmill.proving.proof import Prover
+
+_LONGEST_EXAMPLE, _LONGEST_IN_ALL = 1_500, 6_000
+
+
+class Revealed(NamedTuple):
+    examples: list[str]
+    hidden: list[str]
+
+
+def demanded(
+    prover: Prover, reaches: Mapping[str, Reach], methods: Collection[Function], shown: str
+) -> list[Constant]:
+    constants = constants_of(prover.marked, methods, shown)
+    edits = {one.edit: _reaching(one, reaches) for one in constants}
+    killers = prover.catch({edit: tests for edit, tests in edits.items() if tests}, reaches, ())
+    return [one for one in constants if killers.get(one.edit)]
+
+
+def _reaching(constant: Constant, reaches: Mapping[str, Reach]) -> list[str]:
+    return [test for test, reach in reaches.items() if reach.marks & constant.marks]
+
+
+def reveal(
+    prover: Prover,
+    reaches: Mapping[str, Reach],
+    constants: list[Constant],
+    sources: Mapping[str, str],
+    shown: str,
+    least_unseen: int,
+) -> Revealed:
+    """An example reveals a constant if it fails without it, and spells out its words.
+
+    `sources` has the text of each test that can be shown. Tests with one text are shown together.
+    """
+    short = {t: one for t, one in sources.items() if t in reaches and len(one) <= _LONGEST_EXAMPLE}
+    known = shown.lower()
+
+    def candidates(constant: Constant) -> list[str]:
+        unknown = [word for word in map(str.lower, constant.words) if word not in known]
+        tests = (test for test in _reaching(constant, reaches) if test in short)
+        fitting = (test for test in tests if all(word in short[test].lower() for word in unknown))
+        return sorted(fitting, key=lambda test: len(short[test]))
+
+    # A test that has caught one is tried first for the next, so the hardest to show go first.
+    options = sorted(((candidates(one), one) for one in constants), key=lambda one: len(one[0]))
+    killers = prover.catch({one.edit: tests for tests, one in options if tests}, reaches, ())
+    texts: list[str] = []
+    hidden = []
+    for constant in sorted(constants, key=lambda one: one.is_guessable):
+        text = short.get(killers.get(constant.edit) or "")
+        if text in texts or (constant.words and reveals("\n".join(texts), constant.label)):
+            continue
+        more = [*texts, text or ""]
+        unseen = count_cases(reaches, [test for test in short if short[test] in more])
+        if text and sum(map(len, more)) <= _LONGEST_IN_ALL and unseen >= least_unseen:
+            texts.append(text)
+        elif not constant.is_guessable:
+            hidden.append(constant)
+    labels = [c.label for c in hidden if not (c.words and reveals("\n".join(texts), c.label))]
+    return Revealed([test for test in reaches if short.get(test) in texts], labels)

@@ -1,0 +1,1 @@
+"""Code that runs beside a class, in the sandbox's Python."""

@@ -1,0 +1,13 @@
+"""Whether a class's code stands again where its solver can read it, as an async variant does."""
+
+from collections.abc import Container
+
+from classmill.extract.pieces import Pieces
+
+_SHARE_OF_A_TWIN = 0.6
+
+
+def twin_in(pieces: Pieces, keys: Container[int], place: str) -> str | None:
+    """The reason to reject it. `keys` are those of the pieces in that place."""
+    share = pieces.share_in(keys)
+    return f"{share:.0%} of its code stands again in {place}" if share >= _SHARE_OF_A_TWIN else None
