@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 
+from classmill.extract.syntax.unparse import unparse
 from classmill.extract.syntax.validity import compiles
 from classmill.extract.text import SourceText
 from classmill.problems.code import (
@@ -139,17 +140,15 @@ def _replaced(tree: ast.Module, skeleton: FusedSkeleton) -> Iterator[str]:
     patchers = {"patch", *(alias.asname for alias in aliases if alias.name == "patch")}
     for node in ast.walk(tree):
         if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
-            root = ast.unparse(node).partition(".")[0]
+            root = unparse(node).partition(".")[0]
             is_method = (
                 node.attr in skeleton.methods and not skeleton.methods[node.attr].decorator_list
             )
-            if root in imported or (is_method and ast.unparse(node.value) != "self"):
-                yield ast.unparse(node)
+            if root in imported or (is_method and unparse(node.value) != "self"):
+                yield unparse(node)
         elif isinstance(node, ast.Call):
-            path = ast.unparse(node.func).split(".")
-            given = [
-                str(a.value) if isinstance(a, ast.Constant) else ast.unparse(a) for a in node.args
-            ]
+            path = unparse(node.func).split(".")
+            given = [str(a.value) if isinstance(a, ast.Constant) else unparse(a) for a in node.args]
             if path[-1] in patchers or path[-1] == "setattr" or patchers.intersection(path[-2:-1]):
                 is_pair = path[-1] in ("object", "setattr")
                 yield ".".join(given[: 1 + is_pair]) or "something"

@@ -36,7 +36,7 @@ def stored_pieces(store: Store, shard: Shard | None) -> pl.DataFrame:
 def standings(code: str, pieces: pl.DataFrame) -> list[Standing]:
     """Oldest first."""
     own = Pieces(code)
-    found = pieces.filter(pl.col("key").is_in([one.key for one in own.pieces]))
+    found = pieces.filter(pl.col("key").is_in(own.keys))
     places: dict[int, Place] = {
         key: (at, revision, path) for key, at, revision, path in found.rows()
     }

@@ -25,6 +25,8 @@ _TOKEN = re.compile(
     re.S,
 )
 _DEFINITION = re.compile(r"\n(?=[ \t]*+(?:def|class|async def) )")
+_START = re.compile(r"([ \t]*)(?:class +(\w+))?")
+_CAST = re.compile(rf"(?: _)? cast\({_OPEN}")
 _FIELD = re.compile(r"\{[^{}]*\}")
 _UNSEEN = re.compile(r"[\0-\x20\\\"']")
 _VARIABLES = re.compile(" _(?: _)+")
@@ -37,6 +39,8 @@ _BUILTINS = frozenset(
 )
 _LONG_STATEMENT, _ONE_ITEM_IN, _MOST_REMEMBERED = 30, 4, 50_000
 _WITHOUT_MARKS = str.maketrans("", "", _OPEN + _CLOSE + _COLON + _COMMA + _QUOTED + "\f")
+
+Definition = tuple[str, str]  # the name of the outermost class that it is part of, and its text
 
 
 class Block(NamedTuple):
@@ -86,8 +90,14 @@ class _Spellings(dict[str, str]):
 _IN_FUNCTIONS, _IN_CLASSES = _Spellings(keeps_names=False), _Spellings(keeps_names=True)
 
 
-def definitions_in(text: str) -> Iterator[str]:
-    return cut_before(_DEFINITION, text)
+def definitions_in(text: str) -> Iterator[Definition]:
+    owner, outer = "", 0
+    for part in cut_before(_DEFINITION, text):
+        start = _START.match(part)
+        indent, name = start.groups() if start else ("", None)
+        if not owner or len(indent) <= outer:
+            owner, outer = name or "", len(indent)
+        yield owner, part
 
 
 def cut_before(line_start: re.Pattern[str], text: str) -> Iterator[str]:
@@ -110,6 +120,8 @@ def blocks_of(definition: str) -> list[Block]:
         if first in ("def", "class"):
             name = text.translate(_WITHOUT_MARKS).split()[1:2] or [""]
             blocks.append(Block(name[0] if name[0][:2] == "__" else name[0].lstrip("_"), []))
+            if first == "class":  # so that one with no other code is still known by its name
+                blocks.insert(-1, Block(blocks[-1].name, [" class"]))
             outer = indent
         elif first not in _NO_CODE and (parts := _parts_of(text)):
             if indent <= outer:
@@ -152,6 +164,7 @@ def _statements(spelled: str) -> Iterator[tuple[int, str, str]]:
         if depth > 0:
             continue
         text, depth, parts = "".join(parts).lstrip("\f"), 0, []
+        text = _without_casts(text) if " cast(" in text else text
         while True:
             first = text.lstrip(_OPEN)[1:].partition(" ")[0].rstrip("\1\2\3\4")
             if first not in _HEADERS or text[-1] == _COLON:
@@ -164,6 +177,14 @@ def _statements(spelled: str) -> Iterator[tuple[int, str, str]]:
             value = _outside_brackets(text, " =")
             text = found[0] + (text[value:] if value >= 0 else "")
         yield indent, first, text
+
+
+def _without_casts(text: str) -> str:
+    """The first argument of `typing.cast` is an annotation."""
+    while found := _CAST.search(text):
+        rest = text[found.end() :]
+        text = text[: found.start()] + _OPEN + rest[_outside_brackets(rest, _COMMA) + 1 :]
+    return text
 
 
 def _outside_brackets(text: str, wanted: str) -> int:

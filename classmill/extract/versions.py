@@ -8,7 +8,7 @@ from classmill.core.errors import UnreadableFileError
 from classmill.extract.file import file_fingerprints, skipped
 from classmill.extract.pieces import keys_in
 from classmill.extract.records import SkippedFile
-from classmill.extract.statement_tokens import cut_before, definitions_in
+from classmill.extract.statement_tokens import Definition, cut_before, definitions_in
 from classmill.extract.syntax.decode import decode
 
 _TOP_LEVEL = re.compile(r"\n(?=@|class |def |async def )")
@@ -44,7 +44,7 @@ def read_versions(path: str, versions: Sequence[Version], joined: bytes) -> list
 class _Reader:
     def __init__(self, path: str) -> None:
         self._path = path
-        self._definitions: set[str] = set()
+        self._definitions: set[Definition] = set()
         self._fingerprints: dict[str, list[str] | SkippedFile] = {}  # by a top-level definition
         self._newest: dict[str, set[str]] = {}  # by its name
         self._diverged: set[str] = set()

@@ -5,6 +5,7 @@ import copy
 from collections.abc import Iterable
 
 from classmill.extract.syntax.nodes import is_string_statement
+from classmill.extract.syntax.unparse import unparse
 from classmill.generation.offers import Offer, attributes_in, offer_in
 from classmill.generation.pieces import Piece, pieces_of
 from classmill.problems.code import (
@@ -79,7 +80,7 @@ class Assembly:
         has_self = [first_parameter(one) == "self" for one in (given, node)]
         if node.decorator_list or has_self[0] != has_self[1] or len(places) > 1:
             return definitions
-        lines = [f"@{ast.unparse(one)}" for one in given.decorator_list]
+        lines = [f"@{unparse(one)}" for one in given.decorator_list]
         return pieces_of("\n".join([*lines, definitions[0].text()]))
 
     def _without_clashes(self, offer: Offer) -> Offer:
@@ -126,7 +127,7 @@ class Assembly:
         ]
         if added:
             constructor.body += added
-            (changed,) = pieces_of(ast.unparse(constructor))
+            (changed,) = pieces_of(unparse(constructor))
             for pieces in (self._members, self._written):
                 pieces[:] = [changed if piece == ours[0] else piece for piece in pieces]
             if changed not in self._written:
@@ -228,4 +229,4 @@ def _renamed(
             one.id = reached.get(one.id, one.id)
         elif isinstance(one, ast.Attribute):
             one.attr = attributes.get(one.attr, one.attr)
-    return piece if ast.dump(node) == ast.dump(piece.node) else pieces_of(ast.unparse(node))[0]
+    return piece if ast.dump(node) == ast.dump(piece.node) else pieces_of(unparse(node))[0]

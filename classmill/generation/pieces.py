@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from classmill.extract.syntax.unparse import unparse
 from classmill.extract.text import SourceText
 from classmill.problems.code import Function, tree_of
 from classmill.replies.code import after_thinking, parts_of
@@ -33,7 +34,7 @@ class Piece(NamedTuple):
         """As written. What is inside a string does not move."""
         text = self.source.statement(self.node, indent)
         if re.search(r"(?m)^\s*\\$|\f", text):  # these take part in the indentation
-            plain = pieces_of(ast.unparse(self.node))[0]
+            plain = pieces_of(unparse(self.node))[0]
             return plain.source.statement(plain.node, indent)
         return text
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from classmill.extract.syntax.decode import decode, encoding_of
 from classmill.extract.syntax.nodes import is_string_statement
 from classmill.extract.syntax.parse import parse
+from classmill.extract.syntax.unparse import unparse
 from classmill.extract.text import SourceText
 from classmill.problems.code import (
     Function,
@@ -92,7 +93,7 @@ class ProjectFile:
         top, kept = [], [prelude] if prelude else []
         for node in (own if one is holder else one for one in tree.body):
             if _is_future(node) or "*" in _imports_of(node):
-                top.append(ast.unparse(node))
+                top.append(unparse(node))
             elif isinstance(node, _Import):
                 kept += _new_imports(node, defined, renamed)
             elif node is own or not (
@@ -147,7 +148,7 @@ def _new_imports(node: _Import, defined: set[str], renamed: dict[str, str]) -> l
             continue
         elif bound in defined:
             continue
-        found.append(ast.unparse(one))
+        found.append(unparse(one))
     return found
 
 
@@ -166,4 +167,4 @@ def _with_names(text: str, renamed: dict[str, str]) -> str:
                 )
             return self.generic_visit(node)
 
-    return ast.unparse(Renaming(renamed).visit(parse(text)))
+    return unparse(Renaming(renamed).visit(parse(text)))

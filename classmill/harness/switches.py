@@ -6,6 +6,7 @@ from typing import Any
 
 from classmill.extract.syntax.nodes import is_string_statement
 from classmill.extract.syntax.parse import parse
+from classmill.extract.syntax.unparse import unparse
 from classmill.harness.base import Edit
 from classmill.problems.code import Function, tree_of
 
@@ -39,7 +40,7 @@ def with_switches(code: str, edits: Sequence[Edit]) -> tuple[str, dict[Edit, int
         docstring = method.body[:1] if is_string_statement(method.body[0]) else []
         (removal := _Undeclared()).of(method)
         method.body = [*docstring, *removal.declarations, *body]
-    return ast.unparse(ast.fix_missing_locations(tree)), numbers
+    return unparse(ast.fix_missing_locations(tree)), numbers
 
 
 class _Undeclared(ast.NodeTransformer):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from classmill.core.errors import UnreadableFileError
 from classmill.extract.syntax.decode import decode
+from classmill.extract.syntax.unparse import unparse
 from classmill.extract.text import SourceText
 from classmill.problems.code import Function, header_of, module_level, nodes_in, tree_of
 from classmill.problems.names import supplied
@@ -71,7 +72,7 @@ class _File:
         names = {getattr(node, field, "") for node in nodes for field in ("id", "attr", "arg")}
         kinds = Function | ast.ClassDef | ast.Assign | ast.AnnAssign
         named = (n for n in offered if isinstance(n, kinds) and supplied(n, "") & {*names, *always})
-        return [n for n in named if n not in users and len(ast.unparse(n)) <= _LONGEST_HELPER]
+        return [n for n in named if n not in users and len(unparse(n)) <= _LONGEST_HELPER]
 
 
 def _title(holder: ast.AST, test: Function) -> str:

@@ -11,6 +11,7 @@ from typing import TypeVar
 from classmill.core.errors import UnreadableFileError
 from classmill.core.textfiles import encodable
 from classmill.extract.syntax.parse import PARSING, parse
+from classmill.extract.syntax.unparse import unparse
 from classmill.extract.text import SourceText
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -114,7 +115,7 @@ def header_of(node: ast.ClassDef) -> str:
     """Its decorators and its `class` line."""
     empty = copy.copy(node)
     empty.body = [ast.Pass()]
-    return ast.unparse(empty).removesuffix("    pass")
+    return unparse(empty).removesuffix("    pass")
 
 
 def is_static(function: Function) -> bool:
@@ -134,7 +135,7 @@ def is_empty(function: Function) -> bool:
 def import_lines(code: str) -> list[str]:
     """Its top-level imports."""
     imports = (node for node in statements_of(code) if isinstance(node, Import))
-    return [ast.unparse(node) for node in imports if getattr(node, "module", "") != "__future__"]
+    return [unparse(node) for node in imports if getattr(node, "module", "") != "__future__"]
 
 
 def required_modules(code: str) -> set[str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from classmill.extract.syntax.nodes import is_string_statement
 from classmill.extract.syntax.parse import parse
+from classmill.extract.syntax.unparse import unparse
 from classmill.harness.inside.probing import MARK
 from classmill.harness.outcomes import Reach
 from classmill.harness.switches import outer_functions
@@ -27,7 +28,7 @@ def with_cases(marked_code: str) -> str:
         parameters = *given.posonlyargs, *given.args, given.vararg, *given.kwonlyargs, given.kwarg
         call = f"__case__({method.name!r}, {', '.join(one.arg for one in parameters if one)})"
         method.body.insert(is_string_statement(method.body[0]), ast.parse(call).body[0])
-    return f"__case__ = {_NOTING}({MARK}, {_FIRST_MARK}, {_MARKS})\n{ast.unparse(tree)}"
+    return f"__case__ = {_NOTING}({MARK}, {_FIRST_MARK}, {_MARKS})\n{unparse(tree)}"
 
 
 def cases_apart(reach: Reach) -> Reach:

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from classmill.extract.syntax.unparse import unparse
 from classmill.harness.base import Edit
 from classmill.problems.code import Function, nodes_in
 from classmill.proving.disguise import messages_in, unshown_fields
@@ -97,7 +98,7 @@ def _with_value(site: ast.expr, value: Any) -> str:
     site = copy.deepcopy(site)
     for node in nodes_in(site, ast.Constant):
         node.value = _changed(value) if repr(node.value) == repr(value) else node.value
-    return f"({ast.unparse(site)})"
+    return f"({unparse(site)})"
 
 
 def constants_of(marked: MarkedClass, methods: Collection[Function], shown: str) -> list[Constant]:

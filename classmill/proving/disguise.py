@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from classmill.extract.syntax.parse import parse
+from classmill.extract.syntax.unparse import unparse
 from classmill.problems.code import Function, fields_in, nodes_in
 
 _LOGS = frozenset("debug info warning warn error exception critical log".split())
@@ -39,7 +40,7 @@ def disguised(code: str, shown: str) -> str:
                 node.value = f"{node.value!s}_renamed"
             return self.generic_visit(node)
 
-    return ast.unparse(Disguising().visit(tree))
+    return unparse(Disguising().visit(tree))
 
 
 def _reworded(message: ast.expr) -> ast.Constant:

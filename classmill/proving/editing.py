@@ -18,9 +18,9 @@ class Editor:
 
     def replace(self, first: Any, text: str, last: Any = None) -> Edit:
         """One node, or the statements from `first` to `last`."""
-        last, decorators = last or first, getattr(first, "decorator_list", None)
-        line = decorators[0].lineno if decorators else first.lineno
-        start = self._offset(line, first.col_offset)
+        last, start = last or first, self._offset(first.lineno, first.col_offset)
+        for decorator in getattr(first, "decorator_list", ())[:1]:
+            start = self._code.rindex("@", 0, self._offset(decorator.lineno, decorator.col_offset))
         return Edit(start, self._offset(last.end_lineno, last.end_col_offset), text)
 
     def before(self, statement: Any, text: str) -> Edit:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from classmill.extract.syntax.nodes import is_string_statement
 from classmill.extract.syntax.parse import parse
+from classmill.extract.syntax.unparse import unparse
 from classmill.harness.inside.probing import MARK
 from classmill.harness.switches import outer_functions
 from classmill.problems.code import split_at_class
@@ -39,7 +40,7 @@ class MarkedClass:
 
     @cached_property
     def marked_code(self) -> str:
-        return ast.unparse(ast.fix_missing_locations(self._marked))
+        return unparse(ast.fix_missing_locations(self._marked))
 
     def _new(self) -> int:
         self.end += 1

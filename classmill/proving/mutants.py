@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from classmill.extract.syntax.nodes import is_string_statement
 from classmill.extract.syntax.parse import parse
+from classmill.extract.syntax.unparse import unparse
 from classmill.harness.base import Edit
 from classmill.harness.switches import outer_functions
 from classmill.problems.code import Function, nodes_in
@@ -55,7 +56,7 @@ def _ignoring_an_argument(method: Function) -> Iterator[str]:
     pairs = zip(positional, given.defaults[::-1], strict=False)
     for parameter, default in (*pairs, *zip(given.kwonlyargs, given.kw_defaults, strict=True)):
         if parameter.arg in used and isinstance(default, ast.Constant | ast.Attribute):
-            yield f"{parameter.arg} = {ast.unparse(default)}"
+            yield f"{parameter.arg} = {unparse(default)}"
 
 
 def statements_in_methods(node: ast.AST, is_in_method: bool = False) -> Iterator[ast.stmt]:
@@ -84,17 +85,17 @@ def _changes(statement: ast.stmt) -> Iterator[tuple[Any, str]]:
     if isinstance(statement, ast.Continue):
         yield statement, "break"
     elif isinstance(statement, ast.AugAssign) and type(statement.op) in _SWAPS:
-        yield statement, ast.unparse(_swapped(statement))
+        yield statement, unparse(_swapped(statement))
     elif isinstance(statement, ast.Return) and not isinstance(statement.value, ast.Constant | None):
         yield statement, "return None"
     elif isinstance(statement, ast.If | ast.While) and not isinstance(
         statement.test, ast.Constant | ast.UnaryOp
     ):
-        yield statement.test, f"(not ({ast.unparse(statement.test)}))"
+        yield statement.test, f"(not ({unparse(statement.test)}))"
     if not isinstance(statement, ast.Raise):
         for node in _expressions(statement):
             if (changed := _changed(node)) is not None:
-                yield node, f"({ast.unparse(changed)})"
+                yield node, f"({unparse(changed)})"
 
 
 def _expressions(node: ast.AST) -> Iterator[ast.expr]:

@@ -126,9 +126,11 @@ def _by_contexts(classes: pl.DataFrame, references: pl.DataFrame) -> dict[str, D
     solutions = references.filter(~pl.col("class_id").str.starts_with(STDLIB))
     solutions = solutions.filter(pl.col("human_written_code").str.len_chars() >= _SHORTEST_HELD)
     names = dict(solutions.select("human_written_code", "class_id").rows())
+    if not names:
+        return {}
     around = pl.concat_str("context", "context_after", ignore_nulls=True)
     held = classes.select("class_id", around.str.extract_many(list(names)).list.first())
-    found = held.drop_nulls().rows() if names else ()
+    found = held.drop_nulls().rows()
     return {one: ("contaminated", names[code], 1.0, "its context holds it") for one, code in found}
 
 

@@ -5,7 +5,8 @@ SELECT
     count(*) FILTER (failure_kind = 'structure') AS structure,
     count(*) FILTER (failure_kind = 'dependency') AS dependency,
     count(*) FILTER (failure_kind = 'timeout') AS timeout,
-    count(*) FILTER (failure_kind = 'logic') AS logic
+    count(*) FILTER (failure_kind = 'logic') AS logic,
+    count(*) FILTER (failure_kind = 'tampering') AS tampering
 FROM (
     UNPIVOT (
         SELECT group_id, passed, failure_kind, run_id AS run,

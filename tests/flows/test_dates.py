@@ -2,8 +2,14 @@ from datetime import datetime
 
 import pytest
 
+from classmill.release.gate import comparable_release
+from classmill.store.frames import from_parquet, to_parquet
+from classmill.store.releases import all_releases
 from tests.support.commands import column, query, tables
+from tests.support.old_code import class_of, function
+from tests.support.releases import MIT, cut
 from tests.support.repositories import Repository, one_class
+from tests.support.stores import open_store
 
 FIRST, SECOND = "2021-01-01", "2023-01-01"
 
@@ -43,26 +49,17 @@ def test_old_new_moved_and_young_classes_for_two_cutoffs(cli, new_repository):
     young.commit({"late.py": one_class("YoungLate")}, "2024-06-01")
 
     cli("build", old.source, young.source, "--updated-after", FIRST)
+    # Each commit is at noon on the first of a month, so that midnight is the last without it.
+    days = {"Middle": "2022-01-01", "YoungEarly": "2022-06-01", "YoungLate": "2024-06-01"}
+    days |= dict.fromkeys(("New", "Edited"), "2024-01-01")
     unchanged = dict.fromkeys(("Old", "Moved", "Alias", "Restyled"), ("2020-01-01", None))
-    assert dates() == {
-        **unchanged,
-        **dict.fromkeys(("Middle", "New", "Edited"), ("2024-01-01", FIRST)),
-        **dict.fromkeys(("YoungEarly", "YoungLate"), ("2024-06-01", FIRST)),
-    }
+    assert dates() == unchanged | {name: (day, day) for name, day in days.items()}
     assert query("SELECT history_is_younger FROM repositories ORDER BY repository_name") == [
         (False,),
         (True,),
     ]
 
     assert cli.json("refresh", "--updated-after", SECOND)["files_extracted"] == 0
-    assert dates() == {
-        **unchanged,
-        "Middle": ("2022-01-01", FIRST),
-        "YoungEarly": ("2022-06-01", FIRST),
-        **dict.fromkeys(("New", "Edited"), ("2024-01-01", SECOND)),
-        "YoungLate": ("2024-06-01", SECOND),
-    }
-
     cli("build", old.source, young.source, "--updated-after", SECOND, "--store", "other")
     cli("refresh", "--updated-after", FIRST, "--store", "other")
     assert tables("other") == tables()
@@ -90,7 +87,7 @@ def test_a_branch_counts_from_when_it_was_merged(cli, new_repository):
     repository.git("checkout", "main")
     repository.git("merge", "--no-ff", "--no-edit", "side", date="2022-01-01")
     cli("build", repository.source, "--updated-after", FIRST)
-    assert dates() == {"Old": ("2020-01-01", None), "Side": ("2022-01-01", FIRST)}
+    assert dates() == {"Old": ("2020-01-01", None), "Side": ("2022-01-01", "2022-01-01")}
 
 
 def test_a_class_in_a_file_that_did_not_parse_is_not_called_new(cli, new_repository):
@@ -98,7 +95,7 @@ def test_a_class_in_a_file_that_did_not_parse_is_not_called_new(cli, new_reposit
     repository.commit({"a.py": one_class("Hidden") + "print 'x'\n"}, "2020-01-01")
     repository.commit({"a.py": one_class("Hidden") + one_class("New")}, "2022-01-01")
     cli("build", repository.source, "--updated-after", FIRST)
-    assert dates() == {"Hidden": ("2022-01-01", None), "New": ("2022-01-01", FIRST)}
+    assert dates() == {"Hidden": ("2022-01-01", None), "New": ("2022-01-01", "2022-01-01")}
 
 
 def test_a_shallow_clone_is_not_taken_for_a_young_history(cli, tmp_path):
@@ -133,7 +130,98 @@ def test_a_package_is_compared_with_its_last_release_before_the_cutoff(cli, inde
     index.publish("p", "3.0", {"m.py": old + two + new}, "2022-01-01")
     cli("build", "pypi:p", "--updated-after", FIRST)
     seen = ("2020-01-01", None)
-    assert dates() == {"Old": seen, "Two": seen, "New": ("2022-01-01", FIRST)}
+    assert dates() == {"Old": seen, "Two": seen, "New": ("2022-01-01", "2022-01-01")}
+
+
+def new_after(store=None):
+    return dict(query("SELECT name, new_after::DATE::TEXT FROM classes", store))
+
+
+def test_old_code_is_not_new_in_another_shape(cli, new_repository):
+    repository, cutoff = new_repository("r"), "2025-01-15"
+    files = {
+        "a.py": class_of("Edited", "ash") + class_of("Whole", "elm", "fir", "oak"),
+        "b.py": class_of("One", "yew") + class_of("Two", "bay") + class_of("Before", "fig"),
+        "tests/test_c.py": function("gum") + "print 'not Python 3'\n",
+    }
+    repository.commit(files, "2024-12-01")
+    repository.commit(
+        {"march.py": class_of("March", "teak"), "gone.py": function("ivy")}, "2025-03-10"
+    )
+    cli("build", repository.source, "--updated-after", cutoff)
+    files = {
+        "a.py": class_of("Edited", "ash").replace("found = []", "found: list[int] = []")
+        + class_of("Split", "elm", "new"),
+        "b.py": class_of("Merged", "yew", "bay") + class_of("Renamed", "fig", "kiwi"),
+        "c.py": class_of("Wrapped", "gum")
+        .replace("found", "self.found")
+        .replace("self.found in", "found in"),
+        "march.py": class_of("March", "teak", "lime"),
+        "gone.py": None,
+    }
+    repository.commit(files, "2025-05-20")
+    mostly_new = class_of("Fresh", "oak", "pear", "plum", "date", "palm")
+    repository.commit({"d.py": mostly_new + class_of("Restored", "ivy")}, "2025-07-04")
+    cli("refresh")
+    assert new_after() == {
+        **dict.fromkeys(("Edited", "Split", "Merged", "Renamed", "Wrapped")),
+        "March": "2025-03-01",
+        "Restored": "2025-03-01",
+        "Fresh": "2025-07-01",
+    }
+    assert dates()["March"] == ("2025-05-20", "2025-05-01")
+    cli("build", repository.source, "--updated-after", cutoff, "--store", "at-once")
+    assert new_after("at-once") == new_after()
+    shown = cli.json("show", "Split")
+    assert shown["old_share"] == pytest.approx(0.5) == shown["old_code"][0]["share"]
+    assert "50% stood in a.py by 2024-12-01" in cli("show", "Split").out
+
+
+def test_a_release_that_cannot_be_read_costs_only_its_month(cli, index):
+    index.publish("p", "1", {"m.py": class_of("Old", "ash")}, "2020-01-01")
+    index.add("p", "p-2.tar.gz", b"not an archive", "2021-03-10")
+    index.publish("p", "3", {"m.py": class_of("New", "elm")}, "2021-06-10")
+    cli("build", "pypi:p", "--updated-after", FIRST)
+    assert new_after() == {"New": "2021-03-01"}
+
+
+def test_stored_classes_stay_old_when_history_is_rewritten(cli, new_repository):
+    repository = new_repository("r")
+    repository.commit({"a.py": class_of("Old", "ash")}, "2020-01-01")
+    cli("build", repository.source)
+    repository.git("update-ref", "-d", "HEAD")
+    repository.commit(
+        {"a.py": class_of("Old", "ash", "elm") + class_of("New", "fir")}, "2022-01-01"
+    )
+    cli("refresh")
+    assert new_after() == {"Old": None, "New": "2020-01-01"}
+
+
+def test_a_store_from_before_new_after_warns_until_it_is_refreshed(cli, index):
+    index.publish("p", "1", {"m.py": class_of("Edited", "ash")} | MIT, "2020-01-01")
+    later = class_of("Edited", "ash", "elm") + class_of("New", "fir")
+    index.publish("p", "2", {"m.py": later} | MIT, "2022-01-01")
+    cli("build", "pypi:p", "--updated-after", FIRST)
+    store = open_store()
+    files = store.manifest()["repositories"]["pypi:p"]["shard"]["files"]
+    frame = from_parquet(store.get(files["classes"])).drop("new_after", "old_share")
+    stripped = store.put("shards/old.classes.parquet", to_parquet(frame))
+
+    def as_it_was_written(manifest):
+        shard = manifest["repositories"]["pypi:p"]["shard"]
+        del shard["dated_since"], shard["files"]["pieces"]
+        shard["files"]["classes"] = stripped
+
+    store.commit(as_it_was_written)
+    old = cut("v1", written_after=FIRST)
+    assert old["classes"] == 2 and "classmill refresh --updated-after" in old["warnings"][0]
+    assert cli.json("refresh")["changed"] == 1 == cli.json("refresh")["unchanged"]
+    new = cut("v2", written_after=FIRST)
+    assert (new["classes"], new["warnings"]) == (1, [])
+    assert cut("v3", written_after=FIRST, include_edited=True)["classes"] == 2
+    first, second, third = all_releases(store)
+    assert comparable_release(third, [first, second]) == first
+    assert comparable_release(second, [first]) is None
 
 
 def test_a_nonsensical_time_zone_does_not_move_the_date(cli, new_repository):

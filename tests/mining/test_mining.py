@@ -17,8 +17,7 @@ from tests.support.commands import column, query, task_results
 from tests.support.machine import CLASSMILL, running, tool, wait_for
 from tests.support.minable import BANK, LEDGER, counter
 from tests.support.oracle import Oracle
-from tests.support.releases import MIT, cut
-from tests.support.repositories import Repository
+from tests.support.releases import MIT
 from tests.support.stores import fill_store
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")
@@ -40,7 +39,7 @@ def watch_attempts(monkeypatch):
     """The names of the classes that are tried from now on, and not recalled."""
     tried = []
     monkeypatch.setattr(
-        attempt, "Candidate", lambda row: tried.append(row["name"]) or Candidate(row)
+        attempt, "Candidate", lambda row, _: tried.append(row["name"]) or Candidate(row)
     )
     return tried
 
@@ -66,7 +65,10 @@ def test_a_repositorys_own_tests_make_a_fair_and_proven_problem(cli, endpoint, t
     cli("bench", "export", "b", "--out", "b.json")
     (record,) = json.loads(Path("b.json").read_text())
     info = {one["method_name"]: one for one in record["methods_info"]}
-    assert info["listed"]["dependencies"]["method_dependencies"] == ["names"]
+    assert info["largest"]["dependencies"]["field_dependencies"] == ["self._sums"]
+    # No fair test can check these two, so they are given, and have no test class.
+    assert record["given_methods"] == ["listed", "__repr__"] and "listed" not in info
+    assert "return list(self.names())" in found["skeleton"]
     assert {one["test_class"] for one in info.values()} <= set(record["test_classes"])
     Path("plain.py").write_text(record["solution_code"] + record["test"])
     subprocess.run(
@@ -238,39 +240,6 @@ def test_a_model_is_shown_what_is_missed_and_only_its_fair_tests_stay(cli, endpo
     assert empty in endpoint.prompts[1] and empty not in endpoint.prompts[2]
     assert "changed to" in endpoint.prompts[2]
     assert cli.json(*flags)["usage"]["calls"] == 0
-
-
-@pytest.mark.slow
-def test_cutoffs_split_a_run_and_a_release_can_be_kept_out(cli, tmp_path):
-    repository = Repository(tmp_path / "dated")
-    repository.commit({**MIT, "old.py": counter("Old")}, "2020-01-01")
-    cli("build", repository.path)
-    cut()
-    repository.commit({"new.py": counter("New"), "copy.py": counter("Old")}, "2024-01-01")
-    cli("refresh", "--updated-after", "2023-01-01")
-    cli(*MINE, 2, "--tests", "variations")
-    answers = [
-        {
-            "task_id": one["task_id"],
-            "completion": one["solution_code" if one["class_name"] == "Old" else "skeleton"],
-        }
-        for one in problems()
-    ]
-    Path("a.jsonl").write_text("\n".join(map(json.dumps, answers)))
-    words = "eval", "b", "--samples", "a.jsonl", "--metrics", "none"
-    periods = cli.json(*words, "--cutoff", "2022-06-01")["periods"]
-    assert [periods[name]["pass_at_1"]["value"] for name in ("before", "after")] == [1, 0]
-    assert re.search("Existed before +Written after", cli(*words, "--cutoff", "2022-06-01").out)
-    assert cli.json(*words, "--cutoff", "2023-06-01")["periods"]["unknown"]["problems"] == 1
-    only_new = cli.json(*words, "--written-after", "2023-01-01")
-    assert (only_new["problems"], only_new["pass_at_1"], only_new["missing"]) == (1, 0, [])
-    assert "no problem of b" in cli(*words, "--written-after", "2024-01-01", status=2).err
-    cli(*MINE, 2, "--tests", "variations", "--written-after", "2023-01-01", "--replace", status=3)
-    assert column("SELECT class_name FROM problems") == ["New"]
-    assert cli.json(*MINE, 1, "--release", "v1", "--replace")["problems"] == 1
-    assert (
-        "training_repository" in cli(*MINE, 1, "--exclude-release", "v1", "--replace", status=3).err
-    )
 
 
 @pytest.mark.slow

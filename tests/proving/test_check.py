@@ -1,5 +1,6 @@
 from tests.support.benchmarks import (
     RIGHT,
+    SKELETON,
     TEST,
     WRONG,
     fenced,
@@ -50,3 +51,32 @@ def test_a_file_in_classeval_pros_format_goes_through_import_check_and_eval(bare
     for protocol in ("strict", "classeval-pro"):
         summary = bare_cli.json("eval", "pro", "--samples", answers, "--protocol", protocol)
         assert summary["pass_at_1"] == 0.5
+
+
+def test_an_imported_problem_gets_minings_gates_as_warnings(bare_cli):
+    reference = RIGHT.replace(
+        "        self.items.append", "        self._last = 'Added'\n        self.items.append"
+    )
+    reference = reference.replace("math.sqrt(value)", "math.sqrt(value) if value else 'None left'")
+    more = """
+    def test_private(self):
+        tally = Tally()
+        tally.add(1)
+        self.assertTrue(tally._last)
+
+    def test_constant(self):
+        self.assertEqual(Tally.root(0), "None left")
+"""
+    free = "    def free(self):\n        {}\n".format
+    changes = {"skeleton": SKELETON + free("pass"), "test": TEST + more}
+    name = write_benchmark(
+        problem(solution_code=f"import math\n{reference}{free('return 1')}", **changes)
+    )
+    summary = bare_cli.json("bench", "check", name)
+    assert summary["passed"] and {one["kind"]: one["cause"] for one in summary["warnings"]} == {
+        "disguise": "a message or a private name is demanded by RootTest.test_private",
+        "free_methods": "no test needs free",
+        "few_cases": "its tests make 5 distinct calls",
+        "hidden_requirements": "its tests demand 'None left'",
+    }
+    assert bare_cli.json("bench", "check", name, "--quick")["warnings"] == []

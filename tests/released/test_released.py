@@ -62,9 +62,16 @@ def test_its_benchmarks_check_clean_and_keep_their_hashes(bare_cli, bubblewrap):
 @pytest.mark.slow
 def test_its_benchmarks_are_made_again_from_the_replies_that_were_paid_for(cli, model):
     before = query(HASHES)
+    cli("refresh", "--updated-after", "2019-06-01")  # better dates change no hash
     for command in MAKING:
         cli(*command.split())
     assert query(HASHES) == before and not model.requests
+    assert query("SELECT DISTINCT benchmark FROM problems WHERE new_after IS NULL") == [("own",)]
+    cli("bench", "export", "composed", "--out", "out.json")
+    assert ("composed", cli.json("bench", "import", "out.json")["benchmark_hash"]) in before
+    words = "eval", "own", "--samples", "answers.jsonl", "--metrics", "none", "--cutoff"
+    result = cli(*words, "2024-01-01", "--json")
+    assert result.json["periods"]["after"]["problems"] == 1 and "classmill refresh" in result.err
 
 
 def test_its_runs_are_found(cli, model, monkeypatch):

@@ -12,7 +12,7 @@ import classmill
 from classmill.cli.main import main
 from tests.support.machine import CLASSMILL, wait_for
 
-DATES = ("first_seen_at", "written_after")
+DATES = ("first_seen_at", "written_after", "new_after", "old_share")
 
 
 class Result(NamedTuple):

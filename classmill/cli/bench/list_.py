@@ -12,7 +12,10 @@ def list_(store: flags.OpenedStore, as_json: options.JsonOption = False) -> None
     found = [load_benchmark(store, name) for name in benchmark_names(store)]
     leaks = {one.name: leaks_of(store, one.problems) for one in found}
     if as_json:
-        listed = [one.description() | ({"leaks": own} if (own := leaks[one.name]) else {}) for one in found]
+        listed = [
+            one.description() | ({"leaks": own} if (own := leaks[one.name]) else {})
+            for one in found
+        ]
         output.print_json({"benchmarks": listed})
     elif found:
         for one in found:

@@ -4,6 +4,7 @@ import ast
 
 from classmill.extract.syntax.nodes import is_string_statement
 from classmill.extract.syntax.parse import parse
+from classmill.extract.syntax.unparse import unparse
 from classmill.harness.switches import outer_functions
 from classmill.problems.code import Function
 
@@ -16,7 +17,7 @@ def without_source(code: str) -> str:
     for node in ast.walk(tree):
         if isinstance(node, Function | ast.ClassDef) and is_string_statement(node.body[0]):
             node.body[0] = ast.Pass()
-    return f"exec(compile(bytes.fromhex({ast.unparse(tree).encode().hex()!r}), '<class>', 'exec'))"
+    return f"exec(compile(bytes.fromhex({unparse(tree).encode().hex()!r}), '<class>', 'exec'))"
 
 
 def emptied_in_tests(code: str) -> str:
@@ -24,4 +25,4 @@ def emptied_in_tests(code: str) -> str:
     tree = parse(code)
     for method in outer_functions(tree):
         method.body.insert(is_string_statement(method.body[0]), ast.parse(_IS_TESTING).body[0])
-    return ast.unparse(tree)
+    return unparse(tree)

@@ -6,6 +6,7 @@ import textwrap
 
 from classmill.core.jsonfiles import Record
 from classmill.core.markdown import fenced
+from classmill.extract.syntax.unparse import unparse
 from classmill.problems.code import (
     Function,
     find_class,
@@ -55,9 +56,9 @@ def _heading(method: Function) -> str:
     first = given.posonlyargs or given.args
     if first and not is_static(method):
         del first[0]
-    returns = f" -> {ast.unparse(method.returns)}" if method.returns else ""
+    returns = f" -> {unparse(method.returns)}" if method.returns else ""
     prefix = "async " if isinstance(method, ast.AsyncFunctionDef) else ""
-    return f"## `{prefix}{method.name}({ast.unparse(given)}){returns}`"
+    return f"## `{prefix}{method.name}({unparse(given)}){returns}`"
 
 
 def _markdown(code: str, problem: Problem) -> str:
@@ -65,7 +66,7 @@ def _markdown(code: str, problem: Problem) -> str:
     assert node is not None
     methods, sections = methods_of(node), []
     for method in methods.values():
-        marks = [f"- Decorated with `@{ast.unparse(one)}`" for one in method.decorator_list]
+        marks = [f"- Decorated with `@{unparse(one)}`" for one in method.decorator_list]
         # Indented, no line of a docstring can be read as a heading.
         text = textwrap.indent(ast.get_docstring(method) or "", "  ").lstrip()
         sections.append("\n".join(filter(None, [_heading(method), *marks, text and f"- {text}"])))
@@ -76,9 +77,9 @@ def _markdown(code: str, problem: Problem) -> str:
     ]
     fields = textwrap.dedent("\n".join(source_of(one, lines) for one in given))
     around = "".join(lines[: first_line(node) - 1]).strip()
-    bases = ", ".join(map(ast.unparse, [*node.bases, *node.keywords]))
+    bases = ", ".join(map(unparse, [*node.bases, *node.keywords]))
     notes = [f"It is `class {node.name}({bases})`."] if node.bases else []
-    notes += [f"It is decorated with `@{ast.unparse(one)}`." for one in node.decorator_list]
+    notes += [f"It is decorated with `@{unparse(one)}`." for one in node.decorator_list]
     if around:
         notes.append(f"Start the answer with this code:\n\n{fenced(around)}")
     parts = {

@@ -1,6 +1,10 @@
+import ast
+
 import pytest
 
 from classmill import extract_classes
+from classmill.extract.syntax.parse import parse
+from classmill.extract.syntax.unparse import unparse
 from tests.support.extraction import measure_files, only_class
 
 CLASS = b"class A: pass\n"
@@ -62,4 +66,17 @@ WIDTH = 1
         "builtins",
         3,
         2,
+    )
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "class A[T: int = str, *Ts, **P](B):\n type X[K] = list[K]\n async def f[U](self): pass",
+        """a = f"{'\\n'.join(b)!r:>{c}} \\t{{\\"" + t"é{d:{e}}" """,
+    ],
+)
+def test_newer_syntax_is_written_back_whole(code):
+    assert ast.dump(parse(unparse(parse(code)))) == ast.dump(parse(code)).replace(
+        "str='d'", "str='(d)'"
     )

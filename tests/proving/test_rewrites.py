@@ -1,0 +1,102 @@
+"""The rewrites of a class on which the gates against unfair tests rest."""
+
+import argparse
+import configparser
+import inspect
+import textwrap
+
+import pytest
+
+from classmill import extract_classes
+from classmill.harness.switches import with_switches
+from classmill.proving.cases import with_cases
+from classmill.proving.constants import constants_of, reveals
+from classmill.proving.disguise import disguised
+from classmill.proving.hollows import asked_methods, hollows_of, with_bodies
+from classmill.proving.marks import MarkedClass
+from classmill.proving.mutants import mutants_of
+from tests.support.programs import random_module
+
+
+def classes():
+    rows = (row for seed in range(60) for row in extract_classes(random_module(seed)))
+    yield from (row for row in rows if row["is_top_level"])
+    for kind in (argparse.FileType, configparser.BasicInterpolation, textwrap.TextWrapper):
+        yield extract_classes(inspect.getsource(kind))[0]
+
+
+@pytest.mark.filterwarnings("ignore::SyntaxWarning")
+def test_every_rewrite_compiles_and_keeps_the_marks():
+    edits_made = 0
+    for row in classes():
+        code, skeleton = row["human_written_code"] + "\n", row["class_skeleton"] + "\n"
+        marked, asked = MarkedClass(code), asked_methods(code, skeleton, row["name"])
+        other = MarkedClass(disguised(code, skeleton))
+        assert (other.end, other.branches.keys()) == (marked.end, marked.branches.keys())
+        compile(with_cases(other.marked_code), "", "exec")
+        whole = with_bodies(skeleton, row["name"], code, asked)
+        assert all(
+            one.name in ("", *[a.name for a in asked])
+            for one in asked_methods(code, whole, row["name"])
+        )
+        edits = [one.edit for one in (*hollows_of(marked, asked), *constants_of(marked, asked, ""))]
+        switched, numbers = with_switches(code, edits[:12])
+        compile(switched, "", "exec")
+        assert len(numbers) == len(set(edits[:12])), code
+        edits_made += len(numbers)
+    assert edits_made > 100
+
+
+def in_method(body):
+    return "class A:\n    def f(self, a, b=None):\n" + textwrap.indent(body, " " * 8) + "\n"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "raise ValueError('secret')",
+        "raise self.error(a, f'{a} is secret' + str(b))",
+        "text = 'a secret %s' % a\nraise KeyError(text) from None",
+        "warnings.warn('a secret {}'.format(a), stacklevel=2)",
+        "log.info('a secret %s', a)",
+        "assert a, 'secret'",
+        "self._secret = hasattr(self, '_secret')",
+    ],
+)
+def test_messages_and_private_names_change_unless_they_are_shown(body):
+    code = in_method(body)
+    assert "secret" not in disguised(code, "").replace("secret_renamed", "")
+    assert "secret" in disguised(code, code).replace("secret_renamed", "")
+
+
+def test_only_what_a_solver_could_not_know_is_a_constant():
+    body = """\
+self.result = a.get('shown', 1) or a['Key'].encode('utf-8')
+if b > 37: raise Failure('a message', code='E7')
+return f'{a:02X}-{b}', a[-1], b * 1024"""
+    code = in_method(body)
+    asked = asked_methods(code, in_method("pass"), "A")
+    found = {one.label: one for one in constants_of(MarkedClass(code), asked, "It is shown.")}
+    assert found.keys() == {"'Key'", "37", "'E7'", "'02X'", "'-'", "1024", "result"}
+    assert {label for label, one in found.items() if one.is_guessable} == {"'-'", "1024"}
+    assert (found["'Key'"].words, found["'02X'"].words) == (("Key",), ())
+
+
+@pytest.mark.parametrize(
+    ("text", "label", "is_revealed"),
+    [
+        ("Up to 0x25.", "37", True),
+        ("Up to 137 or 3.7", "37", False),
+        ("It is Off.", "'off'", True),
+        ("It is offered.", "'off'", False),
+        ("a, b", "','", False),
+        ("Split at `,`", "','", True),
+    ],
+)
+def test_what_a_text_reveals(text, label, is_revealed):
+    assert reveals(text, label) == is_revealed
+
+
+def test_a_mutant_ignores_each_optional_argument():
+    code = in_method("if b:\n    return a")
+    assert "b = None\n        " in [one.edit.text for one in mutants_of(MarkedClass(code))]
