@@ -85,9 +85,7 @@ def compare(report: Report, kind: str, sources: list[object], first_release: Pat
     then, now = (
         _run(code, store, *words) for code, store in zip((first_release, ROOT), stores, strict=True)
     )
-    print(
-        f"{kind}: {then.wall:.1f} s then and {now.wall:.1f} s now"
-    )
+    print(f"{kind}: {then.wall:.1f} s then and {now.wall:.1f} s now")
     for what, added, limit in (
         ("time", now.wall / then.wall, 50),
         ("CPU time", now.cpu / then.cpu, 50),

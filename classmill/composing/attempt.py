@@ -31,7 +31,7 @@ from classmill.problems.problem import Anatomy, Parent, Problem, Proof, Provenan
 from classmill.proving.proof import Prover, failures_in, skeleton_passes
 from classmill.proving.rejection import RejectedError
 from classmill.proving.strength import reached_by, strength_of
-from classmill.replies.code import json_objects
+from classmill.replies.parts import json_objects
 from classmill.replies.tests import test_classes_in, test_code_in, tests_of
 from classmill.sandbox.pool import Sandboxes
 from classmill.selection.sampling import provenance_of

@@ -20,7 +20,9 @@ from classmill.problems.code import (
     tree_of,
 )
 from classmill.proving.rejection import RejectedError
-from classmill.replies.code import after_thinking, find_code, parts_of
+from classmill.replies.code import find_code
+from classmill.replies.marks import after_thinking
+from classmill.replies.parts import parts_of
 
 _FEWEST_METHODS = 3
 _FEWEST_SURVIVING = 2

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from classmill.extract.syntax.unparse import unparse
 from classmill.extract.text import SourceText
 from classmill.problems.code import Function, tree_of
-from classmill.replies.code import after_thinking, parts_of
+from classmill.replies.marks import after_thinking
+from classmill.replies.parts import parts_of
 
 # Each try parses the text again, so these bound the time that one reply can take.
 _MOST_TRIES = 32

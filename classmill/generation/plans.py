@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from classmill.extract.graphs import components
-from classmill.replies.code import json_objects
+from classmill.replies.parts import json_objects
 
 _LISTS = ("dependencies", "depends_on", "deps")
 

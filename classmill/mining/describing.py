@@ -17,7 +17,7 @@ from classmill.problems.problem import Problem
 from classmill.proving.constants import reveals
 from classmill.proving.proof import Prover, failures_in
 from classmill.proving.rejection import RejectedError
-from classmill.replies.code import after_thinking
+from classmill.replies.marks import after_thinking
 from classmill.sandbox.pool import Sandboxes
 from classmill.scoring.protocols import expected_tests
 from classmill.store.results import Row

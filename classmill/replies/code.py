@@ -1,180 +1,119 @@
 """Find the class in a model's reply. Whole statements are chosen, and none is ever changed."""
 
-import json
+import ast
 import re
 from collections.abc import Collection, Iterator
-from contextlib import suppress
-from typing import Any
+from typing import NamedTuple
 
 from classmill.core.textfiles import with_plain_lines
-from classmill.problems.code import find_class, is_empty, methods_of, tree_of
-from classmill.replies.statements import with_helpers, without_demonstration
+from classmill.extract.syntax.unparse import unparse
+from classmill.problems.code import (
+    Function,
+    is_empty,
+    methods_of,
+    names_assigned_in,
+    top_level,
+    tree_of,
+)
+from classmill.replies.marks import after_thinking, ends_of_turns, without_margins
+from classmill.replies.parts import json_objects, parts_of
+from classmill.replies.program import program_of
+from classmill.replies.scanning import modules_in, python_in
 
-# Each try parses the text again, so these bound the time that one reply can take.
-_MOST_TRIES = 32
-_MOST_CANDIDATES = 12
-_THINKING = re.compile(r"</(?:think|thinking|reasoning)>")
-_OPENING = re.compile(
-    r"(?:^|(?<=[\s:>]))(?:(`{3,}|~{3,})(?:[\w+#.-]*[^`\n]{0,60})|\[PYTHON\]|<code>)\s*$"
-)
-_INLINE_OPENING = re.compile(
-    r"(```(?:python3?|py)?|\[PYTHON\]|<code>) *(?=(?:class|import|from|def) )", re.I
-)
-_CLOSING = re.compile(r"(`{3,}|~{3,}|\[/PYTHON\]|</code>)(?:</\w+>|<\|.{0,20}\|>){0,3}\s*$")
-_END_OF_TEXT = re.compile(r"(?:</s>|<\|[^|\n]{1,20}\|>)\s*$")
-_CONTINUES = (" ", "\t", "#", ")", "]", "}")
+# Each is parsed, so these bound the time that one reply can take.
+_MOST_PIECES, _MOST_TURNS = 12, 4
+_FROM_FIELDS = ("__init__", "__eq__", "__repr__")
+
+
+class _Version(NamedTuple):
+    part: int
+    code: str  # with what stands around it
+    node: ast.ClassDef | None  # if it parses
+    written: float  # methods
 
 
 def find_code(reply: str, class_name: str, methods: Collection[str], used: Collection[str]) -> str:
     """`methods` are those to write, and `used` the names that the tests use."""
-    reply = with_plain_lines(reply)
-    if find_class(reply, class_name):
-        return without_demonstration(reply, class_name, used)
+    reply, readings = with_plain_lines(reply), list[tuple[list[str], _Version | None]]()
     definition = re.compile(rf"^[ \t]*class[ \t]+{re.escape(class_name)}[ \t]*[(:\[]", re.M)
-    parts = parts_of(_unwrapped(after_thinking(reply, class_name), definition))
-    blocks, pieces = parts[1::2], list(filter(definition.search, parts))
-    candidates = [
-        code for piece in pieces[-_MOST_CANDIDATES:] for code in _modules(piece, definition)
-    ]
-    if not candidates:
-        return max(blocks, key=len, default=reply)
-
-    def written(code: str) -> int:
-        if node := find_class(code, class_name):
-            return sum(name in methods and not is_empty(f) for name, f in methods_of(node).items())
-        return len(set(re.findall(r"\bdef +(\w+)", code)).intersection(methods))
-
-    # The last of the most complete: a final version beats a draft, and both beat an echoed prompt.
-    best = max(reversed(candidates), key=written)
-    others = [block for block in blocks[-_MOST_CANDIDATES:] if not definition.search(block)]
-    return with_helpers(without_demonstration(best, class_name, used), others, class_name, used)
-
-
-def after_thinking(reply: str, wanted: str) -> str:
-    """If `wanted` is not there, the mark may be part of the answer, which is then left whole."""
-    rest = _THINKING.split(reply)[-1]
-    return rest if wanted in rest else reply
-
-
-def parts_of(reply: str) -> list[str]:
-    """Unfenced text and fenced blocks in turn. Any of them may be empty."""
-    text = _END_OF_TEXT.sub("", with_plain_lines(reply))
-    return _split(_INLINE_OPENING.sub("\\1\n", text).split("\n"))
-
-
-def json_objects(reply: str) -> Iterator[dict[str, Any]]:
-    """The outermost ones, in order."""
-    text, decoder, position = after_thinking(reply, "{"), json.JSONDecoder(), 0
-    for _ in range(_MOST_TRIES * 8):
-        if (start := text.find("{", position)) < 0:
-            return
-        try:
-            found, position = decoder.raw_decode(text, start)
-        except (ValueError, RecursionError):
-            position = start + 1
-        else:
-            yield found
-
-
-def _unwrapped(text: str, definition: re.Pattern[str]) -> str:
-    """Some models answer with a JSON object."""
-    if not definition.search(text) and (start := text.find("{")) >= 0:
-        with suppress(ValueError, RecursionError):
-            values = json.loads(text[start : text.rfind("}") + 1]).values()
-            return "\n".join(value for value in values if isinstance(value, str))
-    return text
-
-
-def _dedented(lines: list[str]) -> str:
-    """By the first line's indent. A line with less is inside a string, and stays."""
-    first = next((line for line in lines if line.strip()), "")
-    indent = first[: len(first) - len(first.lstrip())]
-    return "\n".join(line.removeprefix(indent) for line in lines).rstrip() + "\n"
-
-
-def _split(lines: list[str]) -> list[str]:
-    parts: list[str] = []
-    start, position, is_in_string = 0, 0, False
-    while position < len(lines):
-        line, position = lines[position], position + 1
-        if not is_in_string and _OPENING.search(line[-200:]):
-            parts.append("\n".join(lines[start : position - 1]))
-            block, position = _block_from(lines, position, len(parts) < _MOST_CANDIDATES * 8)
-            parts.append(block)
-            start = position
-        elif line.startswith((" ", "\t")) or is_in_string:
-            is_in_string ^= _has_open_string(line)
-    return [*parts, "\n".join(lines[start:])]
-
-
-def _has_open_string(code: str) -> bool:
-    return bool(code.count('"""') % 2 or code.count("'''") % 2)
-
-
-def _block_from(lines: list[str], start: int, may_extend: bool) -> tuple[str, int]:
-    """A fence inside a docstring looks like the end, so a later end that parses is preferred."""
-    first = None
-    for tries, (end, last) in enumerate(_ends(lines, start)):
-        block = _dedented([*lines[start:end], last])
-        first = first or (block, end + 1)
-        if not may_extend or tries == _MOST_TRIES or not (tries or _has_open_string(block)):
+    for text in _readings(reply, class_name, definition):
+        parts = [text] if text is reply and tree_of(text) else parts_of(text)
+        versions = list(_versions(parts, class_name, methods, definition))
+        is_last_open = not parts[-1].strip() and not text.rstrip().endswith("```")
+        readings.append((parts, best := _best(versions, is_last_open)))
+        if best and best.node and best.written >= len(set(methods) - {"__init__"}) > 0:
             break
-        if tree_of(block):
-            return block, end + 1
-    assert first is not None
-    return first
+    parts, best = max(reversed(readings), key=lambda one: one[1].written if one[1] else -1)
+    if best is None:
+        return max(parts[1::2], key=len, default=reply)
+    if best.node is None:
+        return best.code
+    fenced = [n for n in range(1, len(parts), 2) if n != best.part][-_MOST_PIECES:]
+    earlier = [python_in(parts[n]) for n in fenced if n < best.part]
+    later = [python_in(parts[n]) for n in fenced if n > best.part]
+    return program_of(best.code, best.node, earlier, later, used)
 
 
-def _ends(lines: list[str], start: int) -> Iterator[tuple[int, str]]:
-    """Each line that may end the block, with any code that comes before the mark."""
-    for number in range(start, len(lines)):
-        line = lines[number]
-        if found := _CLOSING.search(line, max(len(line) - 100, 0)):
-            before = line[: found.start()]
-            if not before.lstrip().startswith("#") and "#" not in before[-80:]:
-                yield number, before
-    yield len(lines), ""
-
-
-def _modules(piece: str, definition: re.Pattern[str]) -> Iterator[str]:
-    """For each definition of the class in the text, it and as much around it as is Python."""
-    starts = [piece.count("\n", 0, found.start()) for found in definition.finditer(piece)]
-    if len(starts) == 1 and tree_of(piece):
-        yield piece
+def _readings(reply: str, class_name: str, definition: re.Pattern[str]) -> Iterator[str]:
+    """The text up to each end of a turn, as what follows a whole answer is not the answer."""
+    if definition.search(reply) and tree_of(reply):
+        yield reply
         return
-    lines = piece.split("\n")
-    for number in range(max(len(starts) - 3, 0), len(starts)):
-        start, end = starts[number], [*starts, len(lines)][number + 1]
-        indent = lines[start][: len(lines[start]) - len(lines[start].lstrip())]
-        own = [line.removeprefix(indent) for line in lines[:end]]
-        while start and own[start - 1].startswith("@"):
-            start -= 1
-        before = [code for code in _statements(own[:start]) if code and not definition.search(code)]
-        first, *after = _statements(own[start:])
-        # A class that does not parse is returned whole. Cutting it short would hide the mistake.
-        yield "".join([*before, first, *filter(None, after)]) if first else "\n".join(own[start:])
+    text = without_margins(after_thinking(reply, f"class {class_name}"), class_name)
+    if not definition.search(text):
+        held = "\n".join(one for found in json_objects(text) for one in _texts_in(found))
+        text = held if definition.search(held) else text
+    first = text.find(f"class {class_name}")
+    for end in [*[end for end in ends_of_turns(text) if end > first][:_MOST_TURNS], len(text)]:
+        yield text[:end]
 
 
-def _statements(lines: list[str]) -> Iterator[str]:
-    """Each top-level statement, or the empty text for what is not one."""
-    starts = [n for n, line in enumerate(lines) if line and not line.startswith(_CONTINUES)]
-    starts = (
-        starts[:200] if len(starts) > 200 and lines[0].startswith(("class", "@")) else starts[-200:]
+def _texts_in(value: object, depth: int = 6) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif depth and isinstance(value, dict | list):
+        for one in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(one, depth - 1)
+
+
+def _versions(
+    parts: list[str], class_name: str, methods: Collection[str], definition: re.Pattern[str]
+) -> Iterator[_Version]:
+    for number in [n for n, part in enumerate(parts) if definition.search(part)][-_MOST_PIECES:]:
+        for code in modules_in(parts[number], definition):
+            if (tree := tree_of(code)) is None:
+                # It is reported, as a syntax error, only where no other has half as much.
+                names = set(re.findall(r"\bdef +(\w+)", code))
+                yield _Version(number, code, None, len(names.intersection(methods)) / 2 - 0.1)
+                continue
+            for node in top_level(tree.body):
+                if isinstance(node, ast.ClassDef) and node.name == class_name:
+                    yield _Version(number, code, node, len(_written(node).intersection(methods)))
+
+
+def _written(node: ast.ClassDef) -> set[str]:
+    names = {name for name, method in methods_of(node).items() if not is_empty(method)}
+    names.update(*(names_assigned_in(one) for one in node.body if isinstance(one, ast.Assign)))
+    has_fields = any(isinstance(one, ast.AnnAssign) for one in node.body)
+    is_record = has_fields and bool(node.decorator_list or node.bases)
+    return names.union(_FROM_FIELDS if is_record else ())
+
+
+def _best(versions: list[_Version], is_last_open: bool) -> _Version | None:
+    """The last of the most complete: a final version beats a draft, and both an echoed prompt."""
+    if is_last_open and versions[1:] and (last := versions[-1].node):
+        earlier = (_bare(one.node) for one in versions[:-1] if one.node)
+        if any(one.startswith(_bare(last)) and one != _bare(last) for one in earlier):
+            versions = versions[:-1]  # a copy that was cut off where it happens to parse
+    return max(reversed(versions), key=lambda one: one.written, default=None)
+
+
+def _bare(node: ast.ClassDef) -> str:
+    """Without docstrings, which a second copy often adds."""
+    bodies = (one.body for one in node.body if isinstance(one, Function))
+    code = (one for body in bodies for one in body)
+    return "\n".join(
+        unparse(one)
+        for one in code
+        if not (isinstance(one, ast.Expr) and isinstance(one.value, ast.Constant))
     )
-    bounds, position = [*starts, len(lines)], 0
-    while position < len(starts):
-        tries = range(position + 1, min(position + 1 + _MOST_TRIES, len(bounds)))
-        for end in tries:
-            code = "\n".join(lines[bounds[position] : bounds[end]]).rstrip() + "\n"
-            goes_on = end < len(starts) and re.match(
-                r"(else|elif|except|finally)\b.*:", lines[bounds[end]]
-            )
-            if not goes_on and tree_of(code):
-                # "Done" and "Note: this" parse too.
-                is_prose = re.fullmatch(r"[\w.]+(?:: *[\w. ]+)?\s*|[-*\d][^\n]*\s*", code)
-                yield "" if is_prose else code
-                position = end
-                break
-        else:
-            yield ""
-            position += 1

@@ -6,7 +6,8 @@ import sys
 
 from classmill.problems.code import Function, lines_of, nodes_in, source_of, tree_of
 from classmill.problems.names import supplied
-from classmill.replies.code import after_thinking, parts_of
+from classmill.replies.marks import after_thinking
+from classmill.replies.parts import parts_of
 
 
 def test_classes_in(tree: ast.Module) -> list[ast.ClassDef]:

@@ -1,10 +1,11 @@
+import ast
 import json
 import random
 import textwrap
 
 import pytest
 
-from classmill.problems.code import class_source, tree_of
+from classmill.problems.code import class_source, find_class, tree_of
 from classmill.replies.code import find_code
 from tests.support.benchmarks import RIGHT, SKELETON, WRONG, fenced
 
@@ -25,6 +26,12 @@ WRAPPERS = [
     lambda code: f"Here it is: ```python\n{code.rstrip()}```\n",
     lambda code: "1. The class:\n\n" + textwrap.indent(fenced(code), "   "),
     lambda code: fenced(code).replace("\n", "\r\n"),
+    lambda code: textwrap.indent(fenced(code), "> ", lambda _: True),
+    lambda code: fenced(textwrap.indent(code, "+", lambda _: True), "diff"),
+    lambda code: fenced(f"tally.py\n{code}\nt = Tally()\nLIMIT = int(input())\nprint(t)\n"),
+    lambda code: f"<answer>{code}</answer>\n",
+    lambda code: f"<|start|>assistant<|channel|>final<|message|>{code.rstrip()}<|return|>",
+    lambda code: fenced(code.replace(HEAD, "")) + "It needs:\n" + fenced(HEAD),
 ]
 BEFORE = [
     "",
@@ -41,6 +48,11 @@ AFTER = [
     f"\nFor example:\n{fenced('print(Tally().add(1))' + chr(10))}",
     f"\nThe interface is still:\n{fenced(SKELETON)}",
     "</s>",
+    f"<|im_end|><|endoftext|>Human: now break it\n{fenced(WRONG)}",
+    f"\nOnce more:\n```python\n{USES_LIMIT[:-9]}",
+    f"\nOnce more:\n```python\n{USES_LIMIT[:-8]}",
+    "\nIn short:\n" + fenced("class Tally:\n    def add(self, value)\n    def total(self)\n", ""),
+    "\nTry:\n" + fenced("from tally import *\nsum = Tally().add(1)\nLIMIT = 0\nprint(sum)\n"),
 ]
 
 
@@ -51,11 +63,12 @@ def found(reply, used=()):
 @pytest.mark.parametrize("code", [USES_LIMIT, USES_LIMIT.replace("    ", "\t"), DOCUMENTED])
 def test_the_class_comes_out_of_any_reply_unchanged_with_what_it_needs(code):
     chance = random.Random(0)
-    for _ in range(150):
+    for _ in range(400):
         reply = chance.choice(BEFORE) + chance.choice(WRAPPERS)(HEAD + code) + chance.choice(AFTER)
         taken = found(reply)
         assert class_source(taken, "Tally") == code.rstrip(), reply
-        assert "LIMIT = 3" in taken and "import math" in taken and "print" not in taken, reply
+        others = [ast.unparse(one) for one in tree_of(taken).body if one is not find_class(taken, "Tally")]
+        assert set(others) == {"import math", "LIMIT = 3"}, reply
 
 
 @pytest.mark.parametrize(
@@ -79,7 +92,52 @@ def test_unusual_replies(reply):
 def test_a_broken_class_is_never_cut_down_to_a_part_that_parses(dress):
     broken = RIGHT + "\n    def more(self:\n        pass\n"
     assert tree_of(found(dress(broken))) is None
-    assert tree_of(found(fenced(WRONG) + "Better:\n" + dress(broken))) is None
+    assert tree_of(found(fenced(SKELETON) + "Filled in:\n" + dress(broken))) is None
+    assert found(fenced(WRONG) + "Better:\n" + dress(broken)) == WRONG
+
+
+@pytest.mark.parametrize("mark", ["</think>", "<|im_end|>", "</s>", "<b>", "```"])
+@pytest.mark.parametrize("dress", [fenced, lambda code: f"<s> Here's one:\n{code}<|eot_id|>"])
+def test_a_mark_in_a_string_or_a_comment_is_code(mark, dress):
+    marks = f'    """Up to\n    a {mark} here"""\n    END = "{mark}"  # or {mark} in class Tally\n'
+    code = RIGHT.replace("Tally:\n", f"Tally:\n{marks}")
+    assert class_source(found(dress(code)), "Tally") == code.rstrip()
+
+
+REGISTER = "LIMIT = {}\ndef register(f):\n    LIMIT[f.__name__] = f\n    return f\n"
+
+
+@pytest.mark.parametrize(
+    "set_up",
+    [
+        f"{REGISTER}@register\ndef half(): ...\n",
+        f"{REGISTER}register(len)\n",
+        "LIMIT = {}\nfor n in range(3):\n    LIMIT[n] = n\n",
+        "LIMIT = []\ndef fill(rows):\n    rows.append(1)\nfill(LIMIT)\n",
+        "def load():\n    global LIMIT\n    LIMIT = 3\nload()\n",
+        "STEP = 1\nLIMIT = 2\nLIMIT += STEP\n",
+        "import decimal\ndecimal.getcontext().prec = 50\n",
+        "import sys\nsys.setrecursionlimit(9000)\n",
+        "import logging\nLIMIT = logging.getLogger(__name__)\n",
+        "import os\nimport os.path\nLIMIT = len(os.path.sep)\n",
+    ],
+)
+def test_what_sets_the_class_up_stays(set_up):
+    for reply in (set_up + USES_LIMIT, USES_LIMIT + set_up):
+        assert found(fenced(f"import absent\n{reply}")) == reply
+
+
+def test_the_class_may_be_set_up_through_itself():
+    table = "    @classmethod\n    def allow(cls, kind):\n        cls.kinds.append(kind)\n"
+    after = "Tally.kinds = []\nTally.allow(int)\nTally.ZERO = Tally()\nSized.register(Tally)\n"
+    code = f"from collections.abc import Sized\n{RIGHT}{table}{after}"
+    assert found(code + "Tally().add(1)\n") == code
+
+
+def test_a_block_stands_below_what_it_reads():
+    blocks = ["import math\nROOT = 9\n" + USES_LIMIT, "LIMIT = math.sqrt(ROOT)\nTally.ZERO = Tally()\n"]
+    exec(found("".join(map(fenced, blocks))), names := {})
+    assert names["Tally"].ZERO.add(5) == 3
 
 
 def test_helpers_in_other_blocks_are_taken_if_they_are_needed():

@@ -1,0 +1,146 @@
+"""What a top-level statement of a reply binds, fills or shows off, read without running it."""
+
+import ast
+from collections.abc import Iterable, Iterator
+
+from classmill.problems.code import (
+    Function,
+    Import,
+    bound_name,
+    first_parameter,
+    methods_of,
+    module_level,
+    nodes_in,
+)
+from classmill.problems.names import free_names, supplied
+
+_OF_DEMONSTRATIONS = frozenset(
+    "input print pprint main testmod argv stdin parse_args TextTestRunner".split()
+)
+_REGISTERS_SUBCLASSES = ("__init_subclass__", "__subclasses__", "metaclass")
+_DEEPEST = 3
+
+
+def at_import(node: ast.AST) -> Iterator[ast.AST]:
+    """All of it but the bodies of its functions."""
+    pending = [node]
+    while pending:
+        yield (one := pending.pop())
+        body = one.body if isinstance(one, Function) else getattr(one, "body", None)
+        is_later = isinstance(one, Function | ast.Lambda)
+        skipped = set(body if isinstance(body, list) else [body]) if is_later else ()
+        pending += (child for child in ast.iter_child_nodes(one) if child not in skipped)
+
+
+def read_at_import(node: ast.AST) -> set[str]:
+    return {n.id for n in at_import(node) if isinstance(n, ast.Name) and type(n.ctx) is ast.Load}
+
+
+def bound_by(statement: ast.stmt) -> set[str]:
+    """A line of prose, such as "Note: this", binds nothing."""
+    if isinstance(statement, Function | ast.ClassDef):
+        return {statement.name}
+    if isinstance(statement, Import):
+        return set(map(bound_name, statement.names))
+    if isinstance(statement, ast.AugAssign) or getattr(statement, "value", True) is None:
+        return set()
+    inner = [one for one in ast.iter_child_nodes(statement) if not isinstance(one, ast.stmt)]
+    own = (n for one in inner if isinstance(one, ast.expr | ast.withitem) for n in ast.walk(one))
+    is_loop = {n for c in nodes_in(statement, ast.comprehension) for n in ast.walk(c.target)}
+    names = {
+        n.id
+        for n in own
+        if isinstance(n, ast.Name) and type(n.ctx) is ast.Store and n not in is_loop
+    }
+    return names.union(*map(bound_by, module_level(statement)))
+
+
+def _root(node: ast.AST) -> str | None:
+    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return getattr(node, "id", None)
+
+
+class Effects:
+    def __init__(self, statements: Iterable[ast.stmt], node: ast.ClassDef) -> None:
+        self._name = node.name
+        self._defined: dict[str, Function | ast.ClassDef] = {
+            one.name: one for one in statements if isinstance(one, Function | ast.ClassDef)
+        } | {node.name: node}
+
+    def makes_instances(self, statement: ast.stmt) -> bool:
+        """Or calls a function that does."""
+        calls = (one.func for one in at_import(statement) if isinstance(one, ast.Call))
+        for called in calls:
+            function = self._defined.get(getattr(called, "id", ""))
+            inside = nodes_in(function, ast.Call) if isinstance(function, Function) else []
+            if any(
+                getattr(one, "id", "") == self._name for one in (called, *(c.func for c in inside))
+            ):
+                return True
+        return False
+
+    def filled_by(self, statement: ast.stmt, depth: int = _DEEPEST) -> set[str]:
+        """The names whose values it may change, also through the functions that it calls."""
+        if isinstance(statement, Function | ast.ClassDef):
+            return self._registered_in(statement, depth)
+        if getattr(statement, "value", True) is None:
+            return set()
+        names: set[str | None] = set(supplied(statement, self._name) - bound_by(statement))
+        for one in at_import(statement):
+            if isinstance(getattr(one, "ctx", None), ast.Store | ast.Del):
+                names.add(None if isinstance(one, ast.Name) else _root(one))
+            elif isinstance(one, ast.Expr) and isinstance(call := one.value, ast.Call):
+                names |= self._filled_by_call(call.func, call.args, depth)
+        return set(filter(None, names))
+
+    def _registered_in(self, node: Function | ast.ClassDef, depth: int) -> set[str]:
+        names: set[str | None] = set()
+        for decorator in node.decorator_list:
+            called = decorator.func if isinstance(decorator, ast.Call) else decorator
+            given = decorator.args if isinstance(decorator, ast.Call) else []
+            if _root(called) in self._defined or "regist" in ast.dump(called):
+                names |= self._filled_by_call(called, given, depth)
+        for base in getattr(node, "bases", ()):
+            parent = self._defined.get(getattr(base, "id", ""))
+            if parent and any(word in ast.dump(parent) for word in _REGISTERS_SUBCLASSES):
+                names.add(parent.name)
+        return set(filter(None, names))
+
+    def _filled_by_call(
+        self, called: ast.expr, given: list[ast.expr], depth: int
+    ) -> set[str | None]:
+        root, arguments = _root(called), {getattr(one, "id", None) for one in given}
+        function = self._defined.get(root or "")
+        if isinstance(called, ast.Attribute) and isinstance(function, ast.ClassDef):
+            is_direct = isinstance(called.value, ast.Name)
+            if not is_direct and isinstance(called.value, ast.Call):
+                return set()  # it is an instance that changes
+            function = methods_of(function).get(called.attr) if is_direct else None
+        elif isinstance(function, ast.ClassDef):
+            return set()
+        if not isinstance(function, Function) or (
+            isinstance(called, ast.Attribute) and function.name != called.attr
+        ):
+            return {root}
+        if not depth:
+            return set()
+        inner = (one for one in nodes_in(function, ast.stmt) if not hasattr(one, "body"))
+        filled = set[str]().union(*(self.filled_by(one, depth - 1) for one in inner))
+        declared = {name for one in nodes_in(function, ast.Global) for name in one.names}
+        found: set[str | None] = {*declared, *filled & free_names(function)}
+        if isinstance(called, ast.Attribute) and first_parameter(function) in filled:
+            found.add(root)
+        if filled.intersection(one.arg for one in nodes_in(function, ast.arg)):
+            found |= arguments
+        return found
+
+
+def shows_off(statement: ast.stmt) -> bool:
+    """Whether running it talks to a user, or runs tests."""
+    if isinstance(statement, ast.If) and "__name__" in read_at_import(statement.test):
+        return True
+    if isinstance(statement, Function | ast.ClassDef) or nodes_in(statement, ast.alias):
+        return False  # a guarded import may print a warning
+    words = {getattr(one, "id", None) or getattr(one, "attr", None) for one in at_import(statement)}
+    return not words.isdisjoint(_OF_DEMONSTRATIONS)

@@ -1,0 +1,212 @@
+"""Build a program up from one version of a class, with the statements of a reply that it needs."""
+
+import ast
+import builtins
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from classmill.problems.code import (
+    Function,
+    Import,
+    first_line,
+    lines_of,
+    module_level,
+    nodes_in,
+    source_of,
+    statements_of,
+)
+from classmill.problems.names import free_names
+from classmill.replies.effects import Effects, bound_by, read_at_import, shows_off
+
+_DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_FINDS_BY_NAME = frozenset(["globals", "eval", "exec", "vars", "modules", "get_type_hints"])
+
+
+@dataclass(eq=False)
+class _Statement:
+    node: ast.stmt
+    block: int  # the class's own is 0, and earlier ones are below that
+    binds: set[str]
+    fills: set[str]
+    is_in_usage: bool = False  # after a demonstration has begun, or in a block that has one
+
+    @property
+    def is_import(self) -> bool:
+        return any(isinstance(one, Import) for one in (self.node, *module_level(self.node)))
+
+
+def program_of(
+    code: str, node: ast.ClassDef, earlier: list[str], later: list[str], used: Collection[str]
+) -> str:
+    """`node` is the class in `code`. The tests use the names in `used`."""
+    blocks = dict(enumerate([*earlier, code, *later], -len(earlier)))
+    return _Program(blocks, node).text(set(used))
+
+
+class _Program:
+    def __init__(self, blocks: dict[int, str], node: ast.ClassDef) -> None:
+        self._name, self._lines = node.name, {n: lines_of(code) for n, code in blocks.items()}
+        bodies = {number: statements_of(code) for number, code in blocks.items()}
+        self._body = bodies[0]
+        self._effects = Effects((one for body in bodies.values() for one in body), node)
+        holder = next(one for one in self._body if node.lineno in _span(one))
+        self._class = _Statement(holder, 0, bound_by(holder), set())
+        self._own_names = free_names(holder)
+        self._all = [one for number, body in bodies.items() for one in self._read(number, body)]
+        self._binders: dict[str, list[_Statement]] = {}
+        self._fillers: dict[str, list[_Statement]] = {}
+        for one in self._all:
+            for index, names in ((self._binders, one.binds), (self._fillers, one.fills)):
+                for name in names:
+                    index.setdefault(name, []).append(one)
+        self._kept, self._names = {self._class}, set[str]()
+
+    def _is_above(self, one: _Statement) -> bool:
+        return one.block == 0 and one.node.lineno < self._class.node.lineno
+
+    def _read(self, block: int, body: list[ast.stmt]) -> list[_Statement]:
+        """All that may be kept: no demonstration, and nothing that would replace the class."""
+        found, shown, is_in_usage, is_draft = [], set[str](), False, False
+        for node in body:
+            binds, reads = bound_by(node), read_at_import(node)
+            one = _Statement(node, block, binds, self._effects.filled_by(node), is_in_usage)
+            is_needed = bool(binds & self._own_names) or self._is_above(one)
+            if node is self._class.node:
+                found.append(self._class)
+            elif self._name in binds and (block or self._name not in reads):
+                is_draft |= isinstance(node, ast.ClassDef)
+                is_in_usage |= one.is_import and not self._is_above(one)
+            elif self._is_above(one) and one.fills | binds and not isinstance(node, ast.If):
+                found.append(one)
+            elif (
+                shows_off(node)
+                or (reads & shown and not isinstance(node, _DEFINITIONS))
+                or (
+                    self._effects.makes_instances(node)
+                    and not (is_needed or one.fills & {self._name, *self._own_names})
+                    and not isinstance(node, _DEFINITIONS)
+                )
+            ):
+                shown |= binds - self._own_names
+                is_in_usage |= not self._is_above(one)
+            else:
+                found.append(one)
+        for one in found if block else ():
+            one.is_in_usage = is_in_usage or is_draft
+        return found
+
+    def _suppliers(self, name: str) -> Iterator[_Statement]:
+        """From the class's own block, or else from the nearest that binds it."""
+        binders, fillers = self._binders.get(name, []), self._fillers.get(name, [])
+        if hasattr(builtins, name):
+            binders = [
+                one
+                for one in binders
+                if self._is_above(one)
+                or (isinstance(one.node, _DEFINITIONS) and not one.is_in_usage)
+            ]
+        first = min(
+            binders,
+            key=lambda one: (one.block != 0, one.is_in_usage, one.block > 0, abs(one.block)),
+            default=None,
+        )
+        for one in (*binders, *fillers):
+            is_beside = first is not None and one.block == first.block
+            if one is first or (one.is_import and f"import {name}." in self._source(one)):
+                yield one
+            elif one.is_in_usage:
+                if is_beside and first and first.is_in_usage and not first.is_import:
+                    yield one
+            elif name not in one.binds or (is_beside and not self._hides(one, first)):
+                yield one
+
+    def _hides(self, one: _Statement, first: _Statement | None) -> bool:
+        """Tests below a class may import its helpers from a module that they only imagine."""
+        return (
+            first is not None
+            and isinstance(one.node, Import)
+            and not first.is_import
+            and not self._is_above(one)
+        )
+
+    def _keep(self, statements: list[_Statement]) -> None:
+        while statements:
+            one = statements.pop()
+            self._kept.add(one)
+            names = free_names(one.node) | {
+                n.id for n in nodes_in(one.node, ast.Name) if isinstance(one.node, ast.AugAssign)
+            }
+            texts = (n.value for n in nodes_in(one.node, ast.Constant) if isinstance(n.value, str))
+            # An annotation, or a text for `eval`, may name what its own block defines.
+            words = {word for text in texts for word in re.findall(r"\w+", text)}
+            names |= {w for w in words if any(map(self._is_above, self._binders.get(w, ())))}
+            for name in names - self._names:
+                self._names.add(name)
+                statements += (new for new in self._suppliers(name) if new not in self._kept)
+
+    def _sets_up(self, one: _Statement, used: set[str], finds_by_name: bool) -> bool:
+        """Whether it counts although the class names nothing that it supplies."""
+        node = one.node
+        if isinstance(node, ast.ClassDef) and node.name in used:
+            return one in self._suppliers(node.name)
+        if one.is_in_usage:
+            return isinstance(node, Function) and not one.block and node.name in used
+        if one.block:
+            return "*" in one.binds or self._name in one.fills
+        if "*" in one.binds or getattr(node, "module", "") == "__future__" or one.binds & used:
+            return not one.is_import or self._is_above(one) or "*" in one.binds
+        if finds_by_name and (isinstance(node, _DEFINITIONS) or self._is_above(one)):
+            return bool(one.binds) and (self._is_above(one) or not one.is_import)
+        # Such as `sys.setrecursionlimit(n)`. An exit stays too, and fails the answer.
+        is_foreign = (all(b.is_import for b in self._binders.get(name, ())) for name in one.fills)
+        return (
+            self._name in one.fills | one.binds
+            or isinstance(node, ast.Raise)
+            or (not one.binds and any(is_foreign))
+        )
+
+    def _source(self, one: _Statement) -> str:
+        return source_of(one.node, self._lines[one.block]) + "\n"
+
+    def text(self, used: set[str]) -> str:
+        self._keep([self._class])
+        attributes = {one.attr for one in nodes_in(self._class.node, ast.Attribute)}
+        finds_by_name = not _FINDS_BY_NAME.isdisjoint(
+            self._names | (attributes & {"modules", "get_type_hints"})
+        )
+        self._keep([one for one in self._all if self._sets_up(one, used, finds_by_name)])
+        kept = [one for one in self._all if one in self._kept]
+        spared = {line for one in kept if not one.block for line in _span(one.node)}
+        dropped = {line for node in self._body for line in _span(node)} - spared
+        lines = ["" if n in dropped else line for n, line in enumerate(self._lines[0], 1)]
+        if not (borrowed := [one for one in kept if one.block]):
+            return "".join(lines)
+        lines = [*lines[:-1], lines[-1] and lines[-1].rstrip("\n") + "\n", ""]
+        for line, text in reversed(list(self._placed(borrowed, kept, len(lines) - 1))):
+            lines[line] = text + lines[line]
+        return "".join(lines)
+
+    def _placed(
+        self, borrowed: list[_Statement], kept: list[_Statement], end: int
+    ) -> Iterator[tuple[int, str]]:
+        """Each statement of another block stands as high as the names that it reads allow."""
+        futures = [one for one in self._body if getattr(one, "module", None) == "__future__"]
+        top, above = (
+            (futures[-1].end_lineno or 0) if futures else 0,
+            first_line(self._class.node) - 1,
+        )
+        ready = {
+            name: above if self._is_above(one) else end
+            for one in reversed(kept)
+            if not one.block
+            for name in one.binds
+        }
+        for one in sorted(borrowed, key=lambda one: not one.is_import):
+            line = max((ready.get(name, top) for name in read_at_import(one.node)), default=top)
+            ready |= dict.fromkeys(one.binds, line)
+            yield line, self._source(one)
+
+
+def _span(node: ast.stmt) -> range:
+    return range(first_line(node), (node.end_lineno or node.lineno) + 1)
