@@ -24,6 +24,7 @@ def export(
         Path, Option(metavar="PATH", help="A .csv or .parquet file; for sft, a folder.")
     ],
     prompts: options.PromptsOption = None,
+    include_empty: options.IncludeEmptyOption = False,
     as_json: options.JsonOption = False,
 ) -> None:
     """Write a release in a form that other tools read."""
@@ -35,7 +36,7 @@ def export(
     release = load_release(store, name)
     with status_line(f"Exporting {name}"):
         if form == ExportForm.SFT:
-            files = export_sft(store, release, out, Prompts(prompts))
+            files = export_sft(store, release, out, Prompts(prompts), include_empty)
         else:
             files = export_openclassgen(store, release, out)
     if as_json:

@@ -41,6 +41,12 @@ IncludeEditedOption = Annotated[
     bool,
     Option("--include-edited", help="With --written-after: old code that was edited since too."),
 ]
+IncludeExamplesOption = Annotated[
+    bool, Option("--include-examples", help="Take classes under docs/ and examples/ too.")
+]
+IncludeEmptyOption = Annotated[
+    bool, Option("--include-empty", help="Take classes with no method to write too.")
+]
 AllowLicenseOption = Annotated[
     list[str] | None,
     Option("--allow-license", metavar="ID", help="Take this SPDX licence too. Repeatable."),

@@ -18,6 +18,7 @@ def release(
     sample_size: Annotated[
         int, Option(min=0, metavar="N", help="Classes in the sample, a third from each tier.")
     ] = 300,
+    include_empty: options.IncludeEmptyOption = False,
     seed: Annotated[int, Option(metavar="N", help="The sample's seed.")] = 0,
     allow_drift: Annotated[
         bool, Option("--allow-drift", help="Pass however far it is from the previous release.")
@@ -39,6 +40,7 @@ def release(
         allow_licenses=allow_licenses or (),
         exclude_benchmarks=exclude_benchmarks or (),
         sample_size=sample_size,
+        include_empty=include_empty,
         seed=seed,
         allow_drift=allow_drift,
     )

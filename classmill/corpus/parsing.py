@@ -4,12 +4,7 @@ from dataclasses import dataclass
 
 from classmill.extract.file import extract_file, skipped
 from classmill.extract.licenses import UNKNOWN
-from classmill.extract.licenses.folders import (
-    FolderLicenses,
-    files_to_read,
-    folder_covered,
-    read_license,
-)
+from classmill.extract.licenses.folders import FolderLicenses, files_to_read, read_license
 from classmill.extract.pool import ParserPool
 from classmill.extract.records import FileFacts, SkippedFile
 from classmill.extract.worker import Failure
@@ -31,13 +26,9 @@ def parse(head: Snapshot, pool: ParserPool, timeout: float) -> Parsed:
 
 
 def _read_licenses(head: Snapshot, pool: ParserPool, timeout: float) -> FolderLicenses:
-    found: dict[str, str] = {}
-    for paths in files_to_read(list(head.license_files), list(head.files)):
-        so_far = FolderLicenses(found)
-        calls = [
-            (p, head.license_files[p]) for p in paths if not so_far.is_known(folder_covered(p))
-        ]
-        for (path, _), result in zip(calls, pool.map(read_license, calls, timeout), strict=True):
-            if result is not None:
-                found[path] = UNKNOWN if isinstance(result, Failure) else result
-    return FolderLicenses(found)
+    files = head.files | head.license_files
+    calls = [(path, files[path]) for path in files_to_read(files, head.files)]
+    results = zip(calls, pool.map(read_license, calls, timeout), strict=True)
+    return FolderLicenses(
+        {path: UNKNOWN if isinstance(one, Failure) else one for (path, _), one in results if one}
+    )

@@ -10,7 +10,7 @@ from classmill.core.errors import UnreadableFileError
 from classmill.extract.classify import is_generated
 from classmill.extract.context import ContextBuilder
 from classmill.extract.fingerprint import fingerprint
-from classmill.extract.licenses.files import license_of_source
+from classmill.extract.licenses.files import Stated, license_of_source
 from classmill.extract.locate import class_paths
 from classmill.extract.members import call_depth, method_rows
 from classmill.extract.metrics import LineKinds, file_metrics
@@ -94,7 +94,7 @@ class _FileExtractor:
             star_imports=[imported_module(u.node, u.alias) for u in module.stars if u.alias],
             exports=declared_exports(module),
             is_generated=is_generated(path, header),
-            license=license_of_source(header, self.source.text) if classes else None,
+            license=license_of_source(self.tree, header, self.source.text) if classes else Stated(),
             code_lines=code_lines,
             comment_lines=comment_lines,
         )

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from classmill.extract.classify import is_test_name, reason_by_path
+from classmill.extract.classify import is_example, is_test_name, reason_by_path
 from classmill.extract.hierarchy import Hierarchy
 from classmill.extract.levels import ContextFinisher
 from classmill.extract.licenses.folders import FolderLicenses
@@ -51,7 +51,8 @@ def measure(
             comment_lines += file.comment_lines
         first, module = len(rows), modules.module_name(file.path)
         contexts = ContextFinisher(file, resolver)
-        file_license = file.license or licenses.nearest(file.path)
+        file_license = file.license.within(licenses.nearest(file.path))
+        is_for_show = is_example(file.path)
         occurrences: Counter[str] = Counter()
         for number, facts in enumerate(file.classes, first):
             parent = {} if facts.parent is None else rows[first + facts.parent]
@@ -71,6 +72,7 @@ def measure(
                     "class_name": f"{module}.{name}",
                     "excluded_reason": reason,
                     "license": file_license,
+                    "is_example": is_for_show,
                     **facts.values,
                     **hierarchy.metrics(number, ancestors),
                     **contexts.finish(facts.context),

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple, TypeAlias
 
+from classmill.extract.licenses.files import Stated
 from classmill.extract.scopes import Requirement
 
 # A dotted name that may be a class. Its first item says where the search starts:
@@ -61,7 +62,7 @@ class FileFacts(NamedTuple):
     star_imports: list[str]
     exports: list[str] | None  # `__all__`, where it is written out
     is_generated: bool
-    license: str | None  # what its own header states
+    license: Stated
     code_lines: int
     comment_lines: int
 

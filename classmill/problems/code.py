@@ -164,3 +164,10 @@ def indented(code: str, indent: str) -> str:
     return "\n".join(
         text if source.in_string[n] or not text else indent + text for n, text in lines
     )
+
+
+def has_method_to_write(class_code: str) -> bool:
+    """Otherwise its skeleton is the answer. Code that cannot be read is taken to have one."""
+    tree = tree_of(class_code)
+    functions = (node for node in ast.walk(tree) if isinstance(node, Function)) if tree else None
+    return functions is None or not all(map(is_empty, functions))

@@ -9,6 +9,8 @@ import polars as pl
 from classmill.release.similar import SimilarityIndex, TokenSets
 from classmill.release.tokens import MIN_TOKENS
 
+_Dates = tuple[datetime | None, list[datetime | None]]  # first seen, and last absent by each rule
+
 
 class Match(NamedTuple):
     row: int
@@ -34,25 +36,25 @@ class Lookup:
     """Some of the rows, to look others up in."""
 
     def __init__(self, copies: Copies, rows: Iterable[int] = ()) -> None:
-        self._copies = copies
+        self.copies = copies
         self._index = SimilarityIndex(copies.sets)
         self._by_key: dict[int, int] = {}
-        self._by_shape: dict[int | None, list[int]] = {}
+        self.by_shape: dict[int | None, list[int]] = {}
         self._indexed: set[int] = set()
         for row in rows:
             self.add(row)
 
     def add(self, row: int) -> None:
-        copies = self._copies
+        copies = self.copies
         if self._by_key.setdefault(copies.keys[row], row) == row and copies.shapes[row] is not None:
-            self._by_shape.setdefault(copies.shapes[row], []).append(row)
+            self.by_shape.setdefault(copies.shapes[row], []).append(row)
         # A thousand forks of one class are one entry, or each would be compared with all.
         if (tokens := hash(copies.sets.of(row).tobytes())) not in self._indexed:
             self._indexed.add(tokens)
             self._index.add(row)
 
     def copies_of(self, row: int) -> Iterator[Match]:
-        if (same := self._by_key.get(self._copies.keys[row])) is not None:
+        if (same := self._by_key.get(self.copies.keys[row])) is not None:
             yield Match(same, None)
         yield from (Match(*found) for found in self._index.matches(row))
 
@@ -62,7 +64,7 @@ class Lookup:
         That is too little to be dropped as a duplicate, but it is not new code either.
         """
         yield from self.copies_of(row)
-        yield from (Match(same, None) for same in self._by_shape.get(self._copies.shapes[row], ()))
+        yield from (Match(same, None) for same in self.by_shape.get(self.copies.shapes[row], ()))
 
 
 def find_duplicates(copies: Copies, rows: list[int]) -> tuple[dict[int, Match], Lookup]:
@@ -83,11 +85,27 @@ def backdate(
     rows: Iterable[int],
 ) -> None:
     """Give each survivor the earliest dates of its copies among the rows. Null is the earliest."""
-    own_first_seen, own_absent_at = first_seen.copy(), [dates.copy() for dates in absent_at]
-    for row in rows:
-        for kept, _ in survivors.relatives_of(row):
-            seen = first_seen[kept], own_first_seen[row]
-            first_seen[kept] = min(filter(None, seen), default=None)
-            for dates, own in zip(absent_at, own_absent_at, strict=True):
-                known, after = dates[kept], own[row]
-                dates[kept] = min(known, after) if known and after else None
+    own = {row: (first_seen[row], [dates[row] for dates in absent_at]) for row in rows}
+
+    def give(kept: int, seen: datetime | None, absent: list[datetime | None]) -> None:
+        first_seen[kept], earliest = _earliest(
+            (first_seen[kept], [dates[kept] for dates in absent_at]), (seen, absent)
+        )
+        for dates, date in zip(absent_at, earliest, strict=True):
+            dates[kept] = date
+
+    by_shape: dict[int, _Dates] = {}
+    for row, dates in own.items():
+        for kept, _ in survivors.copies_of(row):
+            give(kept, *dates)
+        if (shape := survivors.copies.shapes[row]) is not None:
+            by_shape[shape] = _earliest(by_shape.get(shape, dates), dates)
+    for shape, dates in by_shape.items():
+        for kept in survivors.by_shape.get(shape, ()):
+            give(kept, *dates)
+
+
+def _earliest(one: _Dates, other: _Dates) -> _Dates:
+    absent = zip(one[1], other[1], strict=True)
+    seen = min(filter(None, (one[0], other[0])), default=None)
+    return seen, [min(first, second) if first and second else None for first, second in absent]

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from classmill.core.errors import UsageError
 from classmill.core.markdown import fenced
 from classmill.llm.prompting import Prompts
+from classmill.problems.code import has_method_to_write
 from classmill.release.reading import row_groups
 from classmill.store.files import replacing
 from classmill.store.release_schema import OPENCLASSGEN
@@ -74,7 +75,9 @@ def _conversation(row: dict[str, Any], prompts: Prompts) -> dict[str, Any]:
     return {"messages": messages, "class_id": row["class_id"]}
 
 
-def export_sft(store: Store, release: Release, out: Path, prompts: Prompts) -> dict[str, int]:
+def export_sft(
+    store: Store, release: Release, out: Path, prompts: Prompts, include_empty: bool = False
+) -> dict[str, int]:
     if out.suffix.lower() == ".jsonl" or out.is_file():
         raise UsageError(f"--out: {out} must be a folder, as there is a file for each split.")
     # An empty split gets an empty file, so that none from another release is left beside these.
@@ -85,6 +88,8 @@ def export_sft(store: Store, release: Release, out: Path, prompts: Prompts) -> d
         for batch in _batches(store, release):
             wanted = batch.select(*_SFT_COLUMNS, "^context.*$").drop_nulls(_SFT_COLUMNS)
             for row in wanted.iter_rows(named=True):
+                if not (include_empty or has_method_to_write(row["human_written_code"])):
+                    continue
                 files[row["split"]].write(json.dumps(_conversation(row, prompts)).encode() + b"\n")
                 rows[row["split"]] += 1
     return {str(path): rows[split] for split, path in paths.items()}

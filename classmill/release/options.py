@@ -31,6 +31,7 @@ class ReleaseOptions:
         seed: int = 0,
         allow_drift: bool = False,
         include_edited: bool = False,
+        include_empty: bool = False,
     ) -> None:
         if where is not None and not where.strip():
             raise UsageError("--where is empty. Give a condition, such as \"doc_tier = 'full'\".")
@@ -41,7 +42,7 @@ class ReleaseOptions:
             problems = read_benchmark(path)
             self.benchmarks[f"{path.name} ({benchmark_hash(problems)})"] = problems
         self.written_after = optional_date(written_after, "--written-after")
-        self.include_edited = include_edited
+        self.include_edited, self.include_empty = include_edited, include_empty
         self.dated_by = "written_after" if include_edited else "new_after"
         listed = " ".join([settings.licenses, *allow_licenses]).replace(",", " ").split()
         self.licenses = sorted(set(map(_license_id, listed)))
@@ -57,6 +58,7 @@ class ReleaseOptions:
             "excluded_benchmarks": list(self.benchmarks),
             "sample_size": self.sample_size,
             "seed": self.seed,
+            "include_empty": self.include_empty,
             "allow_drift": self.allow_drift,
         }
 

@@ -30,6 +30,10 @@ _VALUE = r"""["']?\]?(?: *: *[A-Za-z\[\]| .]+?)? *(?:==?|:) *[bru]?["']([^"'\s]{
 _PASSWORD = r"(?i:pass_?(?:word|wd|phrase)|pwd|secret)" + _VALUE
 _KEY = r"(?i:(?:api|access|secret|private|auth|signing|encryption|app)[_-]?key|token)" + _VALUE
 _BEARER = r"(?:Bearer|Basic) ([A-Za-z0-9+/._=-]{20,})"
+# A class of characters, a group or an alphabet: what a tokenizer or an encoder holds.
+_IS_PATTERN = re.compile(
+    r"\[[^\]]*(?:\w-\w|\^)[^\]]*\]|\(\?[:P=!<i]|[\])][*+?]|\.[*+]|012345|ABCDEF"
+)
 _PLACEHOLDER = re.compile(
     r"example|your|change.?me|placeholder|dummy|sample|redacted|xxxx|\.\.\.|\*\*\*|(.)\1{7}"
     r"|[{<].*[}>]|%[(s]|^\$[A-Z_]+$|abcdefg|://",
@@ -61,6 +65,8 @@ def _is_password(found: re.Match[str]) -> bool:
 def _is_key(found: re.Match[str]) -> bool:
     value = found[1]
     if re.fullmatch(r"[A-Z]+\d*(?:[_-][A-Z]+\d*)+", value):  # the name of a variable or header
+        return False
+    if _IS_PATTERN.search(value):
         return False
     kinds = re.findall(r"[a-z]+|[A-Z][a-z]*|\d+", value)
     # Random text changes between letters and digits, or cases, far more often than a name does.

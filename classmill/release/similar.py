@@ -1,7 +1,8 @@
 """Find every pair of token sets whose Jaccard similarity reaches the threshold.
 
 This is prefix filtering, so it is exact. With tokens in order of rarity, two sets that share enough
-must share some of their first few, and only those are indexed.
+must share some of their first few, and only those are indexed. Classes of one shape have little
+but common tokens, so for those the places of a token in both sets must also leave room for a match.
 """
 
 from array import array
@@ -13,6 +14,7 @@ import polars as pl
 THRESHOLD_PERCENT = 85
 # Indexing this many more tokens lets us demand as many more in common, before comparing in full.
 _EXTRA = 2
+_MOST_HOLDERS_OF_RARE, _FIRST_COMPARED = 128, 16
 
 
 class TokenSets:
@@ -28,6 +30,7 @@ class TokenSets:
         self.sizes = sizes
         self.starts = np.concatenate([[0], np.cumsum(sizes)])
         self.first_shared = int((counts == 1).sum())  # lower ranks occur once, and match nothing
+        self.first_common = int((counts <= _MOST_HOLDERS_OF_RARE).sum())
         self.is_marked = np.zeros(len(distinct), bool)
         for row in range(len(sizes)):
             self.of(row).sort()
@@ -35,32 +38,62 @@ class TokenSets:
     def of(self, row: int) -> np.ndarray:
         return self.flat[self.starts[row] : self.starts[row + 1]]
 
-    def prefix(self, row: int) -> list[int]:
-        may_miss = int(self.sizes[row]) * (100 - THRESHOLD_PERCENT) // 100
+    def prefix(self, row: int) -> tuple[list[int], list[tuple[int, int]], int]:
+        """Its rare tokens; its common ones, each with how many are left from there; and how many
+        rare ones a similar set must share, unless the first that they share is common."""
+        size = int(self.sizes[row])
+        may_miss = size * (100 - THRESHOLD_PERCENT) // 100
         first: list[int] = self.of(row)[: may_miss + 1 + _EXTRA].tolist()
-        shared = [token for token in first if token >= self.first_shared]
-        return shared if len(shared) > _EXTRA else []
+        if sum(token >= self.first_shared for token in first) <= _EXTRA:
+            return [], [], 1
+        rare = [token for token in first if self.first_shared <= token < self.first_common]
+        common = [(token, size - n) for n, token in enumerate(first) if token >= self.first_common]
+        early = [(token, left) for token, left in common if size - left <= may_miss]
+        return rare, early, max(1 + _EXTRA - len(common), 1)
 
 
 class SimilarityIndex:
     def __init__(self, sets: TokenSets) -> None:
         self.sets = sets
-        self._rows: dict[int, array[int]] = {}
+        self._by_rare: dict[int, array[int]] = {}
+        self._by_common: dict[int, dict[tuple[int, int], array[int]]] = {}
 
     def add(self, row: int) -> None:
-        for token in self.sets.prefix(row):
-            self._rows.setdefault(token, array("i")).append(row)
+        (rare, common, _), size = self.sets.prefix(row), int(self.sets.sizes[row])
+        for token in rare:
+            self._by_rare.setdefault(token, array("i")).append(row)
+        for token, left in common:
+            self._by_common.setdefault(token, {}).setdefault((size, left), array("i")).append(row)
 
     def matches(self, row: int) -> Iterator[tuple[int, float]]:
-        """The added rows that are similar to this one, lowest first, with their similarity."""
-        sets = self.sets
-        lists = [self._rows[token] for token in sets.prefix(row) if token in self._rows]
-        if len(lists) <= _EXTRA:
+        """The added rows that are similar to this one, earliest first, with their similarity."""
+        (rare, common, needed), size = self.sets.prefix(row), int(self.sets.sizes[row])
+        lists = [
+            rows
+            for token, left in common
+            for (other_size, other_left), rows in self._by_common.get(token, {}).items()
+            if (100 + THRESHOLD_PERCENT) * min(left, other_left)
+            >= THRESHOLD_PERCENT * (size + other_size)
+        ]
+        few = [self._by_rare[token] for token in rare if token in self._by_rare]
+        if not lists and len(few) < needed:
             return
-        rows, shared = np.unique(np.frombuffer(b"".join(lists), np.intc), return_counts=True)
+        rows, shared = np.unique(_joined(few), return_counts=True)
+        # Most callers want one match, which among many alike is one of the first.
+        last = min(
+            (one[_FIRST_COMPARED] for one in lists if len(one) > _FIRST_COMPARED), default=None
+        )
+        heads = np.union1d(
+            rows[shared >= needed], _joined([o[: _FIRST_COMPARED + 1] for o in lists])
+        )
+        yield from self._similar(row, early := heads if last is None else heads[heads <= last])
+        if last is not None:
+            yield from self._similar(row, np.setdiff1d(np.union1d(heads, _joined(lists)), early))
+
+    def _similar(self, row: int, rows: np.ndarray) -> Iterator[tuple[int, float]]:
+        sets = self.sets
         size, sizes = sets.sizes[row], sets.sizes[rows]
-        may_fit = 100 * np.minimum(size, sizes) >= THRESHOLD_PERCENT * np.maximum(size, sizes)
-        rows = rows[(shared > _EXTRA) & may_fit]
+        rows = rows[100 * np.minimum(size, sizes) >= THRESHOLD_PERCENT * np.maximum(size, sizes)]
         if not len(rows):
             return
         sizes = sets.sizes[rows]
@@ -74,3 +107,7 @@ class SimilarityIndex:
         yield from zip(
             rows[is_similar].tolist(), (common / union)[is_similar].tolist(), strict=True
         )
+
+
+def _joined(lists: "list[array[int]]") -> np.ndarray:
+    return np.frombuffer(b"".join(lists), np.intc)

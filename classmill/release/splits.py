@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Callable, Container
 
 import polars as pl
 
@@ -46,8 +47,17 @@ def assign_splits(
     return splits
 
 
-def draw_sample(kept: pl.DataFrame, size: int, seed: int) -> set[str]:
+def draw_sample(
+    kept: pl.DataFrame, size: int, seed: int, fitting: Callable[[list[str]], Container[str]]
+) -> set[str]:
     """Equal numbers from each tier, so no more than the smallest tier has."""
-    tiers = [kept.filter(doc_tier=tier)["class_id"].to_list() for tier in TIERS]
+    tiers = []
+    for tier in TIERS:
+        ids = sorted(kept.filter(doc_tier=tier)["class_id"], key=lambda one: lot_of(seed, one))
+        found: list[str] = []
+        while ids and len(found) < size // len(TIERS):
+            batch, ids = ids[: 2 * size], ids[2 * size :]
+            found += filter(fitting(batch).__contains__, batch)
+        tiers.append(found)
     each = min(size // len(TIERS), *map(len, tiers))
-    return {one for ids in tiers for one in sorted(ids, key=lambda one: lot_of(seed, one))[:each]}
+    return {one for ids in tiers for one in ids[:each]}

@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 
 from classmill.extract import EXTRACTOR_VERSION
+from classmill.problems.code import has_method_to_write
 from classmill.release.options import NO_LICENSE, ReleaseOptions
 from classmill.release.reading import shard_batches
 from classmill.release.screening import Screened
@@ -18,7 +19,7 @@ from classmill.release.splits import assign_splits, draw_sample
 from classmill.release.staging import TableWriter, write_table
 from classmill.store.frames import polars_schema
 from classmill.store.manifest import Manifest
-from classmill.store.query import connect_to
+from classmill.store.query import connect_to, literal
 from classmill.store.release_schema import FROM_REPOSITORIES, REASONS, RELEASE_TABLES
 from classmill.store.releases import FORMAT_VERSION, SPLITS, Release, ReleaseFile, ReleaseSource
 from classmill.store.schema import TIERS
@@ -69,7 +70,13 @@ def write_release(
     tell: Callable[[str], None],
 ) -> Release:
     repositories = _repositories(store, manifest, screened, earlier)
-    sample = draw_sample(screened.kept, options.sample_size, options.seed)
+    classes = connect_to(store, manifest).table("classes").select("class_id, human_written_code")
+
+    def to_write(ids: list[str]) -> set[str]:
+        rows = classes.filter(f"class_id IN ({', '.join(map(literal, ids))})").fetchall()
+        return {one for one, code in rows if options.include_empty or has_method_to_write(code)}
+
+    sample = draw_sample(screened.kept, options.sample_size, options.seed, to_write)
     joined = repositories.select("repository_name", *FROM_REPOSITORIES, "split")
     kept = screened.kept.join(joined, on="repository_name", maintain_order="left").with_columns(
         in_sample=pl.col("class_id").is_in(list(sample)), metrics_source=pl.lit("classmill")

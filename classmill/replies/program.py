@@ -158,6 +158,8 @@ class _Program:
             return not one.is_import or self._is_above(one) or "*" in one.binds
         if finds_by_name and (isinstance(node, _DEFINITIONS) or self._is_above(one)):
             return bool(one.binds) and (self._is_above(one) or not one.is_import)
+        if self._is_above(one) and _only_acts(one):
+            return not shows_off(node)
         # Such as `sys.setrecursionlimit(n)`. An exit stays too, and fails the answer.
         is_foreign = (all(b.is_import for b in self._binders.get(name, ())) for name in one.fills)
         return (
@@ -210,3 +212,11 @@ class _Program:
 
 def _span(node: ast.stmt) -> range:
     return range(first_line(node), (node.end_lineno or node.lineno) + 1)
+
+
+def _only_acts(one: _Statement) -> bool:
+    """Above a class it cannot be a demonstration, and there is no telling what it prepares."""
+    if isinstance(one.node, ast.Expr):
+        return isinstance(one.node.value, ast.Call)
+    is_block = isinstance(one.node, ast.For | ast.While | ast.With | ast.Try | ast.If | ast.Assert)
+    return is_block and not one.is_import

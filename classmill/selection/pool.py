@@ -12,6 +12,7 @@ import polars as pl
 from classmill.core.dates import parse_date
 from classmill.core.errors import UsageError
 from classmill.core.settings import Settings
+from classmill.extract.classify import EXAMPLE_PATH
 from classmill.extract.pool import ParserPool
 from classmill.problems.benchmarks import imported_names, load_benchmark
 from classmill.problems.problem import Provenance
@@ -46,10 +47,12 @@ class Choice:
     exclude_release: str | None = None
     seed: int = 0
     include_edited: bool = False
+    include_examples: bool = False
+    include_empty: bool = False
 
     def asked(self) -> Row:
         """A benchmark from before a flag was there was made without it."""
-        return {name: one for name, one in vars(self).items() if name != "include_edited" or one}
+        return {name: one for name, one in vars(self).items() if "include" not in name or one}
 
 
 class Funnel:
@@ -85,6 +88,10 @@ class Pool:
                 self.keep("where", choice.where)
             except duckdb.Error as error:
                 raise UsageError(f"--where: {error}") from None
+        # By its path, as older stores and the paper's corpus have no `is_example`.
+        is_example = f"coalesce(regexp_matches(file_path, {literal(EXAMPLE_PATH)}), false)"
+        if not choice.include_examples and len(self._chosen.filter(is_example)):
+            self.keep("example", f"NOT {is_example}")
         if choice.written_after is not None:
             self.require_contexts()
             self.cutoff = parse_date(choice.written_after, "--written-after")

@@ -6,6 +6,7 @@ from typing import Any
 from classmill.core.errors import ClassmillError
 from classmill.core.settings import Settings
 from classmill.problems.benchmarks import Derivation, require_own_name, save_benchmark
+from classmill.problems.code import has_method_to_write
 from classmill.problems.measures import class_row
 from classmill.problems.problem import Problem, Provenance
 from classmill.selection.pool import Choice, Pool
@@ -44,7 +45,9 @@ def sample_benchmark(
     if not replace:
         require_own_name(store, name, _ORIGIN, choice.asked())
     pool = Pool(store, settings, choice)
-    pool.keep("no_method", "CountDeclMethod > 0 AND doc_tier IS NOT NULL")
+    pool.keep(
+        "no_method", f"CountDeclMethod >= {1 - choice.include_empty} AND doc_tier IS NOT NULL"
+    )
     pool.load(max(_READ_FOR_EACH * count, _READ_AT_LEAST))
     if pool.is_published:  # most of the paper's skeletons do not parse, so we make our own
         found = {
@@ -53,6 +56,9 @@ def sample_benchmark(
         pool.drop("not_python", {class_id for class_id, own in found.items() if own is None})
         for row in pool.rows:
             row["class_skeleton"] = (found[row["class_id"]] or {})["class_skeleton"]
+    empty = {r["class_id"] for r in pool.rows if not has_method_to_write(r["human_written_code"])}
+    if empty and not choice.include_empty:
+        pool.drop("empty_methods", empty)
     pool.drop_copies(of_known_code=False)
     tiers = [[row for row in pool.rows if row["doc_tier"] == tier] for tier in TIERS]
     # Taking turns ends with the first tier that runs out, so none has over one more than another.

@@ -58,7 +58,7 @@ def read_archive(
             if not is_wanted(path):
                 continue
             if member.is_link:
-                found.skip_link(path)
+                found.add_link(path, os.fsencode(member.leads_to))
             elif member.read is not None and found.admit(path, member.size):
                 found.add(path, member.read())
     except _DAMAGE as error:

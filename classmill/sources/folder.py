@@ -84,7 +84,7 @@ class Folder:
 def _read_entry(entry: os.DirEntry[str], path: str, snapshot: Snapshot) -> None:
     try:
         if entry.is_symlink():
-            snapshot.skip_link(path)
+            snapshot.add_link(path, os.fsencode(os.readlink(entry)))
         elif not entry.is_file():
             snapshot.skip(path, "not_a_file", "a pipe, socket or device")
         elif snapshot.admit(path, entry.stat().st_size):

@@ -20,6 +20,7 @@ from classmill.sources.snapshot import (
     Revision,
     Snapshot,
     TreeFile,
+    is_python,
     is_wanted,
     too_large,
 )
@@ -58,8 +59,8 @@ class _Repository:
             path = raw_path.decode("utf-8", "surrogateescape")
             if not is_wanted(path):
                 continue
-            if mode == b"120000":
-                snapshot.skip_link(path)
+            if mode == b"120000" and is_python(path):
+                snapshot.add_link(path, b"")
             elif mode == b"160000":
                 snapshot.skip(path, "submodule", "submodules are never followed")
             elif not size.isdigit():
@@ -206,6 +207,10 @@ class RemoteRepository(_Repository):
 
     def head(self) -> Revision:
         return self._head
+
+    def read(self, revision: Revision) -> Snapshot:
+        self.head()  # `is_at` alone fetches nothing
+        return super().read(revision)
 
     def as_of(self, moment: datetime) -> Revision | NoSnapshot:
         head = self._head

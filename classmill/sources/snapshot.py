@@ -54,15 +54,18 @@ class Snapshot:
     def skip(self, path: str, reason: str, detail: str) -> None:
         path = printable_path(path)
         if not is_python(path) and may_state_license(path):
-            if reason != "symlink":  # those mostly lead to the licence of a folder above
-                self.license_files[path] = b""  # there is a licence, but not one that we know
+            self.license_files[path] = b""  # there is a licence, but not one that we know
             return
         self.files.pop(path, None)
         is_file = reason not in ("symlink", "submodule", "not_a_file")
         self.skipped[path] = SkippedFile(path, reason, detail, None if is_file else [])
 
-    def skip_link(self, path: str) -> None:
-        self.skip(path, "symlink", "links are never followed")
+    def add_link(self, path: str, leads_to: bytes) -> None:
+        """Where a licence file leads is all that is read of it."""
+        if is_python(path):
+            self.skip(path, "symlink", "links are never followed")
+        else:
+            self.add(path, leads_to)
 
 
 class TreeFile(NamedTuple):

@@ -1,11 +1,11 @@
 """The tables of a release. Their columns are the store's, but for the few declared here."""
 
 from classmill.store.schema import (
-    AGE,
     BIGINT,
     BOOL,
     CLASSES,
     FLOAT,
+    LATER,
     METHODS,
     METRICS,
     REPOSITORIES,
@@ -36,14 +36,14 @@ ADDED = Table(
     _SOURCE,
 )
 
-_NOT_IN_PLACE = ("excluded_reason", *(column.name for column in AGE))
+_NOT_IN_PLACE = ("excluded_reason", *(column.name for column in LATER))
 RELEASED_CLASSES = Table(
     "classes",
     "a class that passed every screen",
     *(column for column in CLASSES.columns if column.name not in _NOT_IN_PLACE),
     *_nullable(_from(REPOSITORIES, *FROM_REPOSITORIES)),
     *ADDED.columns,
-    *AGE,
+    *LATER,
     earlier={},
 )
 

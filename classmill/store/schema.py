@@ -96,6 +96,10 @@ AGE = (
     _optional("new_after", TIME, "Latest inspected date by which at most 30% of its code stood"),
     _optional("old_share", FLOAT, "Of its code, at the first inspected date; null if not dated so"),
 )
+LATER = (
+    *AGE,
+    _optional("is_example", BOOL, "Whether it is under `docs/`, `examples/` or the like"),
+)
 CLASSES = Table(
     "classes",
     "a `class` statement, at any depth",
@@ -128,7 +132,7 @@ CLASSES = Table(
     _optional("written_after", TIME, "Latest date at which it is known not to have existed"),
     *RADON,
     _optional("excluded_reason", TEXT, "Why `classes` leaves it out", *_EXCLUSIONS),
-    *AGE,
+    *LATER,
     earlier={},
 )
 

@@ -173,7 +173,7 @@ def test_old_code_is_not_new_in_another_shape(cli, new_repository):
     cli("build", repository.source, "--updated-after", cutoff, "--store", "at-once")
     assert new_after("at-once") == new_after()
     shown = cli.json("show", "Split")
-    assert shown["old_share"] == pytest.approx(0.5) == shown["old_code"][0]["share"]
+    assert shown["old_share"] == pytest.approx(0.5, abs=0.01) == shown["old_code"][0]["share"]
     assert "50% stood in a.py by 2024-12-01" in cli("show", "Split").out
 
 

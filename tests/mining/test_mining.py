@@ -248,7 +248,8 @@ def test_a_stopped_run_goes_on(cli, tmp_path, monkeypatch, number):
     fill_store(tmp_path, {"one": {f"{n}.py": counter(f"Kind{n}") for n in range(5)}})
     flags = *MINE, "5", "--tests", "variations"
     with running([*CLASSMILL, *flags], stderr=subprocess.PIPE) as process:
-        wait_for(lambda: list(Path("classmill-data/outcomes").glob("*.json")))
+        kept = Path("classmill-data/outcomes")
+        wait_for(lambda: any('"problem"' in one.read_text() for one in kept.glob("*.json")))
         process.send_signal(number)
         assert process.wait(30) in (130, -signal.SIGKILL)
     assert query("FROM problems") == []

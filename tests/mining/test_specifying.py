@@ -17,7 +17,7 @@ from tests.support.shipping import DEPOT
 from tests.support.stores import fill_store
 
 DESCRIPTION = "The status is `tiny` once a parcel weighs 1."
-REPAIRED = f"{DESCRIPTION} The heaviest of none is None."
+REPAIRED = f"{DESCRIPTION} The heaviest has the largest weight."
 
 
 @pytest.mark.slow
@@ -72,7 +72,7 @@ def test_what_a_prompt_lacks_is_dropped_shown_described_or_named(cli, endpoint, 
 
     def reply(prompt, body):
         if body["model"] == "solver":
-            return fenced(DEPOT if REPAIRED in prompt else DEPOT.replace("best = None", "best = 0"))
+            return fenced(DEPOT if REPAIRED in prompt else DEPOT.replace("> best", "< best"))
         if "Their answer" in prompt:
             return REPAIRED
         return (

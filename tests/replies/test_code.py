@@ -67,7 +67,9 @@ def test_the_class_comes_out_of_any_reply_unchanged_with_what_it_needs(code):
         reply = chance.choice(BEFORE) + chance.choice(WRAPPERS)(HEAD + code) + chance.choice(AFTER)
         taken = found(reply)
         assert class_source(taken, "Tally") == code.rstrip(), reply
-        others = [ast.unparse(one) for one in tree_of(taken).body if one is not find_class(taken, "Tally")]
+        others = [
+            ast.unparse(one) for one in tree_of(taken).body if one is not find_class(taken, "Tally")
+        ]
         assert set(others) == {"import math", "LIMIT = 3"}, reply
 
 
@@ -135,7 +137,10 @@ def test_the_class_may_be_set_up_through_itself():
 
 
 def test_a_block_stands_below_what_it_reads():
-    blocks = ["import math\nROOT = 9\n" + USES_LIMIT, "LIMIT = math.sqrt(ROOT)\nTally.ZERO = Tally()\n"]
+    blocks = [
+        "import math\nROOT = 9\n" + USES_LIMIT,
+        "LIMIT = math.sqrt(ROOT)\nTally.ZERO = Tally()\n",
+    ]
     exec(found("".join(map(fenced, blocks))), names := {})
     assert names["Tally"].ZERO.add(5) == 3
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import classmill
 
+CASES = Path(__file__).parents[1] / "cases"
 RIGHT = """\
 class Tally:
     def __init__(self):

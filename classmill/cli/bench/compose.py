@@ -28,6 +28,7 @@ def compose(
     where: options.WhereOption = None,
     written_after: options.WrittenAfterOption = None,
     include_edited: options.IncludeEditedOption = False,
+    include_examples: options.IncludeExamplesOption = False,
     exclude_release: options.ExcludeReleaseOption = None,
     seed: options.SeedOption = 0,
     within: Annotated[
@@ -66,7 +67,9 @@ def compose(
     asked = CompositionOptions(
         name=name,
         count=count,
-        choice=Choice(release, where, written_after, exclude_release, seed, include_edited),
+        choice=Choice(
+            release, where, written_after, exclude_release, seed, include_edited, include_examples
+        ),
         roles=None if dry_run else choose_roles(settings, *named),
         within=within,
         most_pairs=most_pairs,

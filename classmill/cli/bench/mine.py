@@ -24,6 +24,7 @@ def mine(
     where: options.WhereOption = None,
     written_after: options.WrittenAfterOption = None,
     include_edited: options.IncludeEditedOption = False,
+    include_examples: options.IncludeExamplesOption = False,
     exclude_release: options.ExcludeReleaseOption = None,
     seed: options.SeedOption = 0,
     per_repository: Annotated[
@@ -76,7 +77,9 @@ def mine(
     asked = MiningOptions(
         name=name,
         count=count,
-        choice=Choice(release, where, written_after, exclude_release, seed, include_edited),
+        choice=Choice(
+            release, where, written_after, exclude_release, seed, include_edited, include_examples
+        ),
         per_repository=per_repository,
         sources=choose_sources(tests),
         paper=paper,

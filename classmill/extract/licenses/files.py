@@ -1,63 +1,127 @@
-"""The licence that one file states: a source file, a licence file, or a package's metadata."""
+"""The licence that one text states: a source file's comments, or a licence file."""
 
+import ast
 import re
-import textwrap
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
 
 from classmill.core.textfiles import text_of
-from classmill.extract.licenses import RESTRICTED, UNKNOWN, notices, texts
-from classmill.extract.licenses.expressions import all_of, canonical
+from classmill.extract.licenses import FAMILIES, UNKNOWN, notices, texts
+from classmill.extract.licenses.expressions import all_of
+from classmill.extract.licenses.names import with_gnu_versions
 
-_HEADER_CHARACTERS = 50_000
-_WORTH_READING = ("licen", "permission", "redistribut", "gpl", "propriet", "commercial", "prohibit")
-_LICENSE_VARIABLE = re.compile(r"^__license__ *=.*", re.M)
-_DECLARATION = re.compile(
-    r"^(?:license(?:-expression)? ?[:=]|classifier: license ::)(.*)", re.I | re.M
+_MOST_CHARACTERS, _SHORTEST_TEXT, _GNU_NOTICE = 50_000, 200, 1_500
+_SIGNS = ("licen", "gpl", "cc by", "cc-by", "creative", "copyleft", "public domain")
+_SIGNS_IN_A_HEADER = (
+    *_SIGNS,
+    "permi",
+    "distribut",
+    "propriet",
+    "commercial",
+    "prohibit",
+    "under",
+    "may not",
+    "must not",
+)
+_VARIABLE = re.compile(r"__(licen[sc]e|copyright)__", re.I)
+_COMMENTS = re.compile(r"(?:^[ \t]*#.*\n)+", re.M)
+_BORROWED = re.compile(
+    r"\b(?:(?:adapted|borrowed|copied|taken|derived|ported|vendored) from|based on|portions? of"
+    r" (?!the software)|parts of|inspired by|originally)",
+    re.I,
 )
 
 
-def _stated(text: str) -> set[str]:
-    known = texts.licenses_in(text)
-    found = set(known)
-    if not any(len(texts.official_text(name)) > 3_000 for name in known):
-        found |= notices.noticed(text)  # a long licence itself names others
-    if gnu := {name for name in notices.noticed(text[:1500]) if "GPL-" in name}:
+class Stated(NamedTuple):
+    """What a source file says."""
+
+    whole: frozenset[str] = frozenset()
+    parts: frozenset[str] = frozenset()  # which add to the licence of the rest
+
+    def within(self, around: str | None) -> str | None:
+        """`around` is the licence of its folder."""
+        if not (self.whole or self.parts):
+            return around
+        found = {*(self.whole or [around or UNKNOWN]), *self.parts}
+        for family in found.intersection(FAMILIES):
+            found.remove(family)
+            if not any(family in name for name in found):
+                found.add(around if around and family in around else UNKNOWN)
+        return all_of(found)
+
+
+@lru_cache(maxsize=256)
+def stated_in(text: str, is_legal: bool, is_comment: bool = False) -> frozenset[str]:
+    known = texts.licenses_in(text) if len(text) > _SHORTEST_TEXT else ()
+    tags, found = notices.tagged(text), set[str]()
+    for sentence in notices.sentences_of(text):
+        own = notices.noticed(sentence, is_legal, is_comment)
+        if own and not (known and texts.is_part_of(sentence, known)):
+            found |= own
+    if any("GPL-" in name for name in known):
         # The templates for "only" and "or later" are nearly one, so the notice decides.
-        found = {name for name in found if "GPL-" not in name} | gnu
-    if terms := notices.restrictions(text):
-        terms -= {
-            term for name in known for term in notices.restrictions(texts.official_text(name))
-        }
-    return found | ({RESTRICTED} if terms else set())
+        first = (one for one in notices.sentences_of(text[:_GNU_NOTICE]) if " under " in one)
+        if gnu := {name for one in first for name in notices.noticed(one, True) if "GPL-" in name}:
+            known = (*gnu, *(name for name in known if "GPL-" not in name))
+    found = with_gnu_versions({*known, *tags, *found})
+    return frozenset(
+        name for name in found if name not in FAMILIES or sum(name in one for one in found) == 1
+    )
 
 
-def license_of_source(header: str, text: str) -> str | None:
+def _uncommented(text: str) -> str:
+    return re.sub(r"(?m)^[#>* \t]+|\*\*", "", text)
+
+
+def license_of_source(tree: ast.Module, header: str, text: str) -> Stated:
     """`header` is the comments and docstring above the first statement."""
-    header = header[:_HEADER_CHARACTERS]
-    if "__license__" in text:
-        header = "\n\n".join([header, *_LICENSE_VARIABLE.findall(text)])
-    if "SPDX-License-Identifier" in header and (tags := notices.tagged(header)):
-        return all_of(tags)
+    whole, parts = set[str](), set[str]()
+    lines = header[:_MOST_CHARACTERS].split("\n")
     # The comments alone are the same in many files, and so are matched once.
-    lines = header.split("\n")
-    comments = "\n".join(line.lstrip("# \t*") for line in lines if line.startswith("#"))
-    rest = "\n".join(line for line in lines if not line.startswith("#"))
-    blocks = [b for b in (comments, rest) if any(word in b.lower() for word in _WORTH_READING)]
-    return all_of(name for block in blocks for name in _stated(block))
+    comments = "\n".join(line for line in lines if line.startswith("#"))
+    rest = "\n".join(line for line in lines if not line.startswith("#")).replace('"""', "\n\n")
+    for block in (comments, rest):
+        if any(sign in block.lower() for sign in _SIGNS_IN_A_HEADER):
+            found = stated_in(_uncommented(block), notices.is_legal(block), block is comments)
+            is_borrowed = _BORROWED.search(block) and not notices.tagged(block)
+            (parts if is_borrowed else whole).update(found)
+    body = text[len(header) :].lower()
+    if any(sign in body for sign in _SIGNS):
+        for name, value in _variables(tree):
+            is_a_name = name.lower() != "copyright" and len(value) < _SHORTEST_TEXT
+            whole |= (
+                with_gnu_versions(notices.declared(value)) if is_a_name else stated_in(value, True)
+            )
+        for block, is_comment in _asides(tree, text[len(header) :]):
+            if any(sign in block.lower() for sign in _SIGNS):
+                is_legal = notices.is_legal(block)
+                is_credit = is_comment and bool(_BORROWED.search(block))
+                parts |= stated_in(_uncommented(block[:_MOST_CHARACTERS]), is_legal, is_credit)
+    return Stated(frozenset(whole), frozenset(parts))
 
 
-def license_of_file(data: bytes) -> str:
+def _variables(tree: ast.Module) -> Iterator[tuple[str, str]]:
+    for node in tree.body:
+        if isinstance(node, ast.Assign | ast.AnnAssign) and isinstance(node.value, ast.Constant):
+            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+                if found := _VARIABLE.fullmatch(getattr(target, "id", "")):
+                    yield found[1], str(node.value.value or "")
+
+
+def _asides(tree: ast.Module, body: str) -> Iterator[tuple[str, bool]]:
+    """The comments and docstrings below the header, and whether each is a comment."""
+    yield from ((block, True) for block in _COMMENTS.findall(body))
+    first = next((n for n, node in enumerate(tree.body) if not isinstance(node, ast.Expr)), 0)
+    pending: list[ast.stmt] = tree.body[first:]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+            yield str(node.value.value), False
+        pending += getattr(node, "body", ())
+
+
+def license_of_file(data: bytes) -> str | None:
+    """None if it states no terms. A family, such as BSD, is left for the folder to settle."""
     text = text_of(data) or data.decode("latin-1")  # its words are ASCII, whatever else it holds
-    text = re.sub(r"(?m)^[#>* \t]+|\*\*", "", text.replace("\r\n", "\n"))
-    return all_of([*_stated(text), *notices.tagged(text[:200])]) or UNKNOWN
-
-
-def license_of_metadata(data: bytes) -> str:
-    """PKG-INFO, METADATA, pyproject.toml or setup.cfg."""
-    text = data.decode(errors="replace")
-    if text.startswith("Metadata-Version"):
-        text = text.replace("\r\n", "\n").partition("\n\n")[0]  # the README follows
-    found = set()
-    for value in _DECLARATION.findall(text):
-        value = textwrap.shorten(re.sub(r"""["'{}]|text *=""", "", value), 300)  # noqa: PLW2901
-        found |= {exact} if (exact := canonical(value)) else notices.noticed(f"License: {value}")
-    return all_of(found) or UNKNOWN
+    return all_of(stated_in(_uncommented(text.replace("\r\n", "\n")), True))

@@ -1,75 +1,104 @@
-"""Find a repository's licence files, and the one that is nearest to a source file."""
+"""Find a repository's licence files, and those that are nearest to a source file."""
 
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
-from classmill.extract.licenses import UNKNOWN
+from classmill.extract.licenses import FAMILIES, RESTRICTED, UNKNOWN
 from classmill.extract.licenses.expressions import all_of
-from classmill.extract.licenses.files import license_of_file, license_of_metadata
+from classmill.extract.licenses.files import license_of_file
+from classmill.extract.licenses.metadata import METADATA_NAMES, license_of_metadata
+from classmill.extract.licenses.names import is_copyleft
 
-_TEXT_SUFFIX = r"(?:\.(?:txt|md|rst|markdown))?"
-_PLAIN_NAME = re.compile(rf"(?:(?:un)?licen[sc]e|copying(?:\.lesser)?){_TEXT_SUFFIX}", re.I)
-_OTHER_NAME = re.compile(
-    rf"(?:\w+[-_]licen[sc]e|(?:licen[sc]e|copying)[-_][\w-]+(?:\.\d)?"
-    rf"|(?:licen[sc]e|copying)\.(?:[al]?gpl|mit|bsd|apache|psf|mpl|lib|isc)[\d.v-]*){_TEXT_SUFFIX}",
+_WORD = r"(?:(?:un)?licen[sc](?:es?|ing)|copy(?:ing|right|left)|eula)"
+_TEXT_SUFFIX = r"(?:\.(?:te?xt|md|mkd|re?st|markdown|adoc|asciidoc|org|rtf|pdf|docx?))?"
+_VERSION = r"(?:[-_.]?v?\d+)*"
+_KIND = r"(?:[al]?gpl|mit|bsd|apache|psf|mpl|epl|eupl|isc|cc|lib|lesser|commercial)"
+_OWN_NAME = re.compile(
+    rf"(?:{_WORD}(?:[-_.]{_KIND}[\w-]*)?|{_KIND}{_VERSION}[-_.]{_WORD}|[al]?gpl){_VERSION}{_TEXT_SUFFIX}",
     re.I,
 )
-_INCLUDE = re.compile(rb"(?:include(?:::|\}|-markdown)|--8<--) +\S*(?:licen[sc]e|copying)", re.I)
-_MOST_BYTES_OF_STUB = 300
-_METADATA_NAMES = ("PKG-INFO", "METADATA", "pyproject.toml", "setup.cfg")
+_OTHER_NAME = re.compile(
+    rf"(?i:(?:[\w-]+[-_.]licen[sc]es?|{_WORD}[-_][\w-]+){_VERSION}{_TEXT_SUFFIX})"
+    r"|(?:LICEN[SC]E|COPYING)\.(?!pyc?$)[\w.-]+"
+)
+_INCLUDE = re.compile(
+    rb".*(?:include(?:::|\}|-markdown)|--8<--) +\S*(?:licen[sc]e|copying).*", re.I
+)
+_MENTION = re.compile(rb"\b(?:[Ss]ee|in)\b.{0,40}?(?:LICEN[SC]E|COPYING)", re.S)
+_MOST_BYTES_OF_STUB = 500
 # What these hold is about the folder around them.
 _HOLDER = re.compile(r"(?:^|/)(?:[^/]+\.dist-info(?:/licenses)?|LICENSES)$")
+_BESIDE_A_FILE = ".py.license"
 
 
 def may_state_license(path: str) -> bool:
     folder, name = posixpath.split(path)
-    if name in _METADATA_NAMES or posixpath.basename(folder) == "LICENSES":
-        return not name.endswith(".py")
-    return bool(_PLAIN_NAME.fullmatch(name) or _OTHER_NAME.fullmatch(name))
+    if name in METADATA_NAMES or posixpath.basename(folder) == "LICENSES":
+        return name == "setup.py" or not name.endswith(".py")
+    is_named = _OWN_NAME.fullmatch(name) or _OTHER_NAME.fullmatch(name)
+    return bool(is_named or name.endswith(_BESIDE_A_FILE))
 
 
-def folder_covered(path: str) -> str:
+def _covered(path: str) -> str:
+    if path.endswith(_BESIDE_A_FILE):
+        return path.removesuffix(".license")
     return _HOLDER.sub("", posixpath.dirname(path))
 
 
-def _rank(path: str) -> int:
-    """`LICENSE` beats `LICENSE-THIRD-PARTY`, which beats what the packaging declares."""
-    name = posixpath.basename(path)
-    return 0 if _PLAIN_NAME.fullmatch(name) else 2 if name in _METADATA_NAMES else 1
-
-
 def read_license(path: str, data: bytes) -> str | None:
-    """None for a page of the documentation that only includes another licence file."""
-    if len(data) < _MOST_BYTES_OF_STUB and _INCLUDE.search(data):
-        return None
-    return license_of_metadata(data) if _rank(path) == 2 else license_of_file(data)
+    """None for one that only leads to another, as a link or a page of the documentation may."""
+    if (name := posixpath.basename(path)) in METADATA_NAMES:
+        return license_of_metadata(name, data)
+    if found := license_of_file(
+        _INCLUDE.sub(b"", data) if len(data) < _MOST_BYTES_OF_STUB else data
+    ):
+        return found
+    leads_to = re.sub(r"^(?:\.\.?/)*", "", data[:_MOST_BYTES_OF_STUB].decode("latin-1").strip())
+    is_stub = len(data) < _MOST_BYTES_OF_STUB and (_MENTION.search(data) or _INCLUDE.search(data))
+    is_credit = name.lower().startswith("copyright") and data
+    return None if is_stub or is_credit or _OWN_NAME.fullmatch(leads_to) else UNKNOWN
 
 
-def files_to_read(license_paths: list[str], source_paths: list[str]) -> list[list[str]]:
-    """Those that cover some source file, by rank. A rank counts if none before it is known."""
-    folders = {""}
+def files_to_read(paths: Collection[str], source_paths: Collection[str]) -> list[str]:
+    """Those that cover some source file. `LICENSE` beats `LICENSE-THIRD-PARTY` beside it."""
+    places = {"", *source_paths}
     for path in source_paths:
-        while (path := posixpath.dirname(path)) not in folders:
-            folders.add(path)
-    wanted = sorted(path for path in license_paths if folder_covered(path) in folders)
-    return [[path for path in wanted if _rank(path) == rank] for rank in range(3)]
+        while (path := posixpath.dirname(path)) not in places:
+            places.add(path)
+    wanted = sorted(path for path in paths if may_state_license(path) and _covered(path) in places)
+    settled = {_covered(path) for path in wanted if _OWN_NAME.fullmatch(posixpath.basename(path))}
+    return [p for p in wanted if not (_is_of_others(p) and _covered(p) in settled)]
+
+
+def _is_of_others(path: str) -> bool:
+    name = posixpath.basename(path)
+    return name not in METADATA_NAMES and not _OWN_NAME.fullmatch(name)
+
+
+def _joined(in_files: set[str], declared: set[str]) -> str | None:
+    """Metadata is loosely written, so beside a licence file only stricter terms count."""
+    if in_files - set(FAMILIES):
+        stricter = (one for one in declared if one == RESTRICTED or is_copyleft(one.lower()))
+        has_gnu = any("GPL" in one for one in in_files)
+        declared = {one for one in stricter if not (has_gnu and "GPL" in one)}
+    found = in_files | declared
+    for family in found.intersection(FAMILIES):
+        found.remove(family)
+        found |= set() if any(family in one for one in found) else {UNKNOWN}
+    return all_of(found)
 
 
 class FolderLicenses:
     def __init__(self, by_path: Mapping[str, str]) -> None:
-        stated: dict[str, set[str]] = {}
+        stated: dict[str, tuple[set[str], set[str]]] = {}
         for path, found in by_path.items():
-            if found != UNKNOWN or _rank(path) < 2:
-                stated.setdefault(folder_covered(path), set()).add(found)
-        self.by_folder = {
-            folder: all_of(found - {UNKNOWN}) or UNKNOWN for folder, found in stated.items()
-        }
-
-    def is_known(self, folder: str) -> bool:
-        return self.by_folder.get(folder, UNKNOWN) != UNKNOWN
+            both = stated.setdefault(_covered(path), (set(), set()))
+            names = [found] if " OR " in found else found.split(" AND ")
+            both[posixpath.basename(path) in METADATA_NAMES].update(names)
+        self._by_place = {place: _joined(*both) for place, both in stated.items()}
 
     def nearest(self, path: str) -> str | None:
-        while path and (path := posixpath.dirname(path)) not in self.by_folder:
-            continue
-        return self.by_folder.get(path)
+        while path and path not in self._by_place:
+            path = posixpath.dirname(path)
+        return self._by_place.get(path)

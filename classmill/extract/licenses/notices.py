@@ -1,42 +1,61 @@
-"""Read short notices, such as "Released under the MIT licence", which no template describes."""
+"""Read short notices, such as "Released under the MIT licence", which no template describes.
+
+A sentence that states terms is understood, or points to a licence file, or else is unknown.
+"""
 
 import re
+from collections.abc import Iterator
 
 from classmill.extract.licenses import RESTRICTED, UNKNOWN
 from classmill.extract.licenses.expressions import canonical
+from classmill.extract.licenses.names import is_copyleft, named_in
 
-_TAG = re.compile(r"SPDX-License-Identifier:[ \t]*([\w.+() -]*)")
-# A notice says that this code is under a licence. Code about licences only names them.
-_NOTICE = re.compile(
-    r"(?:(?:licen[sc]ed|released|distributed|published|available|provided|covered|it)"
-    r" (?:to you |here )?(?:under|by the terms)|subject to the terms of|governed by"
-    r"|\blicen[sc]e_* ?(?::+|=))(?=(.{0,260}))",
-    re.I,
+_LONGEST_SENTENCE = 1_500
+_TAG = re.compile(r"spdx[- ]licen[sc]e[- ]identifier *:[ \t]*(.*)", re.I)
+_SENTENCE_END = re.compile(
+    r"(?<!\bv)(?<!\bver)(?<!\binc)(?<!\bltd)(?<!\b\w)\.\s+(?!\d)|\n\W*\n"
+    r"|\n(?=\W*(?:\w[\w -]{0,20}:\s|copyright\b|\(c\)|\u00a9))"
 )
-_SENTENCE_END = re.compile(r"(?<!\bv)(?<!\bver)\. (?!\d)")
+_HEADING = re.compile(r"^\W*(licen[sc](?:e|ing))\W*\n\W*(?=\w)", re.M)
+# A notice says that this code is under a licence. Code about licences only names them.
+_LABEL = re.compile(r"(?:^\W*licen[sc]e\b|(?<![\w'])licen[sc]e(?:s|d)? ?[:=]+) *(?P<name>.*)")
+_UNDER = re.compile(
+    r"\b(?:(?P<is_sure>licen[sc]ed|released|(?:re)?distribut(?:ed|able))|\w+)(?: \w+){0,4}? "
+    r"(?:under|subject to|governed by|according to|in accordance with|pursuant to|covered by"
+    r"|by the terms of) (?P<name>.*)"
+)
+_LICENSE = re.compile(r"\blicen[sc](?:es?|ed|ing)\b|\beula\b")
+_ABOUT_CODE = re.compile(
+    r"\b(?:code|software|programs?|sources?|librar(?:y|ies)|files?|scripts?|modules?|works?"
+    r"|packages?|projects?|it|this)\b"
+)
+_TITLE = re.compile(
+    r"\W*(?:[\w.-]+ ){1,6}(?:public licen[sc]e"
+    r"|licen[sc]e(?:,? v(?:ersion )?\d| agreement))\b.{0,30}"
+)
+_GRANT = re.compile(
+    r"permission (?:is (?:hereby )?granted|to (?:use|copy))|redistribution and use|is free software"
+    r"|(?:in|into|to) the public domain|\bpublic domain\W*$"
+    r"|\b(?:code|software|program|file|module|library) (?:may|can) (?:only |not )?be (?:freely )?"
+    r"(?:used|copied|(?:re)?distributed)(?: for| by| only|,| and| or| without).*"
+    r"\b(?:copyright|permission|notice|licen|distribut)"
+)
+_POINTER = re.compile(
+    r"(?:\W*\b(?:the|an?|its|this|that|our|terms|and|conditions|of|which|is|as|please|one|or|more"
+    r"|project'?s?|root|top-level|accompanying|included|following|open[- ]source|contributor"
+    r"|file|can|be|found|set|out|forth|described|specified|stated|given|contained|in)\b)*\W*"
+    r"(?:$|(?:see|same|read|refer|check|for|licen[sc](?:es?|ing)|copying|readme|below|agreements?)\b)"
+)
 _NOT_CODE = re.compile(r"\b(?:documentation|docs|logos?|images?|icons?|fonts?|artwork)\b")
 _CODE = re.compile(r"\b(?:code|software|programs?|sources?|library|files?|scripts?|modules?)\b")
-_OTHERS_CODE = re.compile(
-    r"\b(?:other|any) (?:software|code|programs?) (?:that|which) (?:is|are) $"
+_OTHERS_CODE = re.compile(r"\b(?:other|any) (?:software|code|programs?) (?:that|which) (?:is|are)")
+_COPYRIGHT = re.compile(r"copyright|\(c\)|\u00a9")
+_PROHIBITION = re.compile(
+    r"\b(?:(?:may|must|shall|can) ?not(?: be)?|not (?:permitted|allowed) to(?: be)?)"
+    r" (?:us(?:ed?)|sell|sold|offer|train|modif|(?:re)?distribut|provid)"
+    r"|\b(?:prohibited|forbidden)\b"
 )
-_GNU = re.compile(
-    r"\b(affero|lesser|library|[al]?)(?: gnu)? ?(?:gpl|general public licen[sc]e)(?![- ]compat)"
-    r"(?:\D{0,70}?(?<![\d.])([123])(\.1)?(?!\d))?"
-)
-_NAMES = {
-    r"\bmit(?:/x11)?\b(?!-0)|\bexpat\b": "MIT",
-    r"\bapache\D{0,30}2\b": "Apache-2.0",
-    r"\b(?:new|modified|revised|(?:3|three)[- ]clause) bsd|\bbsd\W{1,2}3\b": "BSD-3-Clause",
-    r"\b(?:simplified|(?:2|two)[- ]clause) bsd|\bbsd\W{1,2}2\b": "BSD-2-Clause",
-    r"\bisc\b": "ISC",
-    r"\b(?:mozilla public licen[sc]e|mpl)\D{0,15}2\b": "MPL-2.0",
-    r"\b(?:eclipse public licen[sc]e|epl)\D{0,15}2\b": "EPL-2.0",
-    r"\bproprietary\b": RESTRICTED,
-}
-_OTHER_COPYLEFT = re.compile(
-    r"\b(?:mpl|epl|eupl|cddl|cecill|sspl|busl|cc[- ]by|creative commons attribution"
-    r"|(?:mozilla|eclipse|union|server side) public|business source|elastic licen[sc]e)"
-)
+_ABOUT_NAMES = re.compile(r"endorse|trade ?mark|advertis|publicity|\bnames?\b|except in compliance")
 _RESTRICTION = re.compile(
     r"commons clause|non-?commercial (?:\w+ ){0,3}?(?:use|purposes?|research|licen[sc]e)"
     r"|(?:not|never) (?:be used )?for (?:any )?commercial"
@@ -49,33 +68,57 @@ _RESTRICTION = re.compile(
 
 
 def tagged(text: str) -> list[str]:
-    return [canonical(found.strip(" -")) or UNKNOWN for found in _TAG.findall(text)]
+    return [canonical(found.strip(" \t\r-.,;*/#>\"'")) or UNKNOWN for found in _TAG.findall(text)]
 
 
-def restrictions(text: str) -> set[str]:
-    return set(_RESTRICTION.findall(" ".join(text.lower().replace(",", " ").split())))
+def sentences_of(text: str) -> Iterator[str]:
+    """In lower case, and without tags."""
+    for sentence in _SENTENCE_END.split(_HEADING.sub(r"\1: ", _TAG.sub("", text).lower())):
+        yield " ".join(sentence.split())[:_LONGEST_SENTENCE]
 
 
-def noticed(text: str) -> set[str]:
-    found: set[str] = set()
-    text = " ".join(text.lower().split())
-    for notice in _NOTICE.finditer(text):
-        subject = _SENTENCE_END.split(text[max(notice.start() - 150, 0) : notice.start()])[-1]
-        is_about_media = _NOT_CODE.search(subject) and not _CODE.search(subject)
-        if is_about_media or _OTHERS_CODE.search(subject):
-            continue
-        sentence = _SENTENCE_END.split(notice[1])[0]
-        found.update(name for pattern, name in _NAMES.items() if re.search(pattern, sentence))
-        if gnu := _GNU.search(sentence):
-            found.add(_gnu_name(gnu, sentence))
-        if _OTHER_COPYLEFT.search(sentence) and found.isdisjoint(("MPL-2.0", "EPL-2.0")):
-            found.add(UNKNOWN)
-    return found
+def declared(value: str) -> set[str]:
+    """By a field that holds nothing but a licence's name."""
+    value = " ".join(value.split())[:_LONGEST_SENTENCE].strip(" .\"'")
+    name = re.sub(r"(?i)\b(?:the|terms of|licen[sc]e|version|v(?=\d))|[,.]( .*|$)", " ", value)
+    spelled = "-".join(name.split())
+    if exact := canonical(value) or canonical(spelled) or canonical(f"{spelled}.0"):
+        return {exact}
+    return named_in(value := value.lower()) or (set() if _POINTER.match(value) else {UNKNOWN})
 
 
-def _gnu_name(found: re.Match[str], sentence: str) -> str:
-    family = {"a": "AGPL", "l": "LGPL", "": "GPL"}[found[1][:1]]
-    # By their own terms, a notice without a version allows any.
-    version = found[2] or {"AGPL": "3", "LGPL": "2", "GPL": "1"}[family]
-    is_open = not found[2] or re.search(r"later|newer|\d\+", sentence)
-    return canonical(f"{family}-{version}{found[3] or '.0'}{'+' if is_open else ''}") or UNKNOWN
+def noticed(sentence: str, is_legal: bool, is_comment: bool = False) -> set[str]:
+    """`is_legal` where a copyright stands near, so that a licence's bare name is a notice too."""
+    found = {RESTRICTED} if _RESTRICTION.search(sentence.replace(",", "")) else set()
+    if is_legal and _PROHIBITION.search(sentence) and not _ABOUT_NAMES.search(sentence):
+        found |= {RESTRICTED} if _CODE.search(sentence) else set()
+    has_word, under = _LICENSE.search(sentence), _UNDER.search(sentence)
+    subject = sentence[: under.start("name")] if under else ""
+    if (_NOT_CODE.search(subject) and not _CODE.search(subject)) or _OTHERS_CODE.search(subject):
+        return found
+    names = named_in(sentence)
+    is_of_code = under and (is_legal or not under.start() or _ABOUT_CODE.search(subject))
+    if (
+        under
+        and is_of_code
+        and (
+            has_word
+            or is_copyleft(sentence)
+            or (under["is_sure"] and (is_legal or is_comment or names))
+        )
+    ):
+        return found | (names or declared(under["name"]))
+    label = _LABEL.search(sentence)
+    if label and (is_legal or names or re.match(r"\W*licen[sc]e ?:", sentence)):
+        return found | (names or declared(label["name"]))
+    is_short = len(sentence.split()) <= 5
+    if is_copyleft(sentence) and (is_legal or is_comment or (has_word and is_short)):
+        return found | names
+    if has_word and names and (is_legal or is_short or "licensed" in sentence):
+        return found | names
+    is_title = (is_legal or is_comment) and _TITLE.fullmatch(sentence) and "see " not in sentence
+    return found | (names or {UNKNOWN} if is_title or _GRANT.search(sentence) else set())
+
+
+def is_legal(text: str) -> bool:
+    return _COPYRIGHT.search(text.lower()) is not None

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import Any
 
@@ -115,3 +116,11 @@ def _explaining(phrases: set[Phrase], likely: list[tuple[str, str]], matched: se
         found.add(best[0].replace("-or-later", "-only") if best[1] == "licenseText" else best[0])
         left -= _template_phrases(best)
     return found
+
+
+def is_part_of(sentence: str, names: Iterable[str]) -> bool:
+    """Whether most of it stands in the text or the standard header of one of those licences."""
+    own, texts = _phrases(sentence), _templates().texts
+    keys = ((name, kind) for name in names for kind in ("licenseText", "standardLicenseHeader"))
+    shared = (len(own & _template_phrases(key)) for key in keys if key in texts)
+    return bool(own) and max(shared, default=0) >= len(own) / 2

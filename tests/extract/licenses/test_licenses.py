@@ -1,14 +1,18 @@
+import ast
+import json
 import re
 import textwrap
 
 import pytest
 
+from classmill.extract.file import extract_text
 from classmill.extract.licenses.expressions import is_allowed
 from classmill.extract.licenses.files import license_of_file, license_of_source
 from classmill.extract.licenses.texts import official_text
+from tests.support.benchmarks import CASES
 from tests.support.commands import query
 from tests.support.releases import installed_files
-from tests.support.repositories import one_class
+from tests.support.repositories import Repository, one_class
 from tests.support.stores import fill_store
 
 COMMON = "MIT ISC BSD-2-Clause BSD-3-Clause Apache-2.0 MPL-2.0 GPL-2.0-only GPL-3.0-only".split()
@@ -54,7 +58,73 @@ def test_a_second_licence_or_an_added_condition_is_not_hidden():
     ],
 )
 def test_a_header(header, expected):
-    assert license_of_source(header, header) == expected
+    assert license_of_source(ast.parse(header), header, header).within(None) == expected
+
+
+def in_an_mit_folder(text):
+    return extract_text("m.py", f"{text}\n{one_class('A')}").license.within("MIT")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("# Licensed under the Acme Source Terms.", "NOASSERTION"),
+        ("# Copyright 2020 Acme. Acme Public License", "NOASSERTION"),
+        ("# License: Ours", "NOASSERTION"),
+        ("# Permission to use this is given to our friends.", "NOASSERTION"),
+        ("# Licensed under the EUPL-1.2-or-later", "NOASSERTION"),
+        ("# :license: BSD, see LICENSE for details.", "NOASSERTION"),
+        ("# (c) Acme. This software may not be sold.", "LicenseRef-Restricted"),
+        ("# Released under the WTFPL.", "WTFPL"),
+        ("# License LGPL-2.1+", "LGPL-2.1-or-later"),
+        ('"""Parse.\n\nLicense\n-------\nGPLv2 or later\n"""', "GPL-2.0-or-later"),
+        ("import os\n__license__ = (\n    'AGPL '\n    'v3'\n)", "AGPL-3.0-only"),
+        ("# SPDX-License-Identifier: MIT\n# Also under the GPL 2.", "GPL-2.0-only AND MIT"),
+        ("import os\n# Adapted from frob, which is GPLv2.", "GPL-2.0-only AND MIT"),
+        ("import os\n# SPDX-License-Identifier: MPL-2.0", "MIT AND MPL-2.0"),
+        ("# Based on frob, licensed under the ISC licence.", "ISC AND MIT"),
+        ("# Copyright 2020 Acme. All rights reserved.", "MIT"),
+        ("# Copyright 2020 Acme.\n# For license information, see LICENSE.txt", "MIT"),
+        ("# This file is released under the terms of the license in the LICENSE file.", "MIT"),
+        ("# Check a driver's license number.", "MIT"),
+        ('"""Count the seats that are available under a license."""', "MIT"),
+        ("import os\n# Is the package's licence GPL-compatible?", "MIT"),
+    ],
+)
+def test_what_is_not_understood_is_never_the_folders_licence(text, expected):
+    assert in_an_mit_folder(text) == expected
+
+
+def test_the_shared_cases_and_their_kin(tmp_path):
+    gpl = "License :: OSI Approved :: GNU General Public License v2 (GPLv2)"
+    kin = {
+        "cfg": ("setup.cfg", f"[metadata]\nclassifiers =\n    {gpl}\n", "GPL-2.0-only"),
+        "script": ("setup.py", "setup(license='LGPLv3')", "LGPL-3.0-only"),
+        "poetry": ("pyproject.toml", "[tool.poetry]\nlicense = 'Ours'", "NOASSERTION"),
+        "broken": ("pyproject.toml", "[project]\nlicense = GPL", "NOASSERTION"),
+        "tools": ("pyproject.toml", "[tool.scan]\nlicense = 'GPL-3.0'", "MIT"),
+        "beside": ("m.py.license", "SPDX-License-Identifier: EPL-2.0", "EPL-2.0"),
+        "text": ("gpl-3.0.txt", official_text("GPL-3.0-only"), "GPL-3.0-only"),
+        "credit": ("COPYRIGHT", "Copyright 2020 Acme", "MIT"),
+    }
+    cases = [json.loads(line) for line in (CASES / "labels.jsonl").read_text().splitlines()]
+    for folder, (name, text, expected) in kin.items():
+        files = {f"{folder}/{name}": text, f"{folder}/m.py": one_class("A")}
+        own = {"file_path": f"{folder}/m.py", "column": "license", "matches": f"^{expected}$"}
+        cases.append({"files": files, **own})
+    up = {"files": {"up/m.py": one_class("A")}, "links": {"up/LICENSE": "../LICENSE"}}
+    cases.append(up | {"file_path": "up/m.py", "column": "license", "matches": "^MIT$"})
+    repository = Repository(tmp_path / "code" / "r")
+    for path, target in (link for case in cases for link in case.get("links", {}).items()):
+        (repository.path / path).parent.mkdir(exist_ok=True)
+        (repository.path / path).symlink_to(target)
+    files = {path: text for case in cases for path, text in case["files"].items()}
+    repository.commit(files | {"LICENSE": official_text("MIT")})
+    fill_store(tmp_path, {"r": {}})
+    columns = "{'license': license, 'excluded_reason': excluded_reason}"
+    rows = query(f"SELECT file_path, {columns} FROM all_classes")
+    found = [(case, dict(rows)[case["file_path"]][case["column"]] or "") for case in cases]
+    assert {c["file_path"]: one for c, one in found if not re.search(c["matches"], one)} == {}
 
 
 def test_a_file_has_its_own_licence_then_its_folders_then_its_repositorys(tmp_path):
