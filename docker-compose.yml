@@ -4,9 +4,7 @@ name: classmill
 
 x-classmill: &classmill
   image: classmill:local
-  build:
-    context: .
-    dockerfile: infra/Dockerfile
+  pull_policy: never
   init: true
 
 x-store: &store
@@ -55,6 +53,10 @@ services:
 
   prefect:
     <<: *classmill
+    # Only one service builds the image: builds of one tag at once can fail.
+    build:
+      context: .
+      dockerfile: infra/Dockerfile
     command: [prefect, server, start, --host, 0.0.0.0, --port, "4200"]
     environment:
       DO_NOT_TRACK: "1"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date
@@ -95,6 +96,8 @@ def generate(
     *,
     model_name: str | None = None,
     base_url: str | None = None,
+    reasoning_effort: str | None = None,
+    extra_body: Mapping[str, Any] | None = None,
     strategy: str = "holistic",
     n: int = 1,
     temperature: float | None = None,
@@ -123,7 +126,16 @@ def generate(
 
     if callable(model):
         concurrency = concurrency or 1
-    settings = load_settings(store=store, base_url=base_url, concurrency=concurrency)
+    extra = {
+        "reasoning_effort": reasoning_effort,
+        "extra_body": extra_body and json.dumps(extra_body),
+    }
+    settings = load_settings(
+        store=store,
+        base_url=base_url,
+        concurrency=concurrency,
+        **{k: v or None for k, v in extra.items()},
+    )
     used = CallableModel(model, model_name) if callable(model) else open_endpoint(model, settings)
     asked = GenerationOptions(
         model=used,

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from prefect import State, get_run_logger
-from prefect.artifacts import create_markdown_artifact
+from prefect import State
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
@@ -12,13 +11,14 @@ from classmill.corpus.jobs import BuildOutcome
 from classmill.corpus.summary import BuildSummary
 from classmill.flows.run import Run
 from classmill.flows.server import INCOMPLETE
+from classmill.flows.watching import report, run_log
 
 _MAX_LISTED = 500
 
 
 def begin(run: Run) -> None:
     run.flow_run_id = flow_run.id
-    logger = get_run_logger()
+    logger = run_log()
     logger.info("%d sources for %s", len(run.plan.jobs), run.recorder.store.location)
     for outcome in run.plan.refused:
         logger.error("%s: %s", outcome.name, outcome.error)
@@ -28,7 +28,7 @@ def begin(run: Run) -> None:
 
 def conclude(run: Run, kind: str) -> State[Any]:
     summary = run.summary()
-    create_markdown_artifact(
+    report(
         _markdown(summary, run.recorder.outcomes),
         key=f"classmill-{kind}-summary",
         description="What was added, changed, removed and failed",

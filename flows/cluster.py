@@ -15,6 +15,7 @@ from classmill.version import __version__
 
 _CONNECT_SECONDS = 15
 _WAIT_FOR_WORKERS_SECONDS = 300
+_NO_SERVER = "it cannot reach the Prefect server. Set PREFECT_API_URL to one that it can reach"
 
 
 def _worker_problem(api_url: str, version: str) -> str | None:
@@ -26,7 +27,7 @@ def _worker_problem(api_url: str, version: str) -> str | None:
     try:
         socket.create_connection((address.hostname, port), _CONNECT_SECONDS).close()
     except OSError:
-        return "it cannot reach the Prefect server. Set PREFECT_API_URL to one that it can reach"
+        return _NO_SERVER
     return None
 
 
@@ -51,6 +52,9 @@ class Cluster:
             raise ClassmillError(f"Cannot reach the Dask scheduler at {address}: {error}") from None
 
     def check_workers(self) -> None:
+        """A run that has lost the server itself asks none of its workers."""
+        from prefect.runtime import flow_run
+
         try:
             self.client.wait_for_workers(1, timeout=_WAIT_FOR_WORKERS_SECONDS)
             problems = self.client.run(_worker_problem, self.api_url, __version__)
@@ -59,7 +63,7 @@ class Cluster:
         except ImportError as error:
             raise ClassmillError(f"Install classmill on every Dask worker: {error}") from None
         for worker, problem in problems.items():
-            if problem:
+            if problem and (flow_run.id or problem != _NO_SERVER):
                 raise ClassmillError(f"The Dask worker {worker} cannot be used: {problem}.")
 
     def close(self) -> None:

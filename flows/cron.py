@@ -1,8 +1,7 @@
 """Cron expressions: five fields, in UTC."""
 
-from datetime import datetime
-
-from cronsim import CronSim, CronSimError
+import asyncio
+from datetime import UTC, datetime
 
 from classmill.core.dates import now
 from classmill.core.errors import UsageError
@@ -28,10 +27,16 @@ def parse_cron(text: str) -> tuple[str, datetime]:
     fields = _NICKNAMES.get(text.strip().lower(), text).split()
     if len(fields) != 5:
         raise wrong_cron(text, f"it needs 5 fields and has {len(fields)}")
+    from prefect.server.schemas.schedules import CronSchedule
+    from pydantic import ValidationError
+
     expression = " ".join(fields)
     try:
-        return expression, next(CronSim(expression, now()))
-    except CronSimError as error:
-        raise wrong_cron(text, str(error).lower()) from None
-    except StopIteration:
+        # Libraries differ on a day of the month beside a weekday, and it is Prefect that fires.
+        timetable = CronSchedule(cron=expression, timezone="UTC")
+        (first,) = asyncio.run(timetable.get_dates(1, now().replace(tzinfo=UTC)))
+    except ValidationError:
+        raise wrong_cron(text, "a field is not in its range") from None
+    except ValueError:
         raise wrong_cron(text, "that time never comes") from None
+    return expression, datetime.fromtimestamp(first.timestamp(), UTC).replace(tzinfo=None)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from classmill.core.markdown import as_code, markdown_table
 from classmill.flows.server import INCOMPLETE, prefect_server
+from classmill.flows.watching import report, run_flow
 
 if TYPE_CHECKING:
     from prefect import State
@@ -54,13 +55,12 @@ class JobRun(Generic[_Job]):
             self.task_runs += 1
 
     def conclude(self) -> "State[Any]":
-        from prefect.artifacts import create_markdown_artifact
         from prefect.states import Completed, Failed
 
         summary = self.job.summary()
         rows = [(k, as_code(v)) for k, v in summary.items() if isinstance(v, int | float | str)]
         table = markdown_table(["", as_code(self.name)], rows)
-        create_markdown_artifact(table, key=f"classmill-{self.kind}")
+        report(table, key=f"classmill-{self.kind}")
         if summary["complete"]:
             return Completed()
         if summary.get("waiting"):
@@ -82,5 +82,5 @@ def run_job(
     """The flow of that kind is imported only now, while its server starts."""
     run = JobRun(kind, job)
     with closing(job), prefect_server() as server:
-        server.run_flow(resolve_name(f"classmill.flows.{kind}:{kind}_flow"), run, meanwhile)
+        run_flow(server, resolve_name(f"classmill.flows.{kind}:{kind}_flow"), run, meanwhile)
     return {**job.summary(), "flow_run_id": run.flow_run_id}

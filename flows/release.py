@@ -5,7 +5,6 @@ from contextlib import closing
 from typing import Any
 
 from prefect import State
-from prefect.artifacts import create_markdown_artifact
 from prefect.states import Completed, Failed
 
 from classmill.core.markdown import as_code, markdown_table
@@ -13,6 +12,7 @@ from classmill.core.settings import Settings
 from classmill.extract.pool import ParserPool
 from classmill.flows.jobs import JobRun, job_flow, run_job
 from classmill.flows.server import GATE_FAILED
+from classmill.flows.watching import report
 from classmill.release.cut import Cut
 from classmill.release.options import ReleaseOptions
 from classmill.release.sealing import staging
@@ -31,9 +31,7 @@ def release_flow(run: JobRun[Cut]) -> State[Any]:
     if not run.job.verdict.failures:
         run.do(seal)
     summary = run.job.summary()
-    create_markdown_artifact(
-        _markdown(summary), key="classmill-release-gate", description=f"The gate of {run.name}"
-    )
+    report(_markdown(summary), key="classmill-release-gate", description=f"The gate of {run.name}")
     if summary["passed"]:
         return Completed(message=f"{summary['classes']} classes in {summary['path']}")
     return Failed(name=GATE_FAILED, message=f"{len(summary['failures'])} checks failed")

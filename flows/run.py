@@ -15,6 +15,7 @@ from classmill.corpus.plan import Plan, plan_build, plan_refresh
 from classmill.corpus.summary import BuildSummary, summarise
 from classmill.flows.jobs import run_job
 from classmill.flows.server import Server, console_log_silenced, prefect_server
+from classmill.flows.watching import run_flow
 from classmill.sources.lists import Entry
 from classmill.store.leases import Lease
 from classmill.store.store import Store
@@ -136,7 +137,7 @@ def build(
         run.fan_out.start_early(run.plan.jobs)
         from classmill.flows.build import build_flow
 
-        server.run_flow(build_flow, run)
+        run_flow(server, build_flow, run)
         return run.summary()
 
 
@@ -146,7 +147,7 @@ def refresh(
     with open_run(settings, cutoff, progress, discover=discover) as (run, server):
         from classmill.flows.refresh import refresh_flow
 
-        server.run_flow(refresh_flow, run)
+        run_flow(server, refresh_flow, run)
         return run.summary()
 
 

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ from classmill.sources.spec import redact
 INCOMPLETE, GATE_FAILED = "Incomplete", "GateFailed"
 _USUAL_PORT = 4200
 _START_SECONDS = 180
-_STALLED_SECONDS = 20
+_STALLED_SECONDS, _ANSWER_SECONDS = 20, 5
 _SERVER_SETTINGS = {
     "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
     "PREFECT_SERVER_UI_API_URL": "/api",
@@ -35,6 +35,16 @@ _SERVER_SETTINGS = {
 }
 
 
+class ServerLostError(ClassmillError):
+    """Only what serves Prefect itself ends for that."""
+
+    def __init__(self, server: "Server", cause: str, advice: str) -> None:
+        super().__init__(
+            f"The Prefect server at {server.ui_url} does not answer: {cause}. {advice}"
+        )
+        self.cause = cause
+
+
 class Server:
     def __init__(self, api_url: str, state: ServerState | None = None) -> None:
         self.api_url = api_url.rstrip("/")
@@ -45,28 +55,36 @@ class Server:
         return redact(self.api_url).removesuffix("/api")
 
     @contextmanager
-    def connected(self, meanwhile: Callable[[], None] = lambda: None) -> Iterator[None]:
+    def connected(self) -> Iterator[None]:
         """Wait until it answers, and point Prefect at it for the block."""
         from prefect.settings import PREFECT_API_URL, temporary_settings
 
         with temporary_settings({PREFECT_API_URL: self.api_url}):
-            self.wait_until_ready(meanwhile)
+            self.wait_until_ready()
             with console_log_silenced():
                 try:
                     yield
                 finally:
-                    _flush_clients()
+                    flush_clients()
 
-    def run_flow(self, flow: Any, run: Any, meanwhile: Callable[[], None] = lambda: None) -> None:
-        """Raises what ended the flow, if it did not run to its end."""
-        with self.connected(meanwhile):
-            try:
-                state = flow(run, return_state=True)
-            finally:
-                if run.flow_run_id is not None:
-                    self.wait_until_recorded(run.flow_run_id, run.task_runs)
-            if state.name not in (INCOMPLETE, GATE_FAILED):
-                state.result()
+    def fault(self) -> str | None:
+        """Why it cannot be used now. This asks nothing of its database."""
+        from prefect.client.orchestration import get_client
+
+        if self.state is not None and not self.is_running():
+            return "it has ended"
+        settings = {"client.max_retries": 0, "api.url": self.api_url}
+        # Ours may only be waiting for a core.
+        is_busy = self.state is not None and not self.state.is_suspended()
+        patience = {"timeout": _STALLED_SECONDS if is_busy else _ANSWER_SECONDS}
+        with (
+            _with_settings(settings),
+            get_client(httpx_settings=patience, sync_client=True) as client,
+        ):
+            error = client.api_healthcheck()
+        return (
+            None if error is None else redact(str(error)).partition("\n")[0] or type(error).__name__
+        )
 
     def is_running(self) -> bool:
         """For a server that classmill runs."""
@@ -75,33 +93,22 @@ class Server:
             return self.state.server() is not None
 
     def wait_until_ready(self, meanwhile: Callable[[], None] = lambda: None) -> None:
-        from prefect.client.orchestration import get_client
-        from prefect.settings import PREFECT_API_URL, temporary_settings
-
         deadline = time.monotonic() + _START_SECONDS
         while self.state is not None and not _is_listening(self.api_url):
             if not self.is_running() or time.monotonic() > deadline:
                 last_lines = self.state.log.read_text(errors="replace").strip().split("\n")[-1]
-                raise ClassmillError(
-                    f"The Prefect server did not start ({last_lines}). See {self.state.log}."
-                )
+                cause = f"it did not start ({last_lines})"
+                raise ServerLostError(self, cause, f"See {self.state.log}.")
             meanwhile()
             time.sleep(0.05)
-        with (
-            temporary_settings({PREFECT_API_URL: self.api_url}),
-            get_client(sync_client=True) as client,
-        ):
-            if (error := client.api_healthcheck()) is not None:
-                raise ClassmillError(
-                    f"The Prefect server at {redact(self.api_url)} does not answer: "
-                    f"{redact(str(error))}. Start it, or unset PREFECT_API_URL to have one started."
-                )
+        if fault := self.fault():
+            advice = "Start it, or unset PREFECT_API_URL to have one started."
+            raise ServerLostError(self, fault, advice)
 
     def wait_until_recorded(self, flow_run_id: str, task_runs: int) -> None:
         """Task runs are recorded in the background, and stopping the server would lose them."""
         from prefect.client.orchestration import get_client
 
-        _flush_clients()
         if self.state is None:
             return
         finished = {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]}}
@@ -113,6 +120,20 @@ class Server:
                 count = client.request("POST", "/task_runs/count", json=query).json()
                 if count > recorded:
                     recorded, changed_at = count, time.monotonic()
+
+
+def _with_settings(values: dict[Any, Any]) -> AbstractContextManager[Any]:
+    from prefect.settings import temporary_settings
+
+    return temporary_settings(values)
+
+
+@contextmanager
+def in_use(server: Server) -> Iterator[None]:
+    """Point Prefect at it. A task then asks it nothing, and only sends it events."""
+    settings = {"api.url": server.api_url, "client.server_version_check_enabled": False}
+    with _with_settings(settings | {"client.max_retries": 2}), console_log_silenced():
+        yield
 
 
 @contextmanager
@@ -173,7 +194,7 @@ def _shared_server(
 
 
 def _stop(process: psutil.Process) -> None:
-    process.terminate()
+    (process.kill if process.status() == psutil.STATUS_STOPPED else process.terminate)()
     deadline = time.monotonic() + _STALLED_SECONDS
     while process.status() != psutil.STATUS_ZOMBIE:
         if time.monotonic() > deadline:
@@ -251,7 +272,7 @@ def console_log_silenced() -> Iterator[None]:
         yield
 
 
-def _flush_clients() -> None:
+def flush_clients() -> None:
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 

@@ -5,11 +5,14 @@ import os
 import sys
 import threading
 import time
+from itertools import count
 from pathlib import Path
 
+from classmill.flows.lost_runs import close_lost_runs
+from classmill.flows.server import Server
 from classmill.flows.server_state import ServerState
 
-_SHUTDOWN_SECONDS = 20
+_SHUTDOWN_SECONDS, _TICKS_BETWEEN_LOOKS = 20, 20
 
 
 def main(home: str, port: str) -> None:
@@ -34,8 +37,12 @@ def main(home: str, port: str) -> None:
     def stop_when_unused() -> None:
         try:
             state = ServerState(Path(home))
-            while True:
+            for tick in count():
                 time.sleep(0.1)
+                with state.lock:
+                    is_used = state.has_users()
+                if server.started and not (is_used and tick % _TICKS_BETWEEN_LOOKS):
+                    close_lost_runs(Server(f"http://127.0.0.1:{port}/api", state))
                 with state.lock:
                     if not state.has_users():
                         state.withdraw()

@@ -18,7 +18,7 @@ def process_identity(pid: int) -> dict[str, Any]:
     return {"pid": pid, "started": psutil.Process(pid).create_time()}
 
 
-def _living(path: Path) -> dict[str, Any] | None:
+def living(path: Path) -> dict[str, Any] | None:
     """The file's record, if its process runs. An id alone may have been given to another."""
     try:
         record: dict[str, Any] = json.loads(path.read_bytes())
@@ -41,7 +41,13 @@ class ServerState:
         self._record = self.folder / "server.json"
 
     def server(self) -> dict[str, Any] | None:
-        return _living(self._record)
+        return living(self._record)
+
+    def is_suspended(self) -> bool:
+        record = self.server()
+        return (
+            record is not None and psutil.Process(record["pid"]).status() == psutil.STATUS_STOPPED
+        )
 
     def announce(self, pid: int, port: int) -> None:
         self._record.write_text(json.dumps({**process_identity(pid), "port": port}))
@@ -56,7 +62,7 @@ class ServerState:
 
     def has_users(self) -> bool:
         for ticket in self.folder.glob("user-*.json"):
-            if _living(ticket):
+            if living(ticket):
                 return True
             ticket.unlink(missing_ok=True)
         return False

@@ -13,6 +13,7 @@ from classmill.core.errors import ClassmillError
 from classmill.core.settings import Settings
 from classmill.corpus.summary import store_status
 from classmill.environments.environment import open_environment
+from classmill.sandbox.bubblewrap import apparmor_advice
 from classmill.similarity.scorer import is_installed
 from classmill.store.store import Store
 
@@ -74,7 +75,8 @@ def _sandboxes(settings: Settings) -> list[Finding]:
             found = open_environment(replace(settings, sandbox=name, image=image))
         except ClassmillError as error:
             cause = str(error).removeprefix("No sandbox works here. ").partition(" On Linux,")[0]
-            findings.append(Finding(name, NOTE, cause, mend))
+            profile = apparmor_advice(cause)
+            findings.append(Finding(name, NOTE, cause.removesuffix(f" {profile}"), profile or mend))
         else:
             text = (
                 f"answers run on Python {found.python_version}, with {len(found.packages)} packages"

@@ -41,6 +41,8 @@ TIMEOUT = flag(
 BASE_URL = flag(
     "base_url", str, "URL", "An OpenAI-compatible endpoint. Its key is read from OPENAI_API_KEY."
 )
+EFFORT = flag("reasoning_effort", str, "LEVEL", "For a model that reasons, such as low or high.")
+EXTRA_BODY = flag("extra_body", str, "JSON", "Further fields for each request.")
 CONCURRENCY = flag("concurrency", int, "N", "Requests at once. Default: 8.", min=1, max=1024)
 BRANCHES = flag("min_branch_coverage", float, "SHARE", "Default: 0.8.", min=0, max=1)
 MUTANTS = flag("min_mutation_score", float, "SHARE", "Default: 0.6.", min=0, max=1)
@@ -51,7 +53,9 @@ OpenedStore = Annotated[Store, _STORE]
 StoreSettings = Annotated[Settings, _STORE]
 BuildSettings = Annotated[StoreSettings, RADON, PARSERS, DASK]
 ScoringSettings = Annotated[StoreSettings, PYTHON, SANDBOX, IMAGE, TIMEOUT, SANDBOXES]
-ProvingSettings = Annotated[StoreSettings, BRANCHES, MUTANTS, BASE_URL, SANDBOX, IMAGE, SANDBOXES]
+ProvingSettings = Annotated[
+    StoreSettings, BRANCHES, MUTANTS, BASE_URL, EFFORT, EXTRA_BODY, SANDBOX, IMAGE, SANDBOXES
+]
 
 
 def expanded(command: Callable[..., None]) -> Callable[..., None]:

@@ -12,7 +12,9 @@ _FAILURES_SHOWN = 5
 
 
 def generate(
-    settings: Annotated[flags.ScoringSettings, flags.BASE_URL, flags.CONCURRENCY],
+    settings: Annotated[
+        flags.ScoringSettings, flags.BASE_URL, flags.EFFORT, flags.EXTRA_BODY, flags.CONCURRENCY
+    ],
     benchmark: options.BenchmarkArgument,
     model: Annotated[str, Option(metavar="NAME", help="As the endpoint spells it.")],
     strategy: Annotated[
@@ -47,6 +49,7 @@ def generate(
     cutoff: options.CutoffOption = None,
     written_after: options.WrittenAfterOption = None,
     include_edited: options.IncludeEditedOption = False,
+    seed: options.SeedOption = 0,
     metrics: options.MetricsOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
@@ -74,7 +77,7 @@ def generate(
         examples=examples,
         release=release,
         prompts=prompts,
-        scoring=ScoringOptions(protocol, cutoff, written_after, 0, metrics, include_edited),
+        scoring=ScoringOptions(protocol, cutoff, written_after, seed, metrics, include_edited),
         is_scored=score,
         batch=None if dry_run else batch,
     )
@@ -86,7 +89,7 @@ def generate(
         if dry_run:
             output.print_result(job.dry_run(), as_json, _print_estimate)
             return
-        job.start()
+        job.start(output.note)
         summary = run_job("generate", job, job.check)
     exit_if_waiting(summary, as_json)
     _note_faults(summary)
@@ -127,6 +130,10 @@ def _note_faults(summary: dict[str, Any]) -> None:
     for failure in summary["failures"][:_FAILURES_SHOWN]:
         output.note("Failed: {task_id}, sample {sample}: {error}".format_map(failure))
     note_usage(summary)
+    if summary["reasoned"]:
+        output.note(
+            "The model reasoned. Some that do so ignore the temperature, without saying so."
+        )
     if short := summary["short_of_examples"]:
         output.note(
             f"Fewer examples than asked for were found for {output.count_of(short, 'problem')}."
@@ -138,6 +145,7 @@ def _note_faults(summary: dict[str, Any]) -> None:
 def _print_summary(summary: dict[str, Any]) -> None:
     counts = {"failed": summary["failed"], "not asked": summary["not_asked"]}
     counts["cut off at the token limit"] = summary["truncated"]
+    counts["refused"] = summary["refused"]
     written = f"{summary['samples']:,}" + (f" in {summary['out']}" if summary["out"] else "")
     output.print_rows(
         _asked(summary),

@@ -14,10 +14,14 @@ _LEVELS = {
 _FAULTS_SHOWN = 15
 
 
-def _percent(estimate: dict[str, Any], sign: str = "") -> str:
+def _estimate(estimate: dict[str, Any], scale: int, form: str) -> str:
     value, low, high = (estimate[name] for name in ("value", "low", "high"))
-    interval = "" if low is None else f" [{100 * low:{sign}.1f}, {100 * high:{sign}.1f}]"
-    return f"{100 * value:{sign}.1f}{interval}"
+    interval = "" if low is None else f" [{scale * low:{form}}, {scale * high:{form}}]"
+    return f"{scale * value:{form}}{interval}"
+
+
+def _percent(estimate: dict[str, Any]) -> str:
+    return _estimate(estimate, 100, ".1f")
 
 
 def _share(value: float | None) -> str:
@@ -65,7 +69,9 @@ def print_run(summary: dict[str, Any]) -> None:
     ]
     rates, each = summary["pass_at_k"], f"{fewest} to {most}" if most > fewest else most
     judged = "by {protocol}, on Python {python_version}, sandbox {sandbox}".format_map(summary)
-    cut = f"; {summary['truncated']:,} cut off at a token limit" if summary["truncated"] else ""
+    marks = {"truncated": "cut off at a token limit", "empty": "empty", "refused": "refused"}
+    marks["prompt_cut"] = "from a prompt that was cut"
+    cut = "".join(f"; {summary[mark]:,} {text}" for mark, text in marks.items() if summary[mark])
     output.print_rows(
         ("Run", f"{summary['run_id']}: {labels} on {summary['benchmark']}"),
         ("Judged", judged if rates else "by similarity alone, which is not correctness"),
@@ -128,15 +134,13 @@ def _print_periods(summary: dict[str, Any]) -> None:
 
 
 def _comparison_table(summary: dict[str, Any]) -> list[list[str]]:
-    rows = [
-        ["Measure, %", "First", "Second", "Difference [95% interval]", "Problems better, worse"]
-    ]
-    measures = {f"{_LEVELS[level]} pass@1": one for level, one in summary["pass_at_1"].items()}
-    for name, one in (measures | summary["similarity"]).items():
-        values = (f"{100 * one[run]:.1f}" for run in ("first", "second"))
-        rows.append(
-            [name, *values, _percent(one["difference"], "+"), f"{one['better']}, {one['worse']}"]
-        )
+    rows = [["Measure", "First", "Second", "Difference [95% interval]", "Problems better, worse"]]
+    rates = {f"{_LEVELS[level]} pass@1, %": one for level, one in summary["pass_at_1"].items()}
+    for measures, scale, digits in ((rates, 100, 1), (summary["similarity"], 1, 3)):
+        for name, one in measures.items():
+            values = (f"{scale * one[run]:.{digits}f}" for run in ("first", "second"))
+            change = _estimate(one["difference"], scale, f"+.{digits}f")
+            rows.append([name, *values, change, f"{one['better']}, {one['worse']}"])
     return rows
 
 

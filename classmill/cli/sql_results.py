@@ -1,6 +1,7 @@
 """Write a query's result as a table, CSV, JSON Lines or Parquet."""
 
 import io
+import re
 import shutil
 import sys
 import tempfile
@@ -19,6 +20,9 @@ _COPY_OPTIONS = {
     "jsonl": "FORMAT json",
     "parquet": "FORMAT parquet, COMPRESSION zstd",
 }
+_READS_THE_CATALOG = re.compile(
+    r"(?i)\b(?:show|describe|information_schema|pg_catalog|sqlite_\w+|duckdb_\w+|pragma\w*)\b"
+)
 _UNLIMITED_WIDTH = 100_000
 
 
@@ -42,7 +46,10 @@ def write_result(
             if form == "table":
                 path.write_text(_table(relation, max_rows, False) + "\n", "utf-8")
             else:
-                relation.create_view("classmill_result")
+                # A query about the catalog must be answered before our view is in it.
+                is_about_us = _READS_THE_CATALOG.search(relation.sql_query())
+                own = connection.from_arrow(relation.to_arrow_table()) if is_about_us else relation
+                own.create_view("classmill_result")
                 columns = _defused(connection) if for_spreadsheet else "*"
                 target = f"{literal(str(path))} ({_COPY_OPTIONS[form]})"
                 connection.execute(f"COPY (SELECT {columns} FROM classmill_result) TO {target}")

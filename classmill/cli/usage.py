@@ -21,6 +21,11 @@ def usage_rows(summary: dict[str, Any]) -> list[tuple[str, str]]:
 def note_usage(summary: dict[str, Any]) -> None:
     for name in summary["refused_parameters"]:
         output.note(f"Warning: the endpoint takes no {name}, so it used its own.")
+    if cut := summary["prompt_cut"]:
+        output.note(
+            f"Warning: the endpoint counted far fewer tokens than {output.count_of(cut, 'prompt')} "
+            "had, so it may have cut them. Lengthen its context, as OLLAMA_CONTEXT_LENGTH does."
+        )
     if summary["stopped"]:
         output.note(f"Stopped asking: {summary['stopped']}.")
 

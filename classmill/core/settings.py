@@ -12,6 +12,7 @@ from classmill.core.errors import UsageError
 SETTINGS_FILE = "classmill.toml"
 _TRUTH = {"1": True, "true": True, "yes": True, "on": True}
 _TRUTH |= {"0": False, "false": False, "no": False, "off": False}
+_FLAGS = {"answer_timeout": "--timeout"}
 CONTEXT_TOKENS, MIN_CASES = 4000, 6
 _PERMISSIVE = (
     "0BSD Apache-2.0 BSD-1-Clause BSD-2-Clause BSD-2-Clause-Patent BSD-2-Clause-Views BSD-3-Clause "
@@ -71,6 +72,8 @@ class Settings:
     answer_disk_mib: int = _setting(64, "Files that an answer may write", least=4)
     base_url: str = _setting("https://api.openai.com/v1", "The model's endpoint", "OPENAI_BASE_URL")
     api_key: str = _setting("", "Its key", "OPENAI_API_KEY")
+    reasoning_effort: str = _setting("", "Sent with each request, such as `low` or `high`")
+    extra_body: str = _setting("", "Further fields for each request, as a JSON object")
     concurrency: int = _setting(8, "Requests to models that are open at once", least=1)
     model_timeout: float = _setting(600.0, "Seconds to wait for a reply", least=0.1)
     model_retries: int = _setting(5, "Further tries of a request that may yet succeed")
@@ -149,7 +152,7 @@ def _candidates(flags: dict[str, Any]) -> Iterator[tuple[str, Any, str]]:
     for name, value in flags.items():
         if value is not None:
             given = os.fspath(value) if isinstance(value, os.PathLike) else value
-            yield name, given, f"--{name.replace('_', '-')}"
+            yield name, given, _FLAGS.get(name, f"--{name.replace('_', '-')}")
 
 
 def _read_file() -> dict[str, Any]:

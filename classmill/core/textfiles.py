@@ -1,8 +1,10 @@
 """Read files that people type or save, and write text that any program can take."""
 
 import csv
+import gzip
 import io
 import logging
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -26,10 +28,12 @@ def text_of(data: bytes) -> str | None:
 
 def read_text(path: Path) -> str:
     try:
-        with path.open("rb") as file:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
             data = file.read(MAX_TEXT_FILE_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise UsageError(
+            f"Cannot read {path}: {getattr(error, 'strerror', '') or error}."
+        ) from None
     if len(data) > MAX_TEXT_FILE_BYTES:
         raise UsageError(f"{path} is over the limit of {MAX_TEXT_FILE_BYTES >> 20} MiB.")
     if (text := text_of(data)) is None or "\0" in text:

@@ -57,6 +57,8 @@ def _rejection(
         return "unknown_license", "GitHub does not recognise its licence"
     if counts is None:
         return "gone", "it was deleted, blocked or made private after the search"
+    if "forbidden" in counts:
+        return "forbidden", f"GitHub does not show it to this token: {counts['forbidden']}"
     verdict["name"] = counts["nameWithOwner"]  # the search index lags behind a rename
     metadata.update({name: counts[field]["totalCount"] for name, field in _COUNTED.items()})
     for name in _COUNTED:
@@ -66,6 +68,8 @@ def _rejection(
     reply = client.get(path, per_page=1, anon="true", tolerate=(403, *_REMOVED))
     if reply.status_code == 403 and "too large" in reply.text:
         return None  # a history that GitHub will not count has contributors enough
+    if reply.status_code == 403:
+        return "forbidden", "GitHub does not show its contributors to this token"
     if not reply.is_success:
         return "gone", f"GitHub answered {reply.status_code} when asked for its contributors"
     if "last" in reply.links:
@@ -100,4 +104,9 @@ def _counts(client: Client, node_ids: list[str]) -> dict[str, dict[str, Any] | N
         return _counts(client, node_ids[:half]) | _counts(client, node_ids[half:])
     if len(nodes) != len(node_ids):
         raise GitHubError("GitHub answered for other repositories than it was asked about.")
+    for error in (one for one in reply.get("errors") or () if one["type"] == "FORBIDDEN"):
+        # Without a path, any that is missing may be the one.
+        places = error.get("path", ())[1:2] or [n for n, node in enumerate(nodes) if not node]
+        for place in places:
+            nodes[place] = {"forbidden": error.get("message")}
     return dict(zip(node_ids, nodes, strict=True))

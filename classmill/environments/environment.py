@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from classmill.core.errors import SetupError, UsageError
 from classmill.core.settings import Settings
 from classmill.sandbox.base import Limits, Sandbox
-from classmill.sandbox.bubblewrap import Bubblewrap
+from classmill.sandbox.bubblewrap import Bubblewrap, apparmor_advice
 from classmill.sandbox.interpreter import Interpreter, find_interpreter
 from classmill.sandbox.session import Launch, Session
 from classmill.sandbox.unconfined import Unconfined
@@ -166,4 +166,6 @@ def open_environment(settings: Settings) -> Environment:
         digest = _hash([found["python"], found["machine"], found["packages"]])
         return Environment(sandbox, limits, found["python"], found["packages"], digest)
     advice = "" if settings.image or names == ["none"] else f" {_ADVICE}"
+    if mending := apparmor_advice(" ".join(causes)):
+        advice = f" {mending}"
     raise SetupError(f"No sandbox works here. {'. '.join(causes)}.{advice}")

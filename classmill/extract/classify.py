@@ -25,8 +25,9 @@ _FILE = r"(?:file|module|code|script|source|stubs?|bindings?|class(?:es)?|client
 # The file must be the subject. Prose about generated things has another.
 _SAYS_GENERATED = re.compile(
     r"@generated\b|<auto-?generated"
-    rf"|\b(?:this|the following|the contents of this)(?: \w+)? {_FILE} (?:is|was|has been|are|were) "
-    rf"(?:an? )?(?:{_BY_MACHINE}|generated\b(?! (?:on demand|lazily|at run))"
+    rf"|\b(?:this|the following|the contents of this)(?: \w+)? {_FILE} "
+    rf"(?:is|was|has been|are|were) (?:an? )?"
+    rf"(?:{_BY_MACHINE}|generated\b(?! (?:on demand|lazily|at run))"
     rf"|{_MADE} automatically)"
     rf"|\bthis is an? (?:{_BY_MACHINE}|generated)(?: \w+){{0,3}} {_FILE}"
     rf"|^[^\w\n]*(?:(?:warning|note|important|do not edit)\W+)*"

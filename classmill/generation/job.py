@@ -4,7 +4,9 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +23,13 @@ from classmill.llm.prompting import Prompts
 from classmill.problems.benchmarks import Benchmark
 from classmill.problems.outline import outline_of
 from classmill.problems.problem import Problem
+from classmill.scoring.answers import MARKS
 from classmill.scoring.evaluation import environments_for, evaluate
 from classmill.scoring.submission import ScoringOptions, make_submission, problems_after
 from classmill.scoring.trials import OnStep
 from classmill.store.files import replacing, require_writable
+from classmill.store.journal import digest
+from classmill.store.leases import claim
 from classmill.store.results import Row
 from classmill.store.store import Store, new_id
 
@@ -101,6 +106,7 @@ class GenerationOptions:
             "first-": self.limit,
             "examples-": self.examples,
             "max-tokens-": self.max_tokens,
+            "body-": self.model.extra_body and digest(self.model.extra_body)[:8],
             "prompts-": Prompts(self.prompts).edits_hash(),
             "after-": after and f"{after:%Y-%m-%d}",
             "with-": after and self.scoring.include_edited and "edited",
@@ -127,11 +133,8 @@ class Generation:
         self._problems = problems_after(benchmark, options.scoring)[: options.limit]
         prompts, self._docs = Prompts(options.prompts), options.docs_of(benchmark)
         self._briefs, self._prompts_hash = self._make_briefs(prompts), prompts.edits_hash()
-        model = options.model
-        salt = new_id() if isinstance(model, CallableModel) and not model.is_named else ""
-        self._asker = Asker(
-            store, settings, benchmark.name, [model], options.max_total_tokens, options.batch, salt
-        )
+        is_unnamed = isinstance(options.model, CallableModel) and not options.model.is_named
+        self._salt, self._claim = new_id() if is_unnamed else "", ExitStack()
         self._units = [(one, n) for one in self._problems for n in range(options.samples)]
         self._fanned = Fanned(
             lambda unit: self._write(unit, self._asker.ask), list[_Unit](), settings.concurrency
@@ -139,6 +142,13 @@ class Generation:
         self._results: list[Row] = []
         self._usage: dict[str, Any] = {}
         self._evaluation: dict[str, Any] | None = None
+
+    @cached_property
+    def _asker(self) -> Asker:
+        """Made once it is this run's turn, as it reads the replies that are kept."""
+        options = self.options
+        limits = options.max_total_tokens, options.batch, self._salt
+        return Asker(self._store, self._settings, self.name, [options.model], *limits)
 
     def _make_briefs(self, prompts: Prompts) -> dict[str, Brief]:
         options, briefs = self.options, {}
@@ -160,11 +170,13 @@ class Generation:
         return briefs
 
     def _write(self, unit: _Unit, reply: Callable[[Question], Completion]) -> Row:
-        (problem, sample), options, completions = unit, self.options, []
+        (problem, sample), options = unit, self.options
+        completions, cuts = list[Completion](), list[bool]()
 
         def ask(step: str, prompt: str) -> str:
             about = problem.task_id, options.strategy, step, sample
             completions.append(reply(Question(options.model, prompt, options.sampling, *about)))
+            cuts.append(completions[-1].has_missed_part_of(prompt))
             return completions[-1].text
 
         key = {"task_id": problem.task_id, "sample": sample}
@@ -176,6 +188,10 @@ class Generation:
         return key | {
             **written._asdict(),
             "truncated": any(one.is_truncated for one in completions),
+            "refused": any(one.is_refusal for one in completions),
+            "prompt_cut": any(cuts),
+            "reasoned": any(one.reasoned for one in completions),
+            "extra_body": options.model.extra_body,
             "model": options.model.name,
             "strategy": options.strategy,
             "temperature": None if "temperature" in refused else options.sampling.temperature,
@@ -207,6 +223,7 @@ class Generation:
             "benchmark": self.benchmark.name,
             "model": options.model.name,
             "base_url": options.model.base_url,
+            "extra_body": options.model.extra_body,
             "strategy": options.strategy,
             "temperature": options.sampling.temperature,
             "docs": self._docs,
@@ -217,12 +234,22 @@ class Generation:
             "samples_per_problem": options.samples,
         }
 
-    def start(self) -> None:
+    def start(self, tell: Callable[[str], None] = lambda _: None) -> None:
         """What would fail after the replies are paid for fails here. Then the asking begins."""
         if self.options.out:
             require_writable(self.options.out)
         if self.options.is_scored:
             environments_for(self._store, self.benchmark, self.options.scoring, self._settings)
+        asked = {k: v for k, v in self.description().items() if "problem" not in k}
+        waiting = "Another run is asking the same. Waiting for its replies."
+        self._claim.enter_context(
+            claim(self._store, digest([asked, self._salt]), lambda: tell(waiting))
+        )
+        try:
+            self._asker  # noqa: B018 (so that no two threads make one)
+        except BaseException:
+            self._claim.close()
+            raise
         self._fanned.add(self._units)
 
     def check(self) -> None:
@@ -264,7 +291,8 @@ class Generation:
 
     def close(self) -> None:
         self._fanned.stop()
-        self._asker.close()
+        with self._claim:
+            self._asker.close()
 
     def summary(self) -> dict[str, Any]:
         answers = self.answers
@@ -281,7 +309,7 @@ class Generation:
                 {name: row[name] for name in ("task_id", "sample", "error")}
                 for row in failed[:_FAILURES_LISTED]
             ],
-            "truncated": sum(row["truncated"] for row in answers),
+            **{mark: sum(row[mark] for row in answers) for mark in (*MARKS, "reasoned")},
             "fallbacks": dict(kinds),
             "short_of_examples": sum(
                 len(i) < self.options.examples for i in self._example_ids.values()

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from classmill.environments.environment import Environments
 from classmill.harness.base import Edit
+from classmill.harness.inside.sharing import shares_globals
 from classmill.harness.outcomes import Execution, GroupRun, Reach, group_run, not_run
 from classmill.problems.code import import_lines, split_at_class, tree_of
 from classmill.problems.needs import needed_modules
@@ -24,6 +25,7 @@ class Program(NamedTuple):
     test: str | None = None  # if it is apart from the code, and guarded
     test_preamble: str = ""
     defined: tuple[str, ...] = ()  # by the reference; only these may hide a builtin from the tests
+    shares_globals: bool = False
     load_for_each_class: bool = False
 
 
@@ -36,6 +38,7 @@ class Standalone:
         self.groups = {n: n.strip() if protocol == "strict" else n for n in problem.test_classes}
         self._after = problem.anatomy.context_after or ""
         self._test = problem.test.removeprefix(self._after)
+        self._shares = shares_globals(problem.solution_code, self._test)
 
     @cached_property
     def _preload(self) -> tuple[str, ...]:
@@ -55,7 +58,7 @@ class Standalone:
         imports = "\n".join([*import_lines(supplied), *import_lines(reference)])
         body = tree.body if (tree := tree_of(reference)) else []
         defined = tuple(node.name for node in body if hasattr(node, "name"))
-        return Program("", None, supplied, self._after, self._test, imports, defined)
+        return Program("", None, supplied, self._after, self._test, imports, defined, self._shares)
 
     def _program(self, code: str) -> Program:
         if self._protocol == "strict":
@@ -78,6 +81,7 @@ class Standalone:
     ) -> list[dict[str, Any] | None]:
         before, code, after = split_at_class(self._problem.solution_code, self._problem.class_name)
         job = {"before": before, "code": code, "after": after, "test": self._test} | job
+        job["shares_globals"] = self._shares
         launch = self.environment.launch("harness.inside.measuring")
         return self._sandboxes.run_each(launch, job, items, seconds + _SPARE_SECONDS)
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import random
+import re
 import threading
 import time
 from collections import Counter
@@ -17,6 +18,7 @@ from classmill.core.tokens import estimate_tokens
 from classmill.llm.budget import Budget, NotAskedError, WaitingError
 from classmill.llm.kept import KeptReplies
 from classmill.llm.models import (
+    ABOUT_ONE_PROMPT,
     Completion,
     EndpointError,
     Model,
@@ -36,7 +38,18 @@ _LONGEST_RETRY_AFTER = 600
 # Being told when to come back is no sign of a fault, so it uses up less of a request's tries.
 _SHARE_OF_A_TRY = 0.25
 _MOST_FAILURES_IN_A_ROW = 50
-_COUNTS = ("calls", "cached", "retries", "prompt_tokens", "completion_tokens", "truncated")
+_MOST_FAILURES_ALIKE = 4
+_LIMITS_WINDOW = 65  # most allowances are for a minute
+_COUNTS = (
+    "calls",
+    "cached",
+    "retries",
+    "prompt_tokens",
+    "completion_tokens",
+    "truncated",
+    "refused",
+    "prompt_cut",
+)
 
 
 class Asker:
@@ -66,10 +79,12 @@ class Asker:
         self._counted: set[str] = set()  # replies of a batch job's earlier rounds
         self._not_before: dict[str | None, float] = {}
         self._failures_in_a_row = 0
+        self._alike: dict[str, Counter[str]] = {}  # each model's failures since its last reply
 
     def _reply_id(self, question: Question) -> str:
         model = question.model
         parts = [model.name, model.base_url, self._salt, *question[1:]]
+        parts += filter(None, [model.extra_body])
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
     def kept(self, question: Question) -> Completion | None:
@@ -89,10 +104,14 @@ class Asker:
             try:
                 completion = self._with_retries(question)
             except RequestError as error:
-                self._note_failure(error)
+                self._note_failure(question.model, error)
                 raise
             self._failures_in_a_row = 0
-        self._count(truncated=completion.is_truncated)
+            self._alike.pop(question.model.name, None)
+        is_cut = completion.has_missed_part_of(question.prompt)
+        self._count(
+            truncated=completion.is_truncated, refused=completion.is_refusal, prompt_cut=is_cut
+        )
         self._refused.update(completion.refused_parameters)
         return completion
 
@@ -121,15 +140,21 @@ class Asker:
         batch.wait_for(reply_id, question, prompt)
         raise WaitingError("its request is in a batch file")
 
-    def _note_failure(self, error: RequestError) -> None:
+    def _note_failure(self, model: Model, error: RequestError) -> None:
         # A prompt that is too long fails on every run, and must not keep others from their turn.
         if isinstance(error, TransientRequestError):
             self._failures_in_a_row += 1
             if self._failures_in_a_row >= _MOST_FAILURES_IN_A_ROW:
                 self.budget.stop(f"{_MOST_FAILURES_IN_A_ROW} requests in a row failed")
+        elif model.base_url and not ABOUT_ONE_PROMPT.search(str(error)):
+            with self._lock:
+                alike = self._alike.setdefault(model.name, Counter())
+                alike[kind := re.sub(r"\S*\d\S*", "", str(error))] += 1
+            if alike[kind] >= _MOST_FAILURES_ALIKE:
+                self.budget.stop(f"{model.base_url} keeps answering {str(error).rstrip('.')}")
 
     def _with_retries(self, question: Question) -> Completion:
-        tries, url = 0.0, question.model.base_url
+        tries, url, started = 0.0, question.model.base_url, time.monotonic()
         while True:
             try:
                 return self._once(question)
@@ -142,7 +167,8 @@ class Asker:
                     with self._lock:
                         until = time.monotonic() + delay
                         self._not_before[url] = max(self._not_before.get(url, 0), until)
-                if tries >= self._retries:
+                is_in_window = error.is_limit and time.monotonic() - started < _LIMITS_WINDOW
+                if tries >= self._retries and not (is_in_window and delay is None and tries):
                     raise
                 if delay is None:
                     longest = min(_FIRST_DELAY * 2 ** min(tries, 10), _LONGEST_DELAY)
@@ -186,6 +212,8 @@ class Asker:
             "benchmark": self._benchmark,
             "reply": row.pop("text"),
             "truncated": completion.is_truncated,
+            "prompt_cut": completion.has_missed_part_of(question.prompt),
+            "extra_body": question.model.extra_body,
             "created_at": now(),
         }
         self._kept.add(row)

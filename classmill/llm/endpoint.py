@@ -1,12 +1,9 @@
 """A model behind an OpenAI-compatible endpoint."""
 
 import json
-import math
 import os
 import re
 from contextlib import suppress
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -18,12 +15,14 @@ import openai
 from classmill.core.errors import UsageError
 from classmill.core.settings import Settings
 from classmill.llm.models import (
+    ABOUT_ONE_PROMPT,
     Completion,
     EndpointError,
     RequestError,
     Sampling,
     TransientRequestError,
 )
+from classmill.llm.responses import completion_of, message_in, retry_after
 
 _CONNECT_SECONDS = 15
 _WRONG_SETUP = (401, 402, 403, 404, 405)
@@ -37,6 +36,16 @@ _IS_REFUSAL = re.compile(
     r"unsupported|not support|unknown|unrecogni[sz]ed|not (?:permitted|allowed)|only the default"
     r"|deprecated|may only be|instead",
     re.I,
+)
+_RAN_OUT_OF_TOKENS = re.compile(r"(?:max_\w*tokens|output limit)\b.{0,60}\breached", re.I)
+_OUR_FIELDS = (
+    "model",
+    "messages",
+    "temperature",
+    "max_tokens",
+    "max_completion_tokens",
+    "n",
+    "stream",
 )
 _SPECIFICATION = re.compile(r"(.*?)(?:@(https?://[^#]*)(?:#(\w+))?)?", re.S)
 
@@ -53,11 +62,44 @@ def open_endpoint(specification: str, settings: Settings) -> "Endpoint":
     is_main = url is None or url.rstrip("/") == settings.base_url.rstrip("/")
     # One service's key is never sent to another.
     key = os.environ[variable] if variable else settings.api_key if is_main else ""
-    return Endpoint(name, url or settings.base_url, key.strip(), settings.model_timeout)
+    address, extra = url or settings.base_url, _extra_body(settings)
+    return Endpoint(name, address, key.strip(), settings.model_timeout, extra, is_main)
+
+
+def _extra_body(settings: Settings) -> str | None:
+    try:
+        fields = json.loads(settings.extra_body or "{}")
+    except (ValueError, RecursionError):
+        fields = None
+    if not isinstance(fields, dict):
+        raise UsageError("--extra-body: give a JSON object, such as '{\"top_p\": 0.95}'.")
+    if taken := [name for name in _OUR_FIELDS if name in fields]:
+        raise UsageError(f"--extra-body: classmill sets {taken[0]} itself. Use its own flag.")
+    fields |= {"reasoning_effort": settings.reasoning_effort} if settings.reasoning_effort else {}
+    return json.dumps(fields, sort_keys=True) if fields else None
+
+
+def _without_ambient_headers(key: str) -> dict[str, Any]:
+    """The client would add those that the environment has for the main service."""
+    lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
+    names = [line.partition(":")[0].strip() for line in lines if ":" in line]
+    omitted = *names, "OpenAI-Organization", "OpenAI-Project"
+    headers: dict[str, Any] = {
+        one: openai.Omit() for one in omitted if one.lower() != "authorization"
+    }
+    return headers | {"Authorization": f"Bearer {key}"}
 
 
 class Endpoint:
-    def __init__(self, name: str, url: str, key: str, timeout: float) -> None:
+    def __init__(
+        self,
+        name: str,
+        url: str,
+        key: str,
+        timeout: float,
+        extra_body: str | None = None,
+        is_main: bool = True,
+    ) -> None:
         try:
             parts = urlsplit(url.strip())
             is_address = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -70,7 +112,8 @@ class Endpoint:
         path = parts.path.rstrip("/").removesuffix("/chat/completions")
         self.name = name
         self.base_url: str | None = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}"
-        self.identity = name, self.base_url
+        self.extra_body = extra_body
+        self.identity = name, self.base_url, *filter(None, [extra_body])
         query = dict(parse_qsl(parts.query))
         hidden = (key, parts.password, *query.values())
         self._secrets = [one for one in hidden if one and len(one) > 5]
@@ -80,6 +123,7 @@ class Endpoint:
             base_url=f"{parts.scheme}://{parts.netloc}{path}",
             api_key=key or "none",
             default_query=query,
+            default_headers=None if is_main else _without_ambient_headers(key or "none"),
             max_retries=0,
             timeout=httpx2.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
         )
@@ -100,7 +144,8 @@ class Endpoint:
 
     def body_for(self, prompt: str, sampling: Sampling) -> dict[str, Any]:
         messages = [{"role": "user", "content": prompt}]
-        return {"model": self.name, "messages": messages, **self._parameters(sampling)}
+        extra = json.loads(self.extra_body or "{}")
+        return {"model": self.name, "messages": messages, **self._parameters(sampling), **extra}
 
     def _parameters(self, sampling: Sampling) -> dict[str, Any]:
         limit = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
@@ -111,10 +156,10 @@ class Endpoint:
         """Reasoning models take no temperature, and spell the limit on tokens another way."""
         if response.status_code not in (400, 422):
             return False
-        text = _message_in(response)
+        text = message_in(response)
         with suppress(ValueError, LookupError, TypeError):
             text += f" {response.json()['error']['param']}"
-        sent = body.keys() - {"model", "messages"}
+        sent = body.keys() & {"temperature", "max_tokens", "max_completion_tokens"}
         named = {name for name in sent if name in text and _IS_REFUSAL.search(text)}
         self._refused |= named
         return bool(named)
@@ -134,11 +179,14 @@ class Endpoint:
 
     def _status_error(self, response: httpx2.Response) -> Exception:
         status = response.status_code
-        text = f"{status}: {self._scrubbed(_message_in(response))}"
+        text = f"{status}: {self._scrubbed(message_in(response))}"
         is_limit = status == 429 and "insufficient_quota" not in response.text
-        if status in _WRONG_SETUP or (
-            status in (400, 422, 429) and not is_limit and _NAMES_SETUP.search(response.text[:2000])
-        ):
+        if status == 402 and (delay := retry_after(response)) is not None:
+            return TransientRequestError(text, delay)  # credit that open requests have reserved
+        names_setup = not is_limit and _NAMES_SETUP.search(response.text[:2000])
+        if status == 403 and (ABOUT_ONE_PROMPT.search(response.text) or self._has_answered):
+            return RequestError(text)
+        if status in _WRONG_SETUP or (status in (400, 422, 429) and names_setup):
             advice = "Check --model and --base-url, which usually ends in /v1"
             if status in (401, 403):
                 advice = f"{'Check' if self._has_key else 'Set'} OPENAI_API_KEY"
@@ -147,54 +195,25 @@ class Endpoint:
             return EndpointError(f"{self.base_url} answered {text.rstrip('.')}. {advice}.")
         self._has_answered = True
         if status in _MAY_PASS or status >= 500:
-            return TransientRequestError(text, _retry_after(response))
+            return TransientRequestError(text, retry_after(response), is_limit)
         return RequestError(text)
 
     def completion_in(
         self, response: httpx2.Response, sampling: Sampling, body: dict[str, Any]
     ) -> Completion:
-        if not response.is_success:
+        is_cut_off = response.status_code == 400 and _RAN_OUT_OF_TOKENS.search(response.text)
+        if not (response.is_success or is_cut_off):
             raise self._status_error(response)
         try:
-            reply = response.json()
-            choice = reply["choices"][0]
-            text = choice["message"].get("content") or choice["message"].get("refusal") or ""
-            if isinstance(text, list):
-                text = "".join(part.get("text") or "" for part in text)
-            if not isinstance(text, str):
-                raise TypeError
+            cut_off = Completion("", None, sampling.max_tokens, "length")
+            completion = cut_off if is_cut_off else completion_of(response.json())
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            shown = f"no chat completion: {self._scrubbed(_message_in(response)) or 'nothing'}"
+            shown = f"no chat completion: {self._scrubbed(message_in(response)) or 'nothing'}"
             if response.text.lstrip().startswith("<") and not self._has_answered:
                 raise EndpointError(f"{self.base_url} sent {shown}. Check --base-url.") from None
             raise TransientRequestError(shown) from None
         self._has_answered = True
-        usage = reply["usage"] if isinstance(reply.get("usage"), dict) else {}
-        counts = [usage.get(name) for name in ("prompt_tokens", "completion_tokens")]
-        prompt_tokens, tokens = (n if type(n) is int and 0 <= n < 2**31 else None for n in counts)
         refused = [] if "temperature" in body else ["temperature"]
         if sampling.max_tokens and not body.keys() & {"max_tokens", "max_completion_tokens"}:
             refused.append("max_tokens")
-        reason = choice.get("finish_reason")
-        return Completion(text, prompt_tokens, tokens, reason and str(reason), tuple(refused))
-
-
-def _message_in(response: httpx2.Response) -> str:
-    with suppress(ValueError, RecursionError):
-        found = response.json()
-        for name in ("error", "message", "detail"):
-            found = found.get(name) or found if isinstance(found, dict) else found
-        return found if isinstance(found, str) else json.dumps(found)
-    return response.text[:2000]
-
-
-def _retry_after(response: httpx2.Response) -> float | None:
-    for name, unit in ("retry-after-ms", 0.001), ("retry-after", 1):
-        with suppress(KeyError, ValueError):
-            if math.isfinite(number := float(response.headers[name])):
-                return max(number * unit, 0)
-    with suppress(KeyError, ValueError):
-        moment = parsedate_to_datetime(response.headers["retry-after"])
-        moment = moment.replace(tzinfo=moment.tzinfo or UTC)
-        return max((moment - datetime.now(UTC)).total_seconds(), 0)
-    return None
+        return completion._replace(refused_parameters=tuple(refused))

@@ -7,7 +7,8 @@ from datetime import datetime
 
 from classmill.core.errors import DamagedFileError
 from classmill.llm.models import Completion
-from classmill.store.frames import from_parquet
+from classmill.store.frames import read_table
+from classmill.store.result_schema import REPLIES
 from classmill.store.results import Row, frame_of_rows, put_result, remove_results
 from classmill.store.store import Store, new_id
 
@@ -15,6 +16,7 @@ _FOLDER = "replies"
 _ROWS_PER_FILE = 20_000
 _OF_JOB = "benchmark", "strategy"
 _OF_COMPLETION = ["reply", "prompt_tokens", "completion_tokens", "finish_reason"]
+_COLUMNS = ["reply_id", "refused_parameters", "reasoned", *_OF_JOB, *_OF_COMPLETION]
 
 
 class KeptReplies:
@@ -26,10 +28,12 @@ class KeptReplies:
         for name, result in store.manifest().get("replies", {}).items():
             try:
                 if result["label"] in models:
-                    columns = ["reply_id", "refused_parameters", *_OF_JOB, *_OF_COMPLETION]
-                    rows += from_parquet(store.get(result["files"]["replies"]), columns).to_dicts()
+                    data = store.get(result["files"]["replies"])
+                    rows += read_table(data, REPLIES, _COLUMNS).to_dicts()
             except DamagedFileError:
                 self._damaged.append(name)
+        # The first release kept a provider's failure as a reply.
+        rows = [row for row in rows if not _completion(row).is_a_fault]
         self._known = {row["reply_id"]: _completion(row) for row in rows}
         self._jobs = {row["reply_id"]: tuple(row[name] for name in _OF_JOB) for row in rows}
 
@@ -70,4 +74,6 @@ class KeptReplies:
 
 def _completion(row: Row) -> Completion:
     text, prompt_tokens, tokens, reason = (row[name] for name in _OF_COMPLETION)
-    return Completion(text, prompt_tokens, tokens, reason, tuple(row["refused_parameters"]))
+    return Completion(
+        text, prompt_tokens, tokens, reason, tuple(row["refused_parameters"]), row.get("reasoned")
+    )

@@ -1,12 +1,23 @@
 """What a model is asked, what it answers, and how that can fail."""
 
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 from classmill.core.errors import ClassmillError, UsageError
+from classmill.core.tokens import estimate_tokens
 
 Messages = list[dict[str, str]]
 _TOKEN_LIMITS = ("length", "max_tokens", "model_length")
+_IS_A_FAULT = re.compile(r"error|insufficient|abort|cancel|fail|time_?out|overload|interrupt", re.I)
+_IS_A_REFUSAL = re.compile(r"filter|refus|safety|prohibit|recit|block|guardrail|sensitive", re.I)
+ABOUT_ONE_PROMPT = re.compile(
+    r"flagged|moderat|content[ _](?:polic|filter|manage)|usage polic|guardrail|safety"
+    r"|context[ _](?:length|window|size)|too (?:long|large)|maximum context",
+    re.I,
+)
+# Of the estimate: the first always shows a cut, and the second does at a power of two.
+_FAR_UNDER, _UNDER, _FEWEST_MISSING = 0.6, 0.9, 200
 
 
 class Sampling(NamedTuple):
@@ -20,10 +31,27 @@ class Completion(NamedTuple):
     completion_tokens: int | None = None
     finish_reason: str | None = None
     refused_parameters: tuple[str, ...] = ()
+    reasoned: bool | None = None
 
     @property
     def is_truncated(self) -> bool:
         return (self.finish_reason or "").lower() in _TOKEN_LIMITS
+
+    @property
+    def is_refusal(self) -> bool:
+        return bool(_IS_A_REFUSAL.search(self.finish_reason or ""))
+
+    @property
+    def is_a_fault(self) -> bool:
+        """Of the provider, which has sent what it had by then."""
+        return bool(_IS_A_FAULT.search(self.finish_reason or ""))
+
+    def has_missed_part_of(self, prompt: str) -> bool:
+        read, sent = self.prompt_tokens, estimate_tokens(prompt)
+        if not read or sent - read < _FEWEST_MISSING:
+            return False
+        is_at_a_limit = any(abs(read - 2**power) <= 8 for power in range(11, 20))
+        return read < sent * (_UNDER if is_at_a_limit else _FAR_UNDER)
 
 
 class EndpointError(ClassmillError):
@@ -35,14 +63,17 @@ class RequestError(ClassmillError):
 
 
 class TransientRequestError(RequestError):
-    def __init__(self, message: str, retry_after: float | None = None) -> None:
+    def __init__(
+        self, message: str, retry_after: float | None = None, is_limit: bool = False
+    ) -> None:
         super().__init__(message)
-        self.retry_after = retry_after
+        self.retry_after, self.is_limit = retry_after, is_limit
 
 
 class Model(Protocol):
     name: str
     base_url: str | None  # without credentials
+    extra_body: str | None  # further fields of each request, as JSON
 
     def complete(self, prompt: str, sampling: Sampling, /) -> Completion: ...
 
@@ -58,14 +89,19 @@ class Question(NamedTuple):
 
 
 def require_text(completion: Completion) -> Completion:
-    # A model that has spent its whole limit on thinking has answered, with nothing.
-    if not completion.text.strip() and not completion.is_truncated:
+    if completion.is_a_fault:
+        raise TransientRequestError(
+            f"the provider failed (finish reason: {completion.finish_reason})"
+        )
+    # A model that refuses, or has spent its whole limit on thinking, has answered with nothing.
+    if not (completion.text.strip() or completion.is_truncated or completion.is_refusal):
         raise TransientRequestError(f"an empty reply (finish reason: {completion.finish_reason})")
     return completion
 
 
 class CallableModel:
     base_url: str | None = None
+    extra_body: str | None = None
 
     def __init__(self, function: Callable[[Messages], Any], name: str | None) -> None:
         # Replies are kept by name, and all lambdas have the same one.

@@ -63,7 +63,8 @@ class MiningOptions(BenchmarkOptions):
         shared = {**self.choice.asked(), **settings.gates, "per_repository": self.per_repository}
         helpers = {"describe": self.describer, "solver": self.solver}
         later: dict[str, Any] = {
-            role: one and [one.name, one.base_url, self.rounds] for role, one in helpers.items()
+            role: one and [one.name, one.base_url, self.rounds, *filter(None, [one.extra_body])]
+            for role, one in helpers.items()
         }
         later |= {"allow_underspecified": self.allow_underspecified}
         # A benchmark from before one of these was there was made without it.

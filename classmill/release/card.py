@@ -11,6 +11,8 @@ from classmill.store.release_schema import IMPORTED_CLASSES, RELEASE_TABLES
 from classmill.store.releases import Release
 
 _SIZES = ("n<1K", "1K<n<10K", "10K<n<100K", "100K<n<1M", "1M<n<10M", "10M<n<100M")
+# The Hub refuses a large card.
+_MOST_SOURCES, _MOST_LICENSES = 200, 50
 _REASONS = {
     "license": "No licence, one that is not recognised, or one that is not allowed",
     "opt_out": "Its repository or owner asked to be left out",
@@ -63,10 +65,12 @@ def _screening(release: Release) -> list[str]:
         ),
         "## Licences and attribution",
         "Each class belongs to its authors, under the licence in its `license` column. Their "
-        "copyright notices and licence texts are in the source named below, at that revision, "
-        "and apply to any use of the class.",
+        "copyright notices and licence texts are in its source, at that revision, and apply to any "
+        "use of the class. `sources` in `manifest.json` lists every source, and the "
+        f"{min(len(sources), _MOST_SOURCES):,} largest of the {len(sources):,} are below.",
         markdown_table(
-            ["Licence", "Classes"], ([as_code(k), f"{n:,}"] for k, n in licenses.most_common())
+            ["Licence", "Classes"],
+            ([as_code(k), f"{n:,}"] for k, n in licenses.most_common(_MOST_LICENSES)),
         ),
         markdown_table(
             ["Source", "Address", "Revision", "Licences", "Classes", "Split"],
@@ -75,11 +79,13 @@ def _screening(release: Release) -> list[str]:
                     as_code(one["repository_name"]),
                     as_code(one["url"]) if one["url"] else "",
                     as_code(one["revision"]),
-                    ", ".join(map(as_code, one["licenses"])),
+                    ", ".join(map(as_code, list(one["licenses"])[:5])),
                     f"{sum(one['licenses'].values()):,}",
                     one["split"],
                 ]
-                for one in sources
+                for one in sorted(sources, key=lambda one: -sum(one["licenses"].values()))[
+                    :_MOST_SOURCES
+                ]
             ),
         ),
     ]

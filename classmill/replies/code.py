@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from classmill.core.textfiles import with_plain_lines
+from classmill.core.textfiles import encodable, with_plain_lines
 from classmill.extract.syntax.unparse import unparse
 from classmill.problems.code import (
     Function,
@@ -34,7 +34,7 @@ class _Version(NamedTuple):
 
 def find_code(reply: str, class_name: str, methods: Collection[str], used: Collection[str]) -> str:
     """`methods` are those to write, and `used` the names that the tests use."""
-    reply, readings = with_plain_lines(reply), list[tuple[list[str], _Version | None]]()
+    reply, readings = encodable(with_plain_lines(reply)), list[tuple[list[str], _Version | None]]()
     definition = re.compile(rf"^[ \t]*class[ \t]+{re.escape(class_name)}[ \t]*[(:\[]", re.M)
     for text in _readings(reply, class_name, definition):
         parts = [text] if text is reply and tree_of(text) else parts_of(text)

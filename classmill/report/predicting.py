@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from classmill.report.blocks import Row
-from classmill.scoring.statistics import Estimate, mean_estimate
+from classmill.scoring.intervals import Estimate, difference
 from classmill.store.schema import METRICS
 
 FEWEST_PROBLEMS, FEWEST_OF_A_KIND, FOLDS = 30, 5, 5
@@ -53,6 +53,5 @@ def cross_validate(problems: Sequence[Row]) -> Prediction | None:
         model[is_held] = _predicted(features[~is_held], rates[~is_held], features[is_held])
         constant[is_held] = rates[~is_held].mean()
     ours, theirs = (model - rates) ** 2, (constant - rates) ** 2
-    gain = mean_estimate((theirs - ours).tolist())
-    assert gain is not None
+    gain = difference(theirs - ours, [row.get("repository_name") for row in rows], most=None)
     return Prediction(len(rows), float(ours.mean()), float(theirs.mean()), gain)

@@ -1,6 +1,8 @@
 """A sandbox of Linux namespaces, made by bubblewrap."""
 
 import os
+import re
+import shutil
 import stat
 import sys
 from collections.abc import Mapping, Sequence
@@ -88,3 +90,16 @@ def _first_closed(path: str) -> str | None:
     """The outermost folder above it that other users may not enter."""
     folders = reversed(Path(path).parents)
     return next((str(one) for one in folders if not one.stat().st_mode & stat.S_IXOTH), None)
+
+
+def apparmor_advice(failure: str) -> str | None:
+    """Ubuntu 24.04 lets only root make a user namespace, unless a program has a profile."""
+    if not re.search(r"RTM_NEW(?:ADDR|LINK)|setting up [ug]id map: Permission denied", failure):
+        return None
+    program = os.path.realpath(shutil.which("bwrap") or "/usr/bin/bwrap")
+    return (
+        "AppArmor keeps bubblewrap from making namespaces. As root, save this profile as "
+        "/etc/apparmor.d/bwrap, and run `apparmor_parser -r /etc/apparmor.d/bwrap`:\n"
+        "abi <abi/4.0>,\ninclude <tunables/global>\n"
+        f"profile bwrap {program} flags=(unconfined) {{\n  userns,\n}}"
+    )

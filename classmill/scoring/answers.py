@@ -18,6 +18,7 @@ _LABELS: dict[str, tuple[type, ...]] = {
     "temperature": (int, float),
     "max_tokens": (int,),
     "prompts_hash": (str,),
+    "extra_body": (str,),
 }
 
 
@@ -25,6 +26,11 @@ class Answer(NamedTuple):
     sample: int
     reply: str
     truncated: bool | None
+    refused: bool | None = None
+    prompt_cut: bool | None = None
+
+
+MARKS = Answer._fields[2:]
 
 
 def answers_of(
@@ -40,7 +46,7 @@ def answers_of(
                 f"Its ids are like {like[0]!r}."
             )
         for reply in _replies(record, place):
-            given = record.get("sample"), reply, record.get("truncated")
+            given = record.get("sample"), reply, [record.get(mark) for mark in MARKS]
             found.setdefault(task_id, []).append(given)
     if not found:
         raise UsageError("There is no answer to score.")
@@ -52,14 +58,20 @@ def _numbered(given: list[tuple[Any, str, Any]]) -> list[Answer]:
     numbers = {number for number, _, _ in given if type(number) is int and 0 <= number < 2**31}
     keeps_numbers = len(numbers) == len(given)
     return sorted(
-        Answer(number if keeps_numbers else position, reply, cut if type(cut) is bool else None)
-        for position, (number, reply, cut) in enumerate(given)
+        Answer(
+            number if keeps_numbers else position,
+            reply,
+            *(m if type(m) is bool else None for m in marks),
+        )
+        for position, (number, reply, marks) in enumerate(given)
     )
 
 
 def labels_of(records: Sequence[tuple[str, Record]]) -> dict[str, Any]:
     """What `generate` says of its answers, where all of them agree."""
-    labels = {}
+    labels: dict[str, Any] = (
+        {"reasoned": True} if any(r.get("reasoned") is True for _, r in records) else {}
+    )
     for name, kinds in _LABELS.items():
         first = records[0][1].get(name)
         is_usable = type(first) in kinds and (isinstance(first, str) or abs(first or 0) < 2**31)
@@ -69,12 +81,15 @@ def labels_of(records: Sequence[tuple[str, Record]]) -> dict[str, Any]:
 
 
 def _replies(record: Record, place: str) -> list[str]:
-    field = next((name for name in _FIELDS if record.get(name) is not None), None)
-    if field is None:
+    """A null is an empty answer: leaving it out would raise the score."""
+    if not (present := [name for name in _FIELDS if name in record]):
         raise UsageError(f"{place}: it has no completion, solution or predict.")
-    replies = record[field] if field == "predict" else [text_field(record, field, place)]
-    if not isinstance(replies, list) or not all(isinstance(reply, str) for reply in replies):
+    if (field := next((name for name in present if record[name] is not None), None)) is None:
+        return [""]
+    given = record[field] if field == "predict" else [text_field(record, field, place)]
+    if not isinstance(given, list) or not all(isinstance(one, str | None) for one in given):
         raise UsageError(f"{place}: predict is not a list of texts.")
+    replies = [one or "" for one in given]
     if any(len(reply) > MOST_CHARACTERS for reply in replies):
         raise UsageError(f"{place}: an answer is over the limit of {MOST_CHARACTERS:,} characters.")
     return replies

@@ -2,18 +2,11 @@
 
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from classmill.core.errors import ClassmillError
-from classmill.scoring.statistics import (
-    LEVELS,
-    by_problem,
-    estimate,
-    mean_estimate,
-    resampled_sums,
-    unit_counts,
-)
+from classmill.scoring.intervals import difference
+from classmill.scoring.statistics import LEVELS, by_problem, repositories_of, unit_counts
 from classmill.store.result_schema import SIMILARITIES, SIMILARITY
 from classmill.store.results import find_run, read_result
 from classmill.store.store import Store
@@ -26,6 +19,7 @@ MUST_MATCH = {
     "memory_mib": "memory limits",
     "seed": "seeds",
 }
+_Tables = dict[str, pl.DataFrame]
 _SHOWN = ("run_id", "label", "benchmark", "model", "strategy", "protocol", "problems_scored")
 
 
@@ -45,17 +39,18 @@ def compare_runs(store: Store, first: str, second: str) -> dict[str, Any]:
     levels = {}
     for level in () if SIMILARITY in (a["protocol"], b["protocol"]) else LEVELS:
         units = (unit_counts(t, level).filter(pl.col("task_id").is_in(shared)) for t in both)
-        table = np.hstack([by_problem(u, 1).select("total", "units").to_numpy() for u in units])
-        totals, sums = table.sum(axis=0), resampled_sums(table)
-        before, after = totals[0] / totals[1], totals[2] / totals[3]
-        resampled = sums[:, 2] / sums[:, 3] - sums[:, 0] / sums[:, 1]
-        gains = table[:, 2] / table[:, 3] - table[:, 0] / table[:, 1]
+        before, after = (by_problem(one, 1) for one in units)
+        shares = [rows["total"] / rows["units"] for rows in (before, after)]
+        rates = [float(rows["total"].sum()) / int(rows["units"].sum()) for rows in (before, after)]
+        # The runs may count a problem's test classes differently, so each has its own weights.
+        mean = (before["units"] / before["units"].sum() + after["units"] / after["units"].sum()) / 2
+        gains = after["total"] / after["units"].sum() - before["total"] / before["units"].sum()
         levels[level] = {
-            "first": float(before),
-            "second": float(after),
-            "difference": estimate(after - before, resampled, len(table)),
-            "better": int((gains > 1e-9).sum()),
-            "worse": int((gains < -1e-9).sum()),
+            "first": rates[0],
+            "second": rates[1],
+            "difference": difference(gains, _repositories(both, before["task_id"]), mean),
+            "better": (shares[1] - shares[0] > 1e-9).sum(),
+            "worse": (shares[1] - shares[0] < -1e-9).sum(),
         }
     return {
         "first": {name: a[name] for name in _SHOWN},
@@ -63,12 +58,18 @@ def compare_runs(store: Store, first: str, second: str) -> dict[str, Any]:
         "problems": len(shared),
         "warnings": warnings,
         "pass_at_1": levels,
-        "similarity": _similarities(*(tables["sample_results"] for tables in both)),
+        "similarity": _similarities(both),
     }
 
 
-def _similarities(first: pl.DataFrame, second: pl.DataFrame) -> dict[str, Any]:
-    found = {}
+def _repositories(both: list[_Tables], task_ids: pl.Series) -> list[str | None]:
+    """An older run has not recorded them."""
+    first, second = (repositories_of(tables, task_ids) for tables in both)
+    return [one or other for one, other in zip(first, second, strict=True)]
+
+
+def _similarities(both: list[_Tables]) -> dict[str, Any]:
+    found, (first, second) = {}, (tables["sample_results"] for tables in both)
     for name in (column.name for column in SIMILARITIES):
         a, b = (rows.group_by("task_id").agg(pl.col(name).mean()) for rows in (first, second))
         pairs = a.join(b, on="task_id").drop_nulls().sort("task_id")
@@ -77,7 +78,9 @@ def _similarities(first: pl.DataFrame, second: pl.DataFrame) -> dict[str, Any]:
             found[name] = {
                 "first": before.mean(),
                 "second": after.mean(),
-                "difference": mean_estimate((after - before).to_list()),
+                "difference": difference(
+                    after - before, _repositories(both, pairs["task_id"]), most=None
+                ),
                 "better": (after > before).sum(),
                 "worse": (after < before).sum(),
             }

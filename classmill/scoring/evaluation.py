@@ -13,12 +13,12 @@ from classmill.harness.kinds import harness_for
 from classmill.problems.benchmarks import Benchmark
 from classmill.problems.leaks import leak_warnings, leaks_of
 from classmill.sandbox.pool import Sandboxes, SandboxPool
+from classmill.scoring.answers import Answer
 from classmill.scoring.comparing import MUST_MATCH
 from classmill.scoring.protocols import protocol_for
 from classmill.scoring.rows import RunRows, period_of
 from classmill.scoring.submission import ScoringOptions, Submission, date_warnings
 from classmill.scoring.summary import Tables, score_rows, summarise
-from classmill.scoring.tampering import may_tamper
 from classmill.scoring.trials import SAVE_SECONDS, OnStep, Trial, run_trials
 from classmill.similarity.scorer import Scorer
 from classmill.store.journal import Journal, digest
@@ -27,8 +27,8 @@ from classmill.store.results import Row, frame_of_rows, put_result, read_result
 from classmill.store.store import Store
 from classmill.version import __version__
 
-# Raise it with any change that can change a stored result, so that old runs are not taken as done.
-EVALUATOR_VERSION = 1
+# Raise it with any change that can change a stored result. An older run is then scored again.
+EVALUATOR_VERSION = 2
 
 
 def require_tests(benchmark: Benchmark) -> None:
@@ -67,31 +67,35 @@ def evaluate(
         }
     environment = overall(one.environment for one in harnesses.values()) if harnesses else None
     run = _description(submission, settings, environment)
-    inputs = [sorted(submission.answers.items()), scoring.metrics, submission.is_incoder]
+    answers = {key: list(map(_identity, own)) for key, own in submission.answers.items()}
+    inputs = [sorted(answers.items()), scoring.metrics, submission.is_incoder]
     inputs += _later_inputs(submission)
     limits = environment and environment.limits
-    run_id = run["run_id"] = digest([EVALUATOR_VERSION, sorted(run.items()), limits, inputs])[:12]
+    run_id = run["run_id"] = digest([1, sorted(run.items()), limits, inputs])[:12]
+    run["evaluator_version"] = EVALUATOR_VERSION
     leaks = leaks_of(store, submission.problems)
     warnings = [*date_warnings(submission.problems, scoring), *leak_warnings(leaks)]
     notes = {"leaks": leaks, "warnings": warnings}
     stored = store.manifest().get("runs", {}).get(run_id)
     if stored and not store.backend.damaged(list(stored["files"].values())):
-        return summarise(read_result(store, stored)) | notes | {"executed": 0}
+        tables = read_result(store, stored)
+        if tables["runs"]["evaluator_version"][0] == EVALUATOR_VERSION:
+            return summarise(tables) | notes | {"executed": 0}
 
     rows = RunRows(run_id, submission, Scorer(scoring.metrics, settings.codebert_model))
     trials, timeout = [], settings.answer_timeout
     for done, problem in enumerate(submission.problems, 1):
-        if not (answers := submission.answers.get(problem.task_id)):
+        if not (own := submission.answers.get(problem.task_id)):
             rows.add_problem(problem, "no_answer")
             continue
         protocol = protocol_for(scoring.protocol, problem, timeout, submission.is_incoder)
-        codes = [protocol.stub, *(protocol.code_of(answer.reply) for answer in answers)]
+        codes = [protocol.stub, *(protocol.code_of(answer.reply) for answer in own)]
         if harnesses:
             trials.append(Trial(harnesses[problem.task_id], protocol, scoring.seed, codes))
         else:
             rows.add_scores(protocol, codes, None)
             show(done, len(submission.problems))
-    journal = Journal(store, run_id, save_seconds=SAVE_SECONDS)
+    journal = Journal(store, f"{run_id}-{EVALUATOR_VERSION}", save_seconds=SAVE_SECONDS)
     with closing(pool), closing(run_trials(trials, settings.worker_count, journal, show)) as found:
         for trial in found:
             rows.add(trial)
@@ -107,15 +111,16 @@ def evaluate(
     return summary | notes | {"executed": journal.steps_run}
 
 
+def _identity(answer: Answer) -> tuple[Any, ...]:
+    return answer if answer.refused or answer.prompt_cut else answer[:3]
+
+
 def _later_inputs(submission: Submission) -> list[Any]:
     """What the first release's ids lack, where it could change a result. Other runs are found."""
     problems, scoring, found = submission.problems, submission.scoring, list[Any]()
     if any(problem.provenance.old_share is not None for problem in problems):
         periods = [period_of(scoring, problem.provenance) for problem in problems]
         found += [periods, [problem.task_id for problem in problems]]
-    replies = (answer.reply for answers in submission.answers.values() for answer in answers)
-    if any(problem.project for problem in problems) or any(map(may_tamper, replies)):
-        found.append("tampering")
     return found
 
 
@@ -159,6 +164,7 @@ def _label(run: Row, has_notes: bool) -> str:
     parts.append(run.get("context") == "file" and "context file")
     parts.append(run.get("examples") and f"{run['examples']} examples")
     parts.append(run.get("max_tokens") and f"max tokens {run['max_tokens']}")
+    parts += [run.get("reasoned") and "reasoning", run.get("extra_body")]
     parts.append(run.get("prompts_hash") and f"prompts {run['prompts_hash']}")
     return ", ".join(filter(None, parts))
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from classmill.problems.code import class_source
 from classmill.problems.measures import measures_of
 from classmill.problems.problem import Problem, Provenance
+from classmill.scoring.answers import MARKS
 from classmill.scoring.dependencies import Dependencies
 from classmill.scoring.failures import failure_of
 from classmill.scoring.paper import paper_counts
@@ -36,6 +37,7 @@ class RunRows:
                 "first_seen_at": problem.provenance.first_seen_at,
                 "written_after": problem.provenance.written_after,
                 "new_after": problem.provenance.new_after,
+                "repository_name": problem.provenance.repository_name,
                 "is_specified": problem.is_specified,
                 **measures_of(problem),
                 **values,
@@ -77,7 +79,7 @@ class RunRows:
             verdicts, tests, row = rows_by_code[code]
             self.tables["verdicts"] += [key | one for one in verdicts]
             self.tables["test_results"] += [key | one for one in tests]
-            own = {"code": code, "truncated": answer.truncated}
+            own = {"code": code, **{mark: getattr(answer, mark) for mark in MARKS}}
             self.tables["sample_results"].append(key | row | own)
 
 

@@ -81,7 +81,7 @@ def make_submission(
 ) -> Submission:
     if isinstance(samples, Path):
         records = read_records(samples, "entry")
-        path, labels = str(samples), {"model": samples.stem}
+        path, labels = str(samples), {"model": Path(samples.name.removesuffix(".gz")).stem}
     else:
         records = [(f"Sample {n}", dict(one)) for n, one in enumerate(samples, 1)]
         path, labels = "", {}

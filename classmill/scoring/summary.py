@@ -6,11 +6,11 @@ from typing import Any
 
 import polars as pl
 
+from classmill.scoring.intervals import share
 from classmill.scoring.paper import paper_rates
 from classmill.scoring.statistics import (
     KS,
     LEVELS,
-    mean_estimate,
     pass_at_k,
     pass_rates,
     unit_counts,
@@ -32,7 +32,8 @@ def summarise(tables: Tables) -> dict[str, Any]:
         "missing": problems.filter(status="no_answer")["task_id"].to_list(),
         "left_out": faulty.filter(pl.col("status") != "scored").to_dicts(),
         "counted_despite_reference": faulty.filter(status="scored").drop("status").to_dicts(),
-        "truncated": samples["truncated"].sum(),
+        **{mark: samples[mark].sum() for mark in ("truncated", "refused", "prompt_cut")},
+        "empty": (samples["code"].str.strip_chars() == "").sum(),
         "pass_at_k": {} if run["protocol"] == SIMILARITY else pass_rates(tables),
         "failure_kinds": {kind: kinds[kind] for kind in FAILURE_KINDS},
         **_dependencies(problems, samples),
@@ -80,9 +81,11 @@ def _of_some(problems: pl.DataFrame, samples: pl.DataFrame) -> dict[str, Any]:
     own = problems.filter(status="scored")
     answers = samples.join(own, on="task_id", how="semi", maintain_order="left")
     shares = answers.group_by("task_id").agg(pl.col("passed").mean()).sort("task_id")
+    shares = shares.drop_nulls().join(own, on="task_id", maintain_order="left")
+    groups = shares["repository_name"].to_list()
     return {
         "problems": len(own),
-        "pass_at_1": mean_estimate(shares["passed"].drop_nulls().to_list()),
+        "pass_at_1": share(shares["passed"], groups) if groups else None,
         "similarity": _similarity(own, answers),
     }
 

@@ -7,16 +7,11 @@ from classmill.harness.inside.lookout import HEAP, READS, STACK
 from classmill.harness.outcomes import Execution, Outcome
 
 _MESSAGES = {what: f"the answer {what}" for what in (READS, STACK, HEAP)}
-_SUSPECT = re.compile(r"frame|f_back|stack\(|\bgc\b|unittest|builtins|set(?:trace|profile)")
 # The sandbox sees that a frame was taken. One's own frame, or the depth for a warning, is harmless.
 _LEAVES_ITS_FRAME = re.compile(
     r"f_back|f_locals|f_globals|stack\b|_getframe\((?!0?\))|outerframes|_current_frames"
     r"|set(?:trace|profile)|\b(?:getattr|exec|eval)\("
 )
-
-
-def may_tamper(reply: str) -> bool:
-    return bool(_SUSPECT.search(reply))
 
 
 def is_tampering(error: Outcome) -> bool:

@@ -18,6 +18,10 @@ SOURCE_HEADINGS = (
     *("full_name", "repository_name", "repository", "repo_name", "repo", "url", "path", "name"),
 )
 _LOOKS_LIKE_SOURCE = re.compile(r"pypi:|\w+://|[\w.-]+@[\w.-]+:|[.~]*/\w|[\w-]*[A-Za-z][\w-]*/\S+$")
+# A fence, a rule, or the sum under a table. A folder of such a name can be given as `./total`.
+_IS_LAYOUT = re.compile(
+    r"(?i)(?:```|~~~).*|[-=_*]{3,}|(?:grand |sub-?)?(?:totals?|sum)(?:[\s:,;].*)?"
+)
 _INVISIBLE = " \t\xa0\u200b\ufeff"
 _HEADER_SEARCH_ROWS = 20
 
@@ -51,7 +55,11 @@ class Entry(NamedTuple):
 
 def _lines(text: str) -> list[str]:
     lines = (re.sub(r"(?:^|\s)#.*", "", line).strip(_INVISIBLE) for line in text.split("\n"))
-    return [re.sub(r"^([\"'])(.*)\1$", r"\2", line) for line in lines if line]
+    return [
+        re.sub(r"^([\"'])(.*)\1$", r"\2", line)
+        for line in lines
+        if line and not _IS_LAYOUT.fullmatch(line)
+    ]
 
 
 def read_names(path: Path) -> list[str]:
@@ -95,7 +103,12 @@ def _rows(path: Path, text: str, delimiter: str) -> list[tuple[int, list[str]]]:
         rows = [(reader.line_num, [cell.strip(_INVISIBLE) for cell in row]) for row in reader]
     except csv.Error as error:
         raise UsageError(f"{path}, line {reader.line_num}: {error}") from None
-    return [(line, row) for line, row in rows if any(row)]
+    return [(line, row) for line, row in rows if any(row) and not _is_layout(row)]
+
+
+def _is_layout(row: list[str]) -> bool:
+    is_marked = _IS_LAYOUT.fullmatch(next(filter(None, row)))
+    return bool(is_marked) and not any(map(_LOOKS_LIKE_SOURCE.match, row))
 
 
 def _read_table(path: Path, text: str, column: str | None) -> list[Entry] | None:

@@ -58,9 +58,12 @@ def collect_garbage(store: Store, dry_run: bool = False) -> Collected:
     is_building = None in leases
     in_use = unneeded if is_building else unneeded & {key for keys in leases for key in keys or ()}
     doomed = unneeded - in_use
+    staged = [] if is_building else staged
+    sizes = [listed[key].size for key in doomed]
+    sizes += (one.stat().st_size for folder in staged for one in folder.rglob("*") if one.is_file())
     if not dry_run:
         for key in doomed:
             store.backend.delete(key)
-        for folder in () if is_building else staged:
+        for folder in staged:
             shutil.rmtree(folder, ignore_errors=True)
-    return Collected(len(doomed), sum(listed[key].size for key in doomed), len(in_use), is_building)
+    return Collected(len(sizes), sum(sizes), len(in_use), is_building)

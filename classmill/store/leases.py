@@ -2,8 +2,12 @@
 
 import json
 import os
+import random
 import threading
+import time
+from collections.abc import Callable
 from contextlib import suppress
+from itertools import count
 from typing import Any, Self
 
 from classmill.core.errors import StoreError
@@ -27,10 +31,10 @@ def _process_space() -> str:
 class Lease:
     """Held until `release`. With `files` None it is a writer's."""
 
-    def __init__(self, store: Store, files: list[str] | None) -> None:
+    def __init__(self, store: Store, files: list[str] | None, claims: str | None = None) -> None:
         self._backend = store.backend
         self.key = f"{_FOLDER}/{new_id()}.json"
-        holder = {"space": _process_space(), "pid": os.getpid(), "files": files}
+        holder = {"space": _process_space(), "pid": os.getpid(), "files": files, "claims": claims}
         self._content = json.dumps(holder).encode()
         self._released = threading.Event()
         self._backend.write(self.key, self._content)
@@ -53,8 +57,26 @@ class Lease:
         self.release()
 
 
+def claim(store: Store, name: str, on_waiting: Callable[[], None]) -> Lease:
+    """Waits until no other lease claims that. Each writes before it looks, so two never hold it."""
+    for turn in count():
+        lease = Lease(store, [], name)
+        if sum(one.get("claims") == name for one in _holders(store)) <= 1:
+            break
+        lease.release()
+        if turn == 1:
+            on_waiting()
+        time.sleep(random.uniform(0.1, min(0.5 + turn / 10, 3)))
+    return lease
+
+
 def live_leases(store: Store) -> list[list[str] | None]:
-    """The `files` of each lease whose holder lives. The others are deleted."""
+    """The `files` of each."""
+    return [holder["files"] for holder in _holders(store)]
+
+
+def _holders(store: Store) -> list[dict[str, Any]]:
+    """Those that live. The other leases are deleted."""
     found = []
     for key, listed in store.backend.listing(_FOLDER).items():
         holder = None
@@ -62,7 +84,7 @@ def live_leases(store: Store) -> list[list[str] | None]:
             with suppress(ValueError):
                 holder = json.loads(store.backend.read(key) or b"")
         if holder is not None and _is_alive(holder, listed.age):
-            found.append(holder["files"])
+            found.append(holder)
         elif holder is not None or listed.age > _EXPIRY_SECONDS:
             store.backend.delete(key)
     return found

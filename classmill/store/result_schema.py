@@ -32,6 +32,8 @@ _PAPER_COUNTS = (
     Column("paper_passed", INT, "Unmarked ones that pass", True),
     Column("paper_xfailed", INT, "Marked ones that fail, as expected", True),
 )
+_EXTRA_BODY = Column("extra_body", TEXT, "The requests' further fields, as JSON", True)
+_PROMPT_CUT = Column("prompt_cut", BOOL, "Whether the endpoint seems to have cut a prompt", True)
 _RUN = Column("run_id", TEXT, "Its run")
 _SAMPLE = Column("sample", INT, "Which answer to that problem, from 0")
 _TEST_CLASS = Column("test_class", TEXT, "As the benchmark spells it")
@@ -70,6 +72,9 @@ RUNS = Table(
     Column("pass_at_1", FLOAT, "At class level; null without tests", True),
     Column("context", TEXT, "From `generate`: how much of a project the prompts showed", True),
     Column("include_edited", BOOL, "From `--include-edited`", True),
+    _EXTRA_BODY,
+    Column("reasoned", BOOL, "From `generate`: if so, it may have ignored `temperature`", True),
+    Column("evaluator_version", INT, "`eval` scores a run again if this is old, or null", True),
     earlier={},
 )
 
@@ -101,6 +106,7 @@ RUN_PROBLEMS = Table(
     *(one._replace(nullable=True, meaning="Of the reference") for one in METRICS),
     NEW_AFTER,
     Column("is_specified", BOOL, "Whether it has no hidden requirement, if that is known", True),
+    Column("repository_name", TEXT, "Where a mined problem is from", True),
     earlier={},
 )
 
@@ -121,6 +127,9 @@ SAMPLE_RESULTS = Table(
     Column("dep_m_found", INT, "The part of `dep_m_total` that it uses"),
     *SIMILARITIES,
     *_PAPER_COUNTS,
+    Column("refused", BOOL, "Whether the model or a filter refused to answer, if known", True),
+    _PROMPT_CUT,
+    earlier={},
 )
 
 VERDICTS = Table(
@@ -183,6 +192,10 @@ REPLIES = Table(
     Column("finish_reason", TEXT, "As the endpoint gave it", True),
     Column("truncated", BOOL, "Whether that reason is a token limit"),
     Column("created_at", TIME, "When it came"),
+    _EXTRA_BODY,
+    Column("reasoned", BOOL, "Whether the model thought before it answered", True),
+    _PROMPT_CUT,
+    earlier={},
 )
 
 RUN_TABLES = {t.name: t for t in (RUNS, RUN_PROBLEMS, SAMPLE_RESULTS, VERDICTS, TEST_RESULTS)}

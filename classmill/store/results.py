@@ -8,7 +8,7 @@ import polars as pl
 from classmill.core.dates import now
 from classmill.core.errors import UsageError
 from classmill.core.textfiles import encodable
-from classmill.store.frames import frame_of, from_parquet, to_parquet
+from classmill.store.frames import frame_of, read_table, to_parquet
 from classmill.store.leases import Lease
 from classmill.store.manifest import RESULTS_FOLDER, Manifest, Result, Section
 from classmill.store.result_schema import RESULT_TABLES
@@ -57,7 +57,9 @@ def put_result(
 
 
 def read_result(store: Store, result: Result) -> dict[str, pl.DataFrame]:
-    return {table: from_parquet(store.get(file)) for table, file in result["files"].items()}
+    """With the columns that are newer than its files, as nulls."""
+    files = result["files"].items()
+    return {name: read_table(store.get(file), RESULT_TABLES[name]) for name, file in files}
 
 
 def find_run(store: Store, given: str) -> str:

@@ -3,12 +3,14 @@
 import hashlib
 import io
 import os
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
+from xml.etree.ElementTree import ParseError
 
 import certifi
 import urllib3
@@ -22,7 +24,21 @@ from classmill.store.files import damaged_error, matches, write_atomically
 
 _PARALLEL_DOWNLOADS = 8
 _UNUSED_COPY_SECONDS = 7 * 24 * 3600
+_LEASES = "leases/"
 _LOST_THE_RACE = (404, 409, 412)
+# Some services allow one write a second to a key, and do not say when to come back.
+_RETRIES = urllib3.Retry(
+    total=None,
+    connect=3,
+    read=3,
+    redirect=3,
+    status=6,
+    other=0,
+    allowed_methods=None,
+    status_forcelist=(429, 500, 502, 503, 504),
+    backoff_factor=0.15,
+    backoff_jitter=0.2,
+)
 _ADVICE = {
     "NoSuchBucket": "Create the bucket, or correct the store's address.",
     "InvalidAccessKeyId": "Check the access key (CLASSMILL_S3_ACCESS_KEY).",
@@ -47,7 +63,7 @@ class BucketBackend:
         self.http = urllib3.PoolManager(
             maxsize=2 * _PARALLEL_DOWNLOADS,
             timeout=urllib3.Timeout(connect=10, read=60),
-            retries=urllib3.Retry(3, backoff_factor=0.2, status_forcelist=(500, 502, 503, 504)),
+            retries=_RETRIES,
             ca_certs=os.environ.get("SSL_CERT_FILE") or certifi.where(),
         )
         with self._doing("open", ""):
@@ -64,6 +80,8 @@ class BucketBackend:
         name = hashlib.sha256(f"{self.endpoint} {self.location}".encode()).hexdigest()[:16]
         self.copies = Path(settings.cache).expanduser() / name
         self.staging_area = self.copies / "staging"
+        self._probing = threading.Lock()
+        self._honours_conditions: bool | None = None
 
     @contextmanager
     def _doing(self, verb: str, key: str) -> Iterator[None]:
@@ -78,8 +96,10 @@ class BucketBackend:
             cause = type(getattr(error, "reason", None) or error).__name__
             message = f"{what}: no usable answer from {self.endpoint} ({cause}). Is it running?"
             raise StoreError(message) from None
+        except ParseError:
+            raise StoreError(f"{what}: {self.endpoint} does not answer as S3 does.") from None
         except (MinioException, OSError) as error:
-            raise StoreError(f"{what}: {error}") from None
+            raise StoreError(f"{what}: {' '.join(str(error).split()):.300}") from None
         except ValueError as error:
             raise UsageError(f"{what}: {error}.") from None
 
@@ -108,7 +128,27 @@ class BucketBackend:
             finally:
                 reply.release_conn()
 
+    def _require_conditional_writes(self) -> None:
+        """A server that ignores the condition would lose one of two commits, and say nothing."""
+        with self._probing:
+            if self._honours_conditions is None:
+                self._put(key := f"{_LEASES}probe-{os.urandom(8).hex()}", b"0")
+                self._honours_conditions = not any(
+                    self._swap(key, b"1", one) for one in ("0" * 32, None)
+                )
+                self.delete(key)
+        if not self._honours_conditions:
+            raise UsageError(
+                f"{self.endpoint} ignores If-Match or If-None-Match on writes, so commits to "
+                f"{self.location} could be lost. Use a server that has conditional writes."
+            )
+
     def write(self, key: str, data: bytes) -> str:
+        if not key.startswith(_LEASES):  # which readers write too
+            self._require_conditional_writes()
+        return self._put(key, data)
+
+    def _put(self, key: str, data: bytes) -> str:
         with self._doing("write", key):
             done = self.client.put_object(
                 self.bucket, self.prefix + key, io.BytesIO(data), len(data), part_size=2**26
@@ -116,6 +156,10 @@ class BucketBackend:
         return done.etag or ""
 
     def swap(self, key: str, data: bytes, version: str | None) -> str | None:
+        self._require_conditional_writes()
+        return self._swap(key, data, version)
+
+    def _swap(self, key: str, data: bytes, version: str | None) -> str | None:
         condition = {"If-None-Match": "*"} if version is None else {"If-Match": f'"{version}"'}
         with self._doing("write", key):
             # `put_object` would turn the condition into metadata and overwrite silently.
@@ -125,7 +169,12 @@ class BucketBackend:
                 return reply.headers["ETag"].strip('"')
             if reply.status in _LOST_THE_RACE and b"NoSuchBucket" not in reply.data:
                 return None
-            raise S3Error.fromxml(reply) if reply.data else OSError(f"status {reply.status}")
+            is_of_s3 = b"<Code>" in reply.data
+            raise (
+                S3Error.fromxml(reply)
+                if is_of_s3
+                else OSError(f"status {reply.status} {reply.reason}")
+            )
 
     def listing(self, folder: str) -> dict[str, Listed]:
         now = time.time()

@@ -42,6 +42,8 @@ SECRETS = {
     "bearer": f'{{"Authorization": "Bearer {noise(40)}"}}',
 }
 LOOK_ALIKES = [
+    'TOKEN = "[a-zA-Z_][a-zA-Z0-9_-]*"',
+    'token = "(?P<n1>a|B2)+x9Y(z|Q3)*"',
     'password = os.environ["DB_PASSWORD"]',
     'password = os.getenv("PASSWORD", "")',
     "self.password = password",

@@ -14,6 +14,7 @@ import pytest
 from scipy.sparse import csr_matrix
 
 from classmill.release.copies import Copies, find_duplicates
+from classmill.release.similar import SimilarityIndex, TokenSets
 from classmill.release.tokens import with_tokens
 from tests.support.releases import installed_files
 
@@ -97,3 +98,29 @@ def test_recall_is_high_and_no_pair_below_the_threshold_is_dropped():
     ]
     assert len(dropped) >= 400
     assert len(dropped) / (len(dropped) + len(missed)) >= 0.95
+
+
+def test_classes_of_one_shape_are_not_all_compared(monkeypatch):
+    shape = "class A{0}:\n    def f(self, x):\n        if x > {0}:\n"
+    shape += "            return [x, 'k{0}']\n        return not x\n"
+    codes = [shape.format(n) for n in range(600)] + [shape.format(7) + "        pass\n"]
+    labels = list(map(str, range(len(codes))))
+    frame = pl.DataFrame({"human_written_code": codes, "name": labels, "fingerprint": labels})
+    compared, similar = [], SimilarityIndex._similar
+    monkeypatch.setattr(
+        SimilarityIndex,
+        "_similar",
+        lambda own, row, rows: compared.extend(rows) or similar(own, row, rows),
+    )
+    dropped, _ = find_duplicates(Copies(with_tokens(frame)), list(range(len(codes))))
+    assert {row: match.row for row, match in dropped.items()} == {600: 7} and len(compared) < 600
+
+
+def test_the_index_finds_exactly_the_similar_pairs():
+    chance = random.Random(0)
+    sets = [{*range(n % 7, 18), *chance.sample(range(20, 26 + n % 40), n % 4)} for n in range(400)]
+    index = SimilarityIndex(TokenSets(pl.Series(map(list, sets))))
+    for row, own in enumerate(sets):
+        exact = [n for n in range(row) if 100 * len(own & sets[n]) >= 85 * len(own | sets[n])]
+        assert [n for n, _ in index.matches(row)] == exact
+        index.add(row)

@@ -10,6 +10,7 @@ from typing import Any
 
 from classmill.harness.inside.probing import Guard, Loader, is_deliberate
 from classmill.harness.inside.seeding import fix_chance
+from classmill.harness.inside.sharing import publish
 from classmill.sandbox.inside.watching import Reporter
 
 _ACCIDENTS = (TypeError, AttributeError, NameError, RecursionError)
@@ -39,9 +40,10 @@ class _Measuring:
 
     def _load(self, code: Any) -> dict[str, Any]:
         """The tests get names of their own, as in an evaluation."""
-        names = self._loader.load(code)
-        names = names if "globals()" in self._job["test"] else dict(names)
+        own = self._loader.load(code)
+        names = own if self._job["shares_globals"] else dict(own)
         exec(self._tests, names)
+        publish(names, own)
         return names
 
     def _passes(self, names: dict[str, Any], name: str) -> bool:

@@ -27,6 +27,13 @@ from classmill.harness.inside.guards import (
 )
 from classmill.harness.inside.lookout import Lookout
 from classmill.harness.inside.seeding import fix_chance
+from classmill.harness.inside.sharing import (
+    TESTS_ON_DISK,
+    make_importable,
+    names_for_tests,
+    publish,
+    starts_processes,
+)
 from classmill.sandbox.inside.watching import Reporter
 
 _MODULE = "answer"
@@ -56,7 +63,7 @@ class _Run:
         self.job, self.reporter = job, reporter
         self.path = os.path.join(os.environ["TMPDIR"], f"{_MODULE}.py")
         self.judge = None if job["test"] is None else Judge()
-        self.lookout = None if job["test"] is None else Lookout(self.path)
+        self.lookout = None if job["test"] is None else Lookout(self.path, [TESTS_ON_DISK])
         self.comparisons = Comparisons(job["test"] or "")
 
     def all_classes(self) -> None:
@@ -81,6 +88,14 @@ class _Run:
         preamble = compile(job["preamble"], TEST_FILE, "exec", dont_inherit=True)
         futures = preamble.co_flags & __future__.annotations.compiler_flag
         code = compile(job["code"], self.path, "exec", futures, dont_inherit=True)
+        if starts_processes(job["preamble"], job["code"], job["test"] or ""):
+            tests = f"{job['test_preamble']}\n{job['test'] or ''}"
+            parts = {
+                "above.py": job["preamble"],
+                "own.py": job["code"],
+                "below.py": job["postamble"],
+            }
+            make_importable(_MODULE, {**parts, TESTS_ON_DISK: tests}, futures)
         own = vars(module)
         own["__builtins__"] = vars(builtins)  # the real ones, and not this module's copy
         exec(preamble, own)
@@ -91,14 +106,12 @@ class _Run:
         changed = self.judge.changed(self)
         if changed:
             raise RuntimeError(CHANGED + changed)
-        # Apart, an import of the tests cannot replace one of the answer's, nor the reverse.
-        hidden = set(vars(builtins)).difference(job["defined"])
-        shown = {name: value for name, value in own.items() if name not in hidden}
-        names = own if "globals()" in job["test"] else {**shown, "__name__": _MODULE}
+        names = own if job["shares_globals"] else names_for_tests(own, job["defined"])
         names["__builtins__"] = vars(builtins)
         _execute(job["test_preamble"], names)
         names[GUARD_NAME] = self.comparisons
         exec(_compiled(job["test"]), names)
+        publish(names, own)
         for name in job["test_classes"]:
             if isinstance(names.get(name), type):
                 self.judge.watch(name, vars(names[name]), "test")

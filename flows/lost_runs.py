@@ -1,0 +1,98 @@
+"""End the flow runs whose processes could not, as they were killed or had lost the server."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from classmill.flows.server import Server
+from classmill.flows.server_state import ServerState, living, process_identity
+from classmill.store.journal import digest
+
+# It costs nothing while it waits. The pipe closes with no line only if we are killed.
+_AFTER_A_KILL = 'read -r _ || { sleep 1; exec "$@"; }'
+
+
+def _folder() -> Path:
+    from prefect.settings import get_current_settings
+
+    return ServerState(Path(get_current_settings().home)).folder
+
+
+def _prefix(server: Server) -> str:
+    """Our own server has another port each time."""
+    return f"run-{'own' if server.state else digest(server.api_url)}-"
+
+
+class RunRecord:
+    """A file that outlives this process, unless the server has the run's last state."""
+
+    def __init__(self, server: Server, flow_run_id: str) -> None:
+        self.flow_run_id = flow_run_id
+        self._path: Path | None = None
+        self._guard: subprocess.Popen[bytes] | None = None
+        with suppress(OSError):  # a home that cannot be written costs only this
+            self._path = _folder() / f"{_prefix(server)}{flow_run_id}.json"
+            self._path.write_text(json.dumps(process_identity(os.getpid())))
+            if server.state is None:  # ours looks for itself
+                self._guard = subprocess.Popen(
+                    ["sh", "-c", _AFTER_A_KILL, "sh", sys.executable, "-P", "-m", __name__],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    env=os.environ | {"PREFECT_API_URL": server.api_url},
+                    start_new_session=True,
+                )
+
+    def close(self) -> None:
+        if self._path:
+            self._path.unlink(missing_ok=True)
+        self._dismiss()
+
+    def leave(self, outcome: Any) -> None:
+        """For the next run that reaches the server."""
+        is_state = hasattr(outcome, "is_final")
+        if self._path and self._path.exists():
+            ending = {"type": outcome.type, "name": outcome.name} if is_state else {}
+            self._path.write_text(json.dumps({"ending": ending}))
+        self._dismiss()
+
+    def _dismiss(self) -> None:
+        guard, self._guard = self._guard, None
+        if guard:
+            guard.communicate(b"\n")
+
+
+def close_lost_runs(server: Server) -> None:
+    from prefect.client.orchestration import SyncPrefectClient, get_client
+
+    with suppress(Exception):  # then the next run tries again
+        for path in _folder().glob(f"{_prefix(server)}*.json"):
+            if not living(path):
+                own = (
+                    SyncPrefectClient(server.api_url)
+                    if server.state
+                    else get_client(sync_client=True)
+                )
+                with own as client:
+                    run_id = path.stem.removeprefix(_prefix(server))
+                    _end(client, run_id, json.loads(path.read_bytes()).get("ending"))
+                path.unlink(missing_ok=True)
+
+
+def _end(client: Any, flow_run_id: str, ending: dict[str, str] | None) -> None:
+    crashed = {"type": "CRASHED", "name": "Crashed", "message": "Its process ended first"}
+    unfinished = {"type": {"any_": ["PENDING", "RUNNING"]}}
+    ids = {"any_": [flow_run_id]}
+    for table, own in (("task_runs", {"flow_run_id": ids}), ("flow_runs", {"id": ids})):
+        query = {table: own | {"state": unfinished}}
+        for run in client.request("POST", f"/{table}/filter", json=query).json():
+            change = {"state": ending or crashed, "force": True}
+            client.request("POST", f"/{table}/{run['id']}/set_state", json=change)
+
+
+if __name__ == "__main__":
+    close_lost_runs(Server(os.environ["PREFECT_API_URL"]))
