@@ -154,6 +154,7 @@ def test_each_rejection_has_its_reason(github, find, monkeypatch):
         "no_license": {"license": None},
         "unknown_license": {"license": "NOASSERTION"},
         "gone": {"is_gone": True},
+        "forbidden": {"is_gone": True, "error": "FORBIDDEN"},
         "too_few_releases": {"releases": 0},
         "too_few_pull_requests": {"pullRequests": 4},
         "too_few_issues": {"issues": 4},

@@ -2,10 +2,12 @@ import json
 import signal
 import subprocess
 from contextlib import contextmanager
+from datetime import datetime
 
 import httpx
 import pytest
 
+from classmill.flows import cron as timetables
 from classmill.store.releases import release_names
 from tests.support.commands import column
 from tests.support.machine import CLASSMILL, free_port, is_listening, program, running, wait_for
@@ -126,3 +128,9 @@ def test_discover_needs_a_saved_search(cli, tmp_path):
     cli("build", *make_repositories(tmp_path, 1))
     for command in (["schedule", "--cron", "@daily"], ["refresh"]):
         assert "Run `classmill discover`" in cli(*command, "--discover", status=2).err
+
+
+def test_the_date_that_is_announced_is_prefects(monkeypatch):
+    """A day of the month with a step, beside a weekday: either will do."""
+    monkeypatch.setattr(timetables, "now", lambda: datetime(2026, 12, 26))
+    assert timetables.parse_cron("0 3 */2 * 1")[1] == datetime(2026, 12, 27, 3)

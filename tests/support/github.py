@@ -57,6 +57,7 @@ class GitHub(LoopbackServer):
             "license": "MIT",
             "language": "python",
             "is_gone": False,
+            "error": "NOT_FOUND",
             "releases": 3,
             "pullRequests": 20,
             "issues": 30,
@@ -145,7 +146,7 @@ class GitHub(LoopbackServer):
             one = self.repositories[int(node_id[2:])]
             counts = {k: {"totalCount": one[k]} for k in ("releases", "pullRequests", "issues")}
             if one["is_gone"]:
-                errors.append({"type": "NOT_FOUND", "path": ["nodes", position], "message": "No"})
+                errors.append({"type": one["error"], "path": ["nodes", position], "message": "No"})
             node = {"databaseId": one["id"], "nameWithOwner": one["name"], **counts}
             nodes.append(None if one["is_gone"] else node)
         return 200, {}, {"data": {"nodes": nodes}} | ({"errors": errors} if errors else {})

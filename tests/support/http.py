@@ -53,7 +53,7 @@ class LoopbackServer:
                 if self.command != "HEAD":
                     self.wfile.write(content)
 
-            do_GET = do_HEAD = do_POST = do_PUT = respond  # noqa: N815
+            do_GET = do_HEAD = do_POST = do_PUT = do_DELETE = respond  # noqa: N815
 
             def log_message(self, *_):
                 pass
