@@ -26,7 +26,7 @@ _TO_SCORE = (
     "classmill eval BENCHMARK --samples answers.jsonl",
 )
 _CAPTIONS = {
-    "pass@1": "With 95% intervals, which allow for repositories. DEP is the share of the fields (F) "
+    "pass@1": "With 95% intervals, as `eval` gave them. DEP is the share of the fields (F) "
     "and sibling methods (M) that should be used, and are.",
     "Similarity": "To the reference. It is not correctness: an empty skeleton scores much of it.",
 }

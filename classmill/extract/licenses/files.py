@@ -59,6 +59,10 @@ def stated_in(text: str, is_legal: bool, is_comment: bool = False) -> frozenset[
         own = notices.noticed(sentence, is_legal, is_comment)
         if own and not (known and texts.is_part_of(sentence, known)):
             found |= own
+    if not (known or tags or found) and notices.is_public_domain(text):
+        found.add(UNKNOWN)
+    if any("GPL-" in name or "MPL-" in name for name in known):
+        found -= {UNKNOWN, "GPL", "LGPL"}  # their closing advice varies, and names their kin
     if any("GPL-" in name for name in known):
         # The templates for "only" and "or later" are nearly one, so the notice decides.
         first = (one for one in notices.sentences_of(text[:_GNU_NOTICE]) if " under " in one)

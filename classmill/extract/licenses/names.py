@@ -18,7 +18,7 @@ _NAMES = {
     r"\bbsd\W{0,2}(?:3|three)\b": "BSD-3-Clause",
     r"\b(?:simplified|(?:2|two)[- ]clause)\W{1,3}bsd": "BSD-2-Clause",
     r"\bbsd\W{0,2}(?:2|two)\b|freebsd lic": "BSD-2-Clause",
-    r"\biscl?\b": "ISC",
+    r"\biscl?\b|with or without fee is hereby granted, provided that the above": "ISC",
     r"\bpsfl?\b|python software foundation lic|\bpython licen": "PSF-2.0",
     r"same (?:terms|licen[sc]e) as python": "PSF-2.0",
     r"\bunlicense\b": "Unlicense",
@@ -29,7 +29,8 @@ _NAMES = {
     r"\bproprietary\b(?! (?!licen|software|code|and)\w)": RESTRICTED,
 }
 _OTHER_COPYLEFT = re.compile(
-    r"\b(?:mpl(?=\W{0,2}v?\d|/| lic)|epl|eupl|cddl|cecill|sspl|busl|osl|polyform|copyleft"
+    r"\b(?:(?:mpl|epl|cddl|osl)(?=\W{0,2}v?\d|/| lic)|(?<=under the )(?:mpl|epl|cddl)"
+    r"|eupl|cecill|sspl|busl|polyform|copyleft"
     r"|cc[- ]by|creative ?commons(?!.{0,30}(?:zero|cc0))|share-?alike"
     r"|(?:mozilla|eclipse|union|server side|common) public|business source|elastic licen[sc]e)\b"
 )

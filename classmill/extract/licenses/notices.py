@@ -25,6 +25,7 @@ _UNDER = re.compile(
     r"|by the terms of) (?P<name>.*)"
 )
 _LICENSE = re.compile(r"\blicen[sc](?:es?|ed|ing)\b|\beula\b")
+_NOUN = re.compile(r"\blicen[sc]es?\b|\beula\b")
 _ABOUT_CODE = re.compile(
     r"\b(?:code|software|programs?|sources?|librar(?:y|ies)|files?|scripts?|modules?|works?"
     r"|packages?|projects?|it|this)\b"
@@ -35,16 +36,18 @@ _TITLE = re.compile(
 )
 _GRANT = re.compile(
     r"permission (?:is (?:hereby )?granted|to (?:use|copy))|redistribution and use|is free software"
-    r"|(?:in|into|to) the public domain|\bpublic domain\W*$"
     r"|\b(?:code|software|program|file|module|library) (?:may|can) (?:only |not )?be (?:freely )?"
     r"(?:used|copied|(?:re)?distributed)(?: for| by| only|,| and| or| without).*"
     r"\b(?:copyright|permission|notice|licen|distribut)"
 )
+_PUBLIC_DOMAIN = re.compile(r"(?:in|into|to) the public domain|\bpublic domain\W*$")
 _POINTER = re.compile(
     r"(?:\W*\b(?:the|an?|its|this|that|our|terms|and|conditions|of|which|is|as|please|one|or|more"
     r"|project'?s?|root|top-level|accompanying|included|following|open[- ]source|contributor"
-    r"|file|can|be|found|set|out|forth|described|specified|stated|given|contained|in)\b)*\W*"
-    r"(?:$|(?:see|same|read|refer|check|for|licen[sc](?:es?|ing)|copying|readme|below|agreements?)\b)"
+    r"|both|these|either|file|can|be|found|set|out|forth|described|specified|stated|given"
+    r"|contained|in)\b)*\W*"
+    r"(?:$|(?:see|same|read|refer|check|for|licen[sc](?:es?|ing)|copying|readme|below|agreements?)\b"
+    r"|copyright\b|\d+$|https?:\S*/licen[sc]e(?:\.\w+)?\W*$)"
 )
 _NOT_CODE = re.compile(r"\b(?:documentation|docs|logos?|images?|icons?|fonts?|artwork)\b")
 _CODE = re.compile(r"\b(?:code|software|programs?|sources?|library|files?|scripts?|modules?)\b")
@@ -97,17 +100,12 @@ def noticed(sentence: str, is_legal: bool, is_comment: bool = False) -> set[str]
     if (_NOT_CODE.search(subject) and not _CODE.search(subject)) or _OTHERS_CODE.search(subject):
         return found
     names = named_in(sentence)
-    is_of_code = under and (is_legal or not under.start() or _ABOUT_CODE.search(subject))
-    if (
-        under
-        and is_of_code
-        and (
-            has_word
-            or is_copyleft(sentence)
-            or (under["is_sure"] and (is_legal or is_comment or names))
-        )
-    ):
-        return found | (names or declared(under["name"]))
+    if under and (is_legal or not under.start() or _ABOUT_CODE.search(subject)):
+        is_sure = under["is_sure"] and (is_legal or is_comment or names)
+        if names and (has_word or is_sure or is_copyleft(sentence)):
+            return found | names
+        if is_sure or (has_word and under["is_sure"]) or _NOUN.search(under["name"]):
+            return found | declared(under["name"])
     label = _LABEL.search(sentence)
     if label and (is_legal or names or re.match(r"\W*licen[sc]e ?:", sentence)):
         return found | (names or declared(label["name"]))
@@ -118,6 +116,11 @@ def noticed(sentence: str, is_legal: bool, is_comment: bool = False) -> set[str]
         return found | names
     is_title = (is_legal or is_comment) and _TITLE.fullmatch(sentence) and "see " not in sentence
     return found | (names or {UNKNOWN} if is_title or _GRANT.search(sentence) else set())
+
+
+def is_public_domain(text: str) -> bool:
+    """That is no licence, and has no SPDX name."""
+    return _PUBLIC_DOMAIN.search(" ".join(text.lower().split())) is not None
 
 
 def is_legal(text: str) -> bool:

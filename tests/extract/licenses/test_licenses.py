@@ -86,6 +86,8 @@ def in_an_mit_folder(text):
         ("# Copyright 2020 Acme. All rights reserved.", "MIT"),
         ("# Copyright 2020 Acme.\n# For license information, see LICENSE.txt", "MIT"),
         ("# This file is released under the terms of the license in the LICENSE file.", "MIT"),
+        ("# Copyright 2020 Acme.\n# License: https://example.org/license.html", "MIT"),
+        ('"""A lexer for CDDL.\n\n:copyright: 2020 Acme\n"""', "MIT"),
         ("# Check a driver's license number.", "MIT"),
         ('"""Count the seats that are available under a license."""', "MIT"),
         ("import os\n# Is the package's licence GPL-compatible?", "MIT"),
