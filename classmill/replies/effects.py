@@ -14,9 +14,8 @@ from classmill.problems.code import (
 )
 from classmill.problems.names import free_names, supplied
 
-_OF_DEMONSTRATIONS = frozenset(
-    "input print pprint main testmod argv stdin parse_args TextTestRunner".split()
-)
+_ASKS = frozenset("input argv stdin parse_args".split())
+_SHOWS = frozenset("print pprint main testmod TextTestRunner".split())
 _REGISTERS_SUBCLASSES = ("__init_subclass__", "__subclasses__", "metaclass")
 _DEEPEST = 3
 
@@ -136,11 +135,24 @@ class Effects:
         return found
 
 
+def _words_of(statement: ast.stmt) -> set[str | None]:
+    return {getattr(one, "id", None) or getattr(one, "attr", None) for one in at_import(statement)}
+
+
+def asks_a_user(statement: ast.stmt) -> bool:
+    is_for_a_script = isinstance(statement, ast.If) and "__name__" in read_at_import(statement.test)
+    return is_for_a_script or not _ASKS.isdisjoint(_words_of(statement))
+
+
 def shows_off(statement: ast.stmt) -> bool:
-    """Whether running it talks to a user, or runs tests."""
-    if isinstance(statement, ast.If) and "__name__" in read_at_import(statement.test):
-        return True
-    if isinstance(statement, Function | ast.ClassDef) or nodes_in(statement, ast.alias):
-        return False  # a guarded import may print a warning
-    words = {getattr(one, "id", None) or getattr(one, "attr", None) for one in at_import(statement)}
-    return not words.isdisjoint(_OF_DEMONSTRATIONS)
+    """Whether it talks to a user, or runs tests. A guarded import may print a warning."""
+    prints = not _SHOWS.isdisjoint(_words_of(statement)) and not nodes_in(statement, ast.alias)
+    return prints or asks_a_user(statement)
+
+
+def is_stray(statement: ast.stmt) -> bool:
+    """Words that happen to parse: a file's name, "Note: this", or "it is O(n)"."""
+    if not isinstance(statement, ast.Expr):
+        return isinstance(statement, ast.AnnAssign) and statement.value is None
+    acts = isinstance(statement.value, ast.Call | ast.Constant | ast.Tuple | ast.ListComp)
+    return not (acts and (nodes_in(statement, ast.Call) or not nodes_in(statement, ast.Name)))

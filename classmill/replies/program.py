@@ -1,8 +1,10 @@
-"""Build a program up from one version of a class, with the statements of a reply that it needs."""
+"""Build a program up from one version of a class, with the statements of a reply that it needs.
+
+Code above the class in its own block is the model's program, and a fault there is the answer's.
+"""
 
 import ast
 import builtins
-import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
@@ -17,7 +19,14 @@ from classmill.problems.code import (
     statements_of,
 )
 from classmill.problems.names import free_names
-from classmill.replies.effects import Effects, bound_by, read_at_import, shows_off
+from classmill.replies.effects import (
+    Effects,
+    asks_a_user,
+    bound_by,
+    is_stray,
+    read_at_import,
+    shows_off,
+)
 
 _DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _FINDS_BY_NAME = frozenset(["globals", "eval", "exec", "vars", "modules", "get_type_hints"])
@@ -69,32 +78,30 @@ class _Program:
         """All that may be kept: no demonstration, and nothing that would replace the class."""
         found, shown, is_in_usage, is_draft = [], set[str](), False, False
         for node in body:
-            binds, reads = bound_by(node), read_at_import(node)
+            binds = bound_by(node)
             one = _Statement(node, block, binds, self._effects.filled_by(node), is_in_usage)
-            is_needed = bool(binds & self._own_names) or self._is_above(one)
             if node is self._class.node:
                 found.append(self._class)
-            elif self._name in binds and (block or self._name not in reads):
+            elif self._name in binds and (block or self._name not in read_at_import(node)):
                 is_draft |= isinstance(node, ast.ClassDef)
                 is_in_usage |= one.is_import and not self._is_above(one)
-            elif self._is_above(one) and one.fills | binds and not isinstance(node, ast.If):
-                found.append(one)
-            elif (
-                shows_off(node)
-                or (reads & shown and not isinstance(node, _DEFINITIONS))
-                or (
-                    self._effects.makes_instances(node)
-                    and not (is_needed or one.fills & {self._name, *self._own_names})
-                    and not isinstance(node, _DEFINITIONS)
-                )
-            ):
+            elif not isinstance(node, _DEFINITIONS) and self._is_for_show(one, shown):
                 shown |= binds - self._own_names
                 is_in_usage |= not self._is_above(one)
-            else:
+            elif not is_stray(node):
                 found.append(one)
         for one in found if block else ():
             one.is_in_usage = is_in_usage or is_draft
         return found
+
+    def _is_for_show(self, one: _Statement, shown: set[str]) -> bool:
+        """`shown` are the names that a demonstration has bound."""
+        reads, supplies = read_at_import(one.node), (one.binds | one.fills) & self._own_names
+        if self._is_above(one):
+            return not supplies and (asks_a_user(one.node) or bool(reads & {*shown, self._name}))
+        if shows_off(one.node) or reads & shown:
+            return True
+        return self._effects.makes_instances(one.node) and not (supplies or self._name in one.fills)
 
     def _suppliers(self, name: str) -> Iterator[_Statement]:
         """From the class's own block, or else from the nearest that binds it."""
@@ -134,13 +141,9 @@ class _Program:
         while statements:
             one = statements.pop()
             self._kept.add(one)
-            names = free_names(one.node) | {
-                n.id for n in nodes_in(one.node, ast.Name) if isinstance(one.node, ast.AugAssign)
-            }
-            texts = (n.value for n in nodes_in(one.node, ast.Constant) if isinstance(n.value, str))
-            # An annotation, or a text for `eval`, may name what its own block defines.
-            words = {word for text in texts for word in re.findall(r"\w+", text)}
-            names |= {w for w in words if any(map(self._is_above, self._binders.get(w, ())))}
+            names = free_names(one.node) | (
+                one.fills if isinstance(one.node, ast.AugAssign) else set()
+            )
             for name in names - self._names:
                 self._names.add(name)
                 statements += (new for new in self._suppliers(name) if new not in self._kept)
@@ -148,18 +151,16 @@ class _Program:
     def _sets_up(self, one: _Statement, used: set[str], finds_by_name: bool) -> bool:
         """Whether it counts although the class names nothing that it supplies."""
         node = one.node
+        if self._is_above(one):
+            return True
         if isinstance(node, ast.ClassDef) and node.name in used:
             return one in self._suppliers(node.name)
         if one.is_in_usage:
             return isinstance(node, Function) and not one.block and node.name in used
-        if one.block:
+        if one.block or one.is_import:
             return "*" in one.binds or self._name in one.fills
-        if "*" in one.binds or getattr(node, "module", "") == "__future__" or one.binds & used:
-            return not one.is_import or self._is_above(one) or "*" in one.binds
-        if finds_by_name and (isinstance(node, _DEFINITIONS) or self._is_above(one)):
-            return bool(one.binds) and (self._is_above(one) or not one.is_import)
-        if self._is_above(one) and _only_acts(one):
-            return not shows_off(node)
+        if one.binds & used or (finds_by_name and isinstance(node, _DEFINITIONS)):
+            return True
         # Such as `sys.setrecursionlimit(n)`. An exit stays too, and fails the answer.
         is_foreign = (all(b.is_import for b in self._binders.get(name, ())) for name in one.fills)
         return (
@@ -212,11 +213,3 @@ class _Program:
 
 def _span(node: ast.stmt) -> range:
     return range(first_line(node), (node.end_lineno or node.lineno) + 1)
-
-
-def _only_acts(one: _Statement) -> bool:
-    """Above a class it cannot be a demonstration, and there is no telling what it prepares."""
-    if isinstance(one.node, ast.Expr):
-        return isinstance(one.node.value, ast.Call)
-    is_block = isinstance(one.node, ast.For | ast.While | ast.With | ast.Try | ast.If | ast.Assert)
-    return is_block and not one.is_import

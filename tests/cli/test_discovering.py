@@ -60,7 +60,7 @@ def test_rerunning_the_search_adds_renames_and_respects_removal(cli, github, git
 
     assert column(STORED) == column("SELECT repository_name FROM classes") == ["o/after", "o/new"]
     kept = "SELECT stars, releases, written_after FROM classes JOIN repositories USING (stars)"
-    assert query(kept + " WHERE stars = 77") == [(77, 3, datetime(2019, 1, 1))]
+    assert query(kept + " WHERE stars = 77") == [(77, 3, datetime(2020, 1, 1))]
 
 
 def test_a_reused_name_is_refused(cli, github, publish):

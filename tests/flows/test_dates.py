@@ -1,5 +1,6 @@
 from datetime import datetime
 
+from copy import deepcopy
 import pytest
 
 from classmill.release.gate import comparable_release
@@ -208,7 +209,8 @@ def test_a_store_from_before_new_after_warns_until_it_is_refreshed(cli, index):
     stripped = store.put("shards/old.classes.parquet", to_parquet(frame))
 
     def as_it_was_written(manifest):
-        shard = manifest["repositories"]["pypi:p"]["shard"]
+        own = manifest["repositories"]["pypi:p"] = deepcopy(manifest["repositories"]["pypi:p"])
+        shard = own["shard"]
         del shard["dated_since"], shard["files"]["pieces"]
         shard["files"]["classes"] = stripped
 

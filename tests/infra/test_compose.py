@@ -42,7 +42,10 @@ def test_services_are_pinned_checked_and_on_loopback(variables):
     services = json.loads(compose_config(variables).stdout)["services"]
     assert services.keys() == {"s3", "postgres", "prefect", "create-store", "worker"}
     for name, service in services.items():
-        assert "build" in service or re.search(r":\d+\.\d+|@sha256:", service["image"])
+        assert ("build" in service) == (name == "prefect")
+        assert service["image"] == "classmill:local" or re.search(
+            r":\d+\.\d+|@sha256:", service["image"]
+        )
         assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", ()))
         assert name == "create-store" or (service["healthcheck"] and service["volumes"])
 

@@ -38,8 +38,10 @@ def test_the_sample_is_seeded_and_equal_by_tier():
     tiers = ["full"] * 20 + ["partial"] * 200 + ["none"] * 200
     kept = pl.DataFrame({"class_id": list(map(str, range(420))), "doc_tier": tiers})
     for size, each in (30, 10), (300, 20):
-        drawn = Counter(tiers[int(one)] for one in draw_sample(kept, size, 0))
+        drawn = Counter(tiers[int(one)] for one in draw_sample(kept, size, 0, set))
         assert drawn == dict.fromkeys(tiers, each)
     assert (
-        draw_sample(kept, 30, 0) == draw_sample(kept.reverse(), 30, 0) != draw_sample(kept, 30, 1)
+        draw_sample(kept, 30, 0, set)
+        == draw_sample(kept.reverse(), 30, 0, set)
+        != draw_sample(kept, 30, 1, set)
     )

@@ -74,7 +74,7 @@ def test_its_benchmarks_are_made_again_from_the_replies_that_were_paid_for(cli, 
     assert result.json["periods"]["after"]["problems"] == 1 and "classmill refresh" in result.err
 
 
-def test_its_runs_are_found(cli, model, monkeypatch):
+def test_its_runs_are_scored_again_under_their_ids(cli, model, monkeypatch):
     # A run belongs to the Python that made it, which is not this machine's.
     recorded = "SELECT DISTINCT python_version, packages, environment_hash FROM runs"
     ((version, packages, digest),) = query(f"{recorded} WHERE sandbox IS NOT NULL")
@@ -86,4 +86,5 @@ def test_its_runs_are_found(cli, model, monkeypatch):
         summary = cli.json(*command.split())
         found.append(summary.get("eval", summary))
     assert sorted((run["run_id"],) for run in found) == before
-    assert not any(run["executed"] for run in found) and not model.requests
+    assert query("SELECT run_id FROM runs WHERE evaluator_version > 1 ORDER BY ALL") == before
+    assert not model.requests

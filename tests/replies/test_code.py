@@ -126,7 +126,7 @@ REGISTER = "LIMIT = {}\ndef register(f):\n    LIMIT[f.__name__] = f\n    return 
 )
 def test_what_sets_the_class_up_stays(set_up):
     for reply in (set_up + USES_LIMIT, USES_LIMIT + set_up):
-        assert found(fenced(f"import absent\n{reply}")) == reply
+        assert found(fenced(f"{reply}import absent\n")) == reply
 
 
 def test_the_class_may_be_set_up_through_itself():
@@ -134,6 +134,12 @@ def test_the_class_may_be_set_up_through_itself():
     after = "Tally.kinds = []\nTally.allow(int)\nTally.ZERO = Tally()\nSized.register(Tally)\n"
     code = f"from collections.abc import Sized\n{RIGHT}{table}{after}"
     assert found(code + "Tally().add(1)\n") == code
+
+
+def test_above_the_class_only_demonstrations_and_stray_words_go():
+    program = "import absent\nunused = 1\n"
+    others = "tally.py\nNote: this\npath = input()\nprint(open(path))\n"
+    assert found(fenced(others + program + RIGHT)) == program + RIGHT
 
 
 def test_a_block_stands_below_what_it_reads():

@@ -192,7 +192,7 @@ def test_tables_for_a_paper_keep_names_as_text(bare_cli, scored):
     ]
     ids = [run["run_id"] for run in scored[:2]]
     assert (
-        "| Class pass@1 | 75.0 | 25.0 | -50.0 ["
+        "| Class pass@1, % | 75.0 | 25.0 | -50.0 ["
         in bare_cli("compare", *ids, "--format", "markdown").out
     )
     assert r"Class pass@1 & 75.0 & 25.0" in bare_cli("compare", *ids, "--format", "latex").out

@@ -115,8 +115,10 @@ def test_compare_pairs_the_problems_and_warns_of_an_edited_test(bare_cli):
     level = summary["pass_at_1"]["class_success"]
     assert (summary["problems"], summary["warnings"]) == (10, [])
     assert (level["first"], level["second"], level["better"], level["worse"]) == (0.4, 0.7, 4, 1)
-    assert level["difference"] == pytest.approx({"value": 0.3, "low": -0.1, "high": 0.7})
-    assert "+30.0 [-10.0, +70.0]" in bare_cli("compare", "old", "new").out
+    assert level["difference"] == pytest.approx(
+        {"value": 0.3, "low": -0.237, "high": 0.737}, abs=0.001
+    )
+    assert "+30.0 [-23.7, +73.7]" in bare_cli("compare", "old", "new").out
 
     edited = write_benchmark(problem(test=TEST.replace("(2), 2", "(3), 3")))
     score(bare_cli, edited, {"T_0": [RIGHT]}, "--model", "later")
@@ -155,7 +157,7 @@ GOOD = json.dumps({"task_id": "T_0", "solution": RIGHT})
         (GOOD + "\n" + GOOD[:-5], "line 2, column"),
         ('{"task_id": "T_0"}', "line 1: it has no completion"),
         ('{"task_id": 0, "solution": ""}', "task_id is not text"),
-        ('[{"task_id": "T_0", "predict": [null]}]', "entry 1: predict is not a list of texts"),
+        ('[{"task_id": "T_0", "predict": [1]}]', "entry 1: predict is not a list of texts"),
         ('[{"task_id": "T_0", "predict": []}]', "no answer to score"),
         (json.dumps({"task_id": "T_0", "solution": "#" * 2**21}), "over the limit"),
     ],

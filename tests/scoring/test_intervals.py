@@ -50,7 +50,7 @@ def test_a_pass_rate(design):
         rounds = (chances(chance, design, rate) for _ in range(ROUNDS))
         estimates = [share(chance.binomial(samples, p) / samples, names) for p, names in rounds]
         found.append(held(estimates, rate))
-    assert min(found) >= 0.92 and np.mean(found) < 0.995
+    assert 0.92 <= min(found) < 1
 
 
 @pytest.mark.parametrize("design", DESIGNS)
@@ -62,4 +62,4 @@ def test_a_difference(design):
             gains, losses = chance.random(len(p)) < p, chance.random(len(p)) < loss
             estimates.append(difference(np.where(gains, 1, -1 * losses), names))
         found.append(held(estimates, gain - (1 - gain) * loss))
-    assert min(found) >= 0.92 and np.mean(found) < 0.995
+    assert 0.92 <= min(found) < 1

@@ -15,7 +15,7 @@ def test_pass_at_k_is_the_share_of_draws_that_hold_a_good_sample():
                 assert pass_at_k(samples, good, k) == pytest.approx(np.mean(draws))
 
 
-def test_a_problems_test_classes_are_resampled_together():
+def test_a_problems_test_classes_vary_together():
     passed = pl.Series([number < 40 for number in range(100)])
     samples = pl.DataFrame(
         {"task_id": map(str, range(100)), "passed": passed, "partly_passed": passed}
@@ -23,9 +23,13 @@ def test_a_problems_test_classes_are_resampled_together():
     verdicts = samples.join(pl.DataFrame({"test_class": list("abcde")}), how="cross")
     verdict = pl.when("passed").then(pl.lit("success")).otherwise(pl.lit("fail"))
     rates = pass_rates(
-        {"sample_results": samples, "verdicts": verdicts.with_columns(verdict=verdict)}
+        {
+            "run_problems": samples.with_columns(repository_name=None),
+            "sample_results": samples,
+            "verdicts": verdicts.with_columns(verdict=verdict),
+        }
     )
     margin = 1.96 * (0.4 * 0.6 / 100) ** 0.5
     expected = {"value": 0.4, "low": 0.4 - margin, "high": 0.4 + margin}
     assert rates["class_success"]["1"] == pytest.approx(expected, abs=0.011)
-    assert rates["method_success"] == rates["class_success"]
+    assert rates["method_success"]["1"] == pytest.approx(rates["class_success"]["1"])

@@ -128,13 +128,15 @@ def test_examples_never_give_the_answer_away(cli, endpoint, tmp_path):
     assert summary["short_of_examples"] == 1
 
 
-def test_a_release_is_a_source_and_keeps_sampled_classes(cli, tmp_path):
+def test_a_release_is_a_source_and_holds_no_sampled_class(cli, tmp_path):
     tiers = ("full", "partial", "none")
     licensed_store(
         tmp_path,
         {tier: written(f"Doc{tier}", "Count sheep", tier, n + 3) for n, tier in enumerate(tiers)},
     )
     cli("bench", "sample", "before", "--count", 3)
+    assert cut("v0")["dropped"]["contaminated"] == 3
+    cli("remove", "--benchmark", "before")
     assert cut()["classes"] == 3
     assert cli.json("bench", "sample", "s", "--count", 3, "--release", "v1")["problems"] == 3
     assert len(cli.json("similar", "Docfull", "--release", "v1")["neighbours"]) == 2
