@@ -10,10 +10,12 @@ from classmill.api import (
     score_similarity,
 )
 from classmill.core.errors import ClassmillError
+from classmill.grader import Grader
 from classmill.version import __version__
 
 __all__ = [
     "ClassmillError",
+    "Grader",
     "__version__",
     "build",
     "connect",

@@ -190,7 +190,7 @@ def evaluate(
     scoring = ScoringOptions(protocol, cutoff, written_after, seed, metrics, include_edited)
     opened, found = open_benchmark(settings, os.fspath(benchmark))
     given = Path(samples) if isinstance(samples, str | os.PathLike) else samples
-    submission = make_submission(found, given, scoring, model, strategy)
+    submission = make_submission(opened, found, given, scoring, model, strategy)
     return evaluation.evaluate(opened, settings, submission, lambda *_: None)
 
 

@@ -15,7 +15,8 @@ def eval_(
     samples: Annotated[
         Path,
         Option(
-            metavar="FILE", help="ClassEval's output, or JSON Lines with task_id and completion."
+            metavar="FILE",
+            help="JSON Lines with task_id and completion or patch; ClassEval's; or Inspect's.",
         ),
     ],
     protocol: options.ProtocolOption = "strict",
@@ -39,7 +40,7 @@ def eval_(
 
     scoring = ScoringOptions(protocol, cutoff, written_after, seed, metrics, include_edited)
     store, found = open_benchmark(settings, benchmark, output.note)
-    submission = make_submission(found, samples, scoring, model, strategy)
+    submission = make_submission(store, found, samples, scoring, model, strategy)
     note_missing_extra(metrics, scoring.metrics)
     with counter(f"Scoring {samples.name}") as show:
         summary = evaluate(store, settings, submission, show)

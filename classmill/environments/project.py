@@ -38,7 +38,7 @@ from classmill.store.store import Store
 
 ENVIRONMENT, PRISTINE = "/environment", "/pristine"
 # A tree has no history, from which these tools would take its version.
-_VERSION_VARIABLES = (
+VERSION_VARIABLES = (
     *("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION", "PBR_VERSION"),
     *("POETRY_DYNAMIC_VERSIONING_BYPASS", "UV_DYNAMIC_VERSIONING_BYPASS"),
 )
@@ -117,18 +117,27 @@ class ProjectEnvironment:
         options = source, self.place, self.blueprint.root, ENVIRONMENT
         return Launch(around, room, "harness.inside.suite", preload, seed, options)
 
-    def launch(self, hidden: Sequence[str], preload: tuple[str, ...] = (), seed: int = 0) -> Launch:
+    def _hiding(self, hidden: Sequence[str], mounts: list[Mount]) -> Sandbox:
         """`hidden` are files of its folder. They and their bytecode are empty in the sandbox."""
+        masks = []
+        for path in (self.folder / one for one in hidden):
+            for file in (path, *path.parent.glob(f"__pycache__/{escape(path.stem)}.*")):
+                own = next((one for one in mounts if file.is_relative_to(one.source)), None)
+                if own and file.is_file() and not file.is_symlink():
+                    target = posixpath.join(own.target, file.relative_to(own.source))
+                    masks.append(Mount(str(self._maker.empty_file), target))
+        return self._around([*mounts, *masks])
+
+    def launch(self, hidden: Sequence[str], preload: tuple[str, ...] = (), seed: int = 0) -> Launch:
         if (key := tuple(hidden)) not in self._views:
             mounts = self._mounts(PRISTINE, is_writable=False)
-            for path in (self.folder / one for one in hidden):
-                for file in (path, *path.parent.glob(f"__pycache__/{escape(path.stem)}.*")):
-                    own = next(one for one in mounts if file.is_relative_to(one.source))
-                    if file.is_file() and not file.is_symlink():
-                        target = posixpath.join(own.target, file.relative_to(own.source))
-                        mounts.append(Mount(str(self._maker.empty_file), target))
-            self._views.setdefault(key, self._around(mounts))
+            self._views.setdefault(key, self._hiding(hidden, mounts))
         return self._launch(self._views[key], PRISTINE, preload, seed)
+
+    def launch_without_tree(self, hidden: Sequence[str]) -> Launch:
+        """With room for one that the caller brings."""
+        packages = self._mounts(PRISTINE, is_writable=False)[:1]
+        return self._launch(self._hiding(hidden, packages), "", (), 0)
 
 
 class ProjectEnvironments:
@@ -189,7 +198,7 @@ def _install(installer: Installer, tree: ProjectTree, blueprint: Blueprint) -> l
     )
     files = {f"{installer.site_packages}/project.pth": f"{root}src\n{root}\n"}
     if declared.is_installable:
-        files, variables = {}, dict.fromkeys(_VERSION_VARIABLES, declared.version)
+        files, variables = {}, dict.fromkeys(VERSION_VARIABLES, declared.version)
         if cause := installer.install(["--no-deps", "--editable", root], variables=variables):
             raise InstallError(f"it cannot be built: {cause}")
     if blueprint.lock:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -119,6 +119,11 @@ def _whole_docs(benchmark: Benchmark) -> str:
     return "all" if any(problem.has_notes for problem in benchmark.problems) else "full"
 
 
+def _total(counts: Iterable[int | None]) -> int | None:
+    listed = list(counts)
+    return None if None in listed else sum(filter(None, listed))
+
+
 class Generation:
     def __init__(
         self,
@@ -191,6 +196,8 @@ class Generation:
             "refused": any(one.is_refusal for one in completions),
             "prompt_cut": any(cuts),
             "reasoned": any(one.reasoned for one in completions),
+            "prompt_tokens": _total(one.prompt_tokens for one in completions),
+            "completion_tokens": _total(one.completion_tokens for one in completions),
             "extra_body": options.model.extra_body,
             "model": options.model.name,
             "strategy": options.strategy,
@@ -285,7 +292,9 @@ class Generation:
     def score(self) -> str:
         if not (self.options.is_scored and self._is_worth_keeping):
             return "nothing to score"
-        submission = make_submission(self.benchmark, self.answers, self.options.scoring)
+        submission = make_submission(
+            self._store, self.benchmark, self.answers, self.options.scoring
+        )
         self._evaluation = evaluate(self._store, self._settings, submission, self._show)
         return f"run {self._evaluation['run_id']}"
 

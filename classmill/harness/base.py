@@ -1,7 +1,7 @@
 """What every harness provides."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from classmill.environments.environment import Described
 from classmill.harness.outcomes import Execution, Reach
@@ -31,6 +31,9 @@ class Harness(Protocol):
 
     def run(self, code: str, limits: Mapping[str, float], seed: int, shuffles: bool) -> Execution:
         """Those groups, each within its seconds. One that dies does not stop those after it."""
+
+    def portable_job(self, limits: Mapping[str, float], /) -> tuple[str, dict[str, Any]]:
+        """The program and the job of `run`, less the answer, for a machine without classmill."""
 
     def trace(
         self, marked_class: str, tests: Sequence[str], seconds: float, forbids_harm: bool, /

@@ -133,6 +133,11 @@ class InProject:
             )
         return dict(zip(limits, runs, strict=True))
 
+    def portable_job(self, limits: Mapping[str, float]) -> tuple[str, dict[str, Any]]:
+        tests = self._tests_of(limits)
+        job = {"groups": list(tests.values()), "seconds": list(limits.values())}
+        return "harness.inside.suite", job_for("run", {}, tests) | job
+
     def _fault_in(self, code: str) -> Outcome | None:
         if tree_of(code) is None or not compiles(code):
             return Outcome(exception="SyntaxError", message="it is not valid Python")

@@ -76,6 +76,10 @@ class Standalone:
             runs += _runs_of(self._sandboxes.run(self.sandbox_key(seed), job), names)
         return dict(zip(limits, runs, strict=True))
 
+    def portable_job(self, limits: Mapping[str, float]) -> tuple[str, dict[str, Any]]:
+        job = {"is_shuffled": False, "test_classes": list(limits), "seconds": list(limits.values())}
+        return "harness.inside.testing", self._guarded._asdict() | job
+
     def _measure(
         self, job: dict[str, Any], items: Sequence[Any], seconds: float
     ) -> list[dict[str, Any] | None]:

@@ -33,6 +33,12 @@ class Benchmark(NamedTuple):
     hash: str
     problems: list[Problem]
 
+    def problem(self, task_id: str) -> Problem:
+        if (found := next((one for one in self.problems if one.task_id == task_id), None)) is None:
+            ids = ", ".join(one.task_id for one in self.problems[:3])
+            raise UsageError(f"{self.name} has no problem {task_id!r:.200}. It has such as {ids}.")
+        return found
+
     def description(self) -> Row:
         return {"benchmark": self.name, "benchmark_hash": self.hash, "problems": len(self.problems)}
 
@@ -172,18 +178,22 @@ def load_benchmark(store: Store, name: str) -> Benchmark:
 
 
 def open_benchmark(
-    settings: Settings, given: str, tell: Callable[[str], None] = lambda _: None
+    settings: Settings,
+    given: str,
+    tell: Callable[[str], None] = lambda _: None,
+    may_write: bool = True,
 ) -> tuple[Store, Benchmark]:
     """A name in the store, else a file. ClassEval is imported the first time that it is named."""
-    store = Store.open(settings, create=True)
-    if given in (names := benchmark_names(store)):
+    store = Store.open(settings, create=True) if may_write else Store.at(settings)
+    if given in (names := benchmark_names(store) if may_write or store.backend.exists() else []):
         if not (found := load_benchmark(store, given)).problems:
             raise UsageError(f"{given} has no problem. The table rejected_problems says why.")
         return store, found
     if Path(given).is_file():
         return store, _of(Path(given).name, read_benchmark(Path(given)))
     if given == CLASSEVAL:
-        return store, save_benchmark(store, given, read_source(given, tell))
+        problems = read_source(given, tell)
+        return store, save_benchmark(store, given, problems) if may_write else _of(given, problems)
     raise UsageError(
         f"{given} is not a file, nor a benchmark of {store.location}. "
         f"Its benchmarks: {', '.join(names) or 'none'}. Add one with `classmill bench import`."

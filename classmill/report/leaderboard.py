@@ -35,6 +35,13 @@ class RunGroup(NamedTuple):
             levels = (percent(*estimate_of(row, level)) for level in ("class", "method"))
             dependencies = percent(row["dep_f"]), percent(row["dep_m"])
             rows.append([self.labels[row["run_id"]], count(row["samples"]), *levels, *dependencies])
+        spent = [
+            r["prompt_tokens"] and r["prompt_tokens"] + r["completion_tokens"]
+            for r in self.scores.rows
+        ]
+        if any(spent):
+            cells = ["Tokens", *(count(one) if one else "" for one in spent)]
+            rows = [[*row, cell] for row, cell in zip(rows, cells, strict=True)]
         return rows
 
     def _similarity(self) -> list[list[str]]:

@@ -15,7 +15,7 @@ from classmill.sandbox.inside.watching import MOST_WALL_FACTOR
 
 _START_SECONDS = 300
 _OWN_IMPORT = re.compile(r"^from classmill\.(\w+\.inside)\.(\w+)", re.M)
-_BOOTSTRAP = """
+BOOTSTRAP = """
 import json, sys, types
 setup = json.loads(sys.stdin.buffer.readline())
 package = sys.modules["_sandbox"] = types.ModuleType("_sandbox")
@@ -27,7 +27,7 @@ for name, source in setup.pop("modules").items():
     exec(compile(source, "<sandbox " + name + ">", "exec"), vars(module))
 module.main(setup)
 """
-_VARIABLES = {
+VARIABLES = {
     "LANG": "C.UTF-8",
     "TZ": "UTC",
     "PYTHONUTF8": "1",
@@ -55,12 +55,12 @@ class Ended(NamedTuple):
 
 
 @cache
-def _sources(module: str) -> dict[str, str]:
+def sources_of(module: str) -> dict[str, str]:
     """Its text, after that of all which it imports. In the sandbox they share one package."""
     text = (Path(__file__).parents[1] / f"{module.replace('.', '/')}.py").read_text("utf-8")
     found: dict[str, str] = {}
     for imported in _OWN_IMPORT.findall(text):
-        found |= _sources(".".join(imported))
+        found |= sources_of(".".join(imported))
     return found | {module.rpartition(".")[2]: _OWN_IMPORT.sub(r"from .\2", text)}
 
 
@@ -78,15 +78,15 @@ class Session:
         return self._greeting
 
     def _start(self) -> None:
-        variables = _VARIABLES | {"PYTHONHASHSEED": str(self.launch.seed)}
+        variables = VARIABLES | {"PYTHONHASHSEED": str(self.launch.seed)}
         try:
-            channel = self.sandbox.start(["-s", "-B", "-c", _BOOTSTRAP], variables, self.limits)
+            channel = self.sandbox.start(["-s", "-B", "-c", BOOTSTRAP], variables, self.limits)
         except OSError as error:
             raise SetupError(f"The {self.sandbox.name} sandbox did not start: {error}") from None
         self._channel = channel
         places = {"TMPDIR": channel.folder, "HOME": f"{channel.folder}/work"}
         setup = {
-            "modules": _sources(self.launch.program) | _sources("sandbox.inside.server"),
+            "modules": sources_of(self.launch.program) | sources_of("sandbox.inside.server"),
             "program": self.launch.program.rpartition(".")[2],
             "environment": variables | places | {"PATH": "/usr/local/bin:/usr/bin:/bin"},
             "limits": self.limits._asdict(),

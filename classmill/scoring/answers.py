@@ -80,6 +80,14 @@ def labels_of(records: Sequence[tuple[str, Record]]) -> dict[str, Any]:
     return labels
 
 
+def tokens_of(records: Sequence[tuple[str, Record]], task_ids: Collection[str]) -> dict[str, int]:
+    own = [record for _, record in records if record["task_id"] in task_ids]
+    names = "prompt_tokens", "completion_tokens"
+    counts = {name: [record.get(name) for record in own] for name in names}
+    is_known = all(type(n) is int and 0 <= n < 2**40 for one in counts.values() for n in one)
+    return {name: sum(filter(None, one)) for name, one in counts.items()} if is_known else {}
+
+
 def _replies(record: Record, place: str) -> list[str]:
     """A null is an empty answer: leaving it out would raise the score."""
     if not (present := [name for name in _FIELDS if name in record]):

@@ -72,7 +72,7 @@ def evaluate(
     inputs += _later_inputs(submission)
     limits = environment and environment.limits
     run_id = run["run_id"] = digest([1, sorted(run.items()), limits, inputs])[:12]
-    run["evaluator_version"] = EVALUATOR_VERSION
+    run |= submission.tokens | {"evaluator_version": EVALUATOR_VERSION}
     leaks = leaks_of(store, submission.problems)
     warnings = [*date_warnings(submission.problems, scoring), *leak_warnings(leaks)]
     notes = {"leaks": leaks, "warnings": warnings}

@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterable
 
+from classmill.harness.edited import NO_ANSWER
 from classmill.harness.outcomes import GroupRun, Outcome, described
 from classmill.problems.code import Function, find_class, is_static, methods_of
 from classmill.scoring.protocols import Strict
@@ -17,6 +18,9 @@ def failure_of(
     protocol: Strict, code: str, runs: Iterable[GroupRun], outcomes: list[Outcome]
 ) -> tuple[str, str]:
     """The kind and its evidence. `outcomes` are those of the tests that did not pass."""
+    if code.startswith(NO_ANSWER):
+        why = code.removeprefix(NO_ANSWER).strip()
+        return "syntax" if why.endswith("valid Python") else "structure", why
     runs = list(runs)
     errors = [*(run["error"] for run in runs if run["error"]), *outcomes]
     for error in filter(is_tampering, errors):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from classmill.harness.outcomes import Execution
 from classmill.problems.code import class_source
 from classmill.problems.measures import measures_of
 from classmill.problems.problem import Problem, Provenance
@@ -59,7 +60,9 @@ class RunRows:
         reference = class_source(problem.solution_code, problem.class_name)
         rows_by_code: dict[str, _Rows] = {}
         for code in dict.fromkeys(all_codes):
-            verdicts, tests, row = _rows_of(trial, code) if trial else ([], [], {})
+            verdicts, tests, row = (
+                rows_of(trial, code, trial.executions[code]) if trial else ([], [], {})
+            )
             row |= self._scorer.scores(reference, class_source(code, problem.class_name))
             row["dep_f_found"], row["dep_m_found"] = dependencies.found_in(code)
             rows_by_code[code] = verdicts, tests, row
@@ -93,8 +96,8 @@ def period_of(scoring: ScoringOptions, dates: Provenance) -> str | None:
     return "before" if dates.first_seen_at and dates.first_seen_at <= cutoff else "unknown"
 
 
-def _rows_of(trial: Trial, code: str) -> _Rows:
-    protocol, execution = trial.protocol, trial.executions[code]
+def rows_of(trial: Trial, code: str, execution: Execution) -> _Rows:
+    protocol = trial.protocol
     verdicts: list[Row] = []
     tests: list[Row] = []
     not_passed = []

@@ -11,10 +11,13 @@ from classmill.core.errors import UsageError
 from classmill.core.jsonfiles import read_records
 from classmill.problems.benchmarks import Benchmark
 from classmill.problems.problem import Problem
-from classmill.scoring.answers import Answer, answers_of, labels_of
+from classmill.scoring.answers import Answer, answers_of, labels_of, tokens_of
+from classmill.scoring.inspect_logs import is_log, read_log
+from classmill.scoring.patches import with_patches_applied
 from classmill.scoring.protocols import PROTOCOLS
 from classmill.similarity.scorer import choose_metrics
 from classmill.store.newness import old_dates_warning
+from classmill.store.store import Store
 
 _MOST_SEED = 2**31 - 1
 
@@ -49,6 +52,7 @@ class Submission:
     labels: dict[str, Any]
     scoring: ScoringOptions
     is_incoder: bool  # the published harnesses read that model's replies in a way of their own
+    tokens: dict[str, int]  # that the answers cost, if each says so
 
 
 def problems_after(benchmark: Benchmark, scoring: ScoringOptions) -> list[Problem]:
@@ -73,6 +77,7 @@ def date_warnings(problems: list[Problem], scoring: ScoringOptions) -> list[str]
 
 
 def make_submission(
+    store: Store,
     benchmark: Benchmark,
     samples: Path | Iterable[Mapping[str, Any]],
     scoring: ScoringOptions,
@@ -80,11 +85,13 @@ def make_submission(
     strategy: str | None = None,
 ) -> Submission:
     if isinstance(samples, Path):
-        records = read_records(samples, "entry")
+        records = [] if samples.suffix.lower() == ".eval" else read_records(samples, "entry")
+        records = read_log(samples) if not records or is_log(records) else records
         path, labels = str(samples), {"model": Path(samples.name.removesuffix(".gz")).stem}
     else:
         records = [(f"Sample {n}", dict(one)) for n, one in enumerate(samples, 1)]
         path, labels = "", {}
+    records = list(with_patches_applied(records, benchmark, store))
     answers = answers_of(records, {one.task_id for one in benchmark.problems}, benchmark.name)
     given = {"model": model, "strategy": strategy}
     labels |= labels_of(records) | {name: value for name, value in given.items() if value}
@@ -93,4 +100,12 @@ def make_submission(
     if not answers:
         raise UsageError("--written-after: there is no answer to a problem that is so new.")
     named = {"classeval": path, "classeval-pro": labels.get("model", "")}.get(scoring.protocol, "")
-    return Submission(benchmark, problems, answers, labels, scoring, "incoder" in named)
+    return Submission(
+        benchmark,
+        problems,
+        answers,
+        labels,
+        scoring,
+        "incoder" in named,
+        tokens_of(records, answers),
+    )

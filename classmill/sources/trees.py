@@ -61,6 +61,10 @@ class ProjectTree(Mapping[str, bytes]):
     def __len__(self) -> int:
         return len(self._paths)
 
+    def files(self) -> dict[str, TreeFile]:
+        """Links too."""
+        return {p: TreeFile(p, mode, self._archive.read(p)) for p, mode in self._modes.items()}
+
     def unpack(self, folder: Path) -> None:
         """Links come last, and none within another, so nothing is written through one."""
         links = [path for path in self._modes if path not in self]

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -66,3 +67,26 @@ def opened_atomically(path: Path) -> Iterator[BinaryIO]:
         with contextlib.suppress(OSError):
             temporary.unlink()
         raise
+
+
+def require_empty(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UsageError(f"--out: {folder} exists, and is not an empty folder. Name a new one.")
+
+
+@contextlib.contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """A path to make a folder at, which then takes that place, whole or not at all."""
+    require_empty(path := path.absolute())
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+    try:
+        draft.parent.mkdir(parents=True, exist_ok=True)
+        yield draft
+        for one in list(draft.iterdir()) if path.exists() else ():  # it may be the working folder
+            one.rename(path / one.name)
+        if not path.exists():
+            draft.rename(path)
+    except OSError as error:
+        raise ClassmillError(f"Cannot write {path}: {error.strerror}.") from None
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)

@@ -8,7 +8,18 @@ from classmill.store.benchmark_schema import (
     TASK,
     TIER,
 )
-from classmill.store.schema import BOOL, FLOAT, INT, METRICS, TEXT, TEXTS, TIME, Column, Table
+from classmill.store.schema import (
+    BIGINT,
+    BOOL,
+    FLOAT,
+    INT,
+    METRICS,
+    TEXT,
+    TEXTS,
+    TIME,
+    Column,
+    Table,
+)
 
 PROTOCOLS = ("strict", "classeval", "classeval-pro")
 SIMILARITY = "similarity"  # in their place, for a benchmark without tests
@@ -75,6 +86,8 @@ RUNS = Table(
     _EXTRA_BODY,
     Column("reasoned", BOOL, "From `generate`: if so, it may have ignored `temperature`", True),
     Column("evaluator_version", INT, "`eval` scores a run again if this is old, or null", True),
+    Column("prompt_tokens", BIGINT, "That its answers cost, where each says so", True),
+    Column("completion_tokens", BIGINT, "The same", True),
     earlier={},
 )
 

@@ -37,7 +37,8 @@ class Store:
         self._known: tuple[Manifest, str | None] | None = None
 
     @classmethod
-    def open(cls, settings: Settings, create: bool = False) -> "Store":
+    def at(cls, settings: Settings) -> "Store":
+        """It may not exist."""
         backend: Backend
         if settings.store.startswith("s3://"):
             from classmill.store.s3 import BucketBackend
@@ -47,6 +48,11 @@ class Store:
             raise UsageError(f"A store is a folder or s3://bucket/prefix, not {scheme[0]}...")
         else:
             backend = FolderBackend(settings.store)
+        return cls(backend)
+
+    @classmethod
+    def open(cls, settings: Settings, create: bool = False) -> "Store":
+        backend = cls.at(settings).backend
         if create:
             backend.create()
         elif not backend.exists():

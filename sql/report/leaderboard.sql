@@ -8,7 +8,8 @@ SELECT
     any_value(low) FILTER (measure = 'method_success') AS method_low,
     any_value(high) FILTER (measure = 'method_success') AS method_high,
     any_value(value) FILTER (measure = 'dep_f') AS dep_f,
-    any_value(value) FILTER (measure = 'dep_m') AS dep_m
+    any_value(value) FILTER (measure = 'dep_m') AS dep_m,
+    prompt_tokens, completion_tokens
 FROM runs JOIN run_scores USING (run_id)
 WHERE period IS NULL AND coalesce(k, 1) = 1
 GROUP BY ALL

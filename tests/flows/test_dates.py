@@ -1,6 +1,6 @@
+from copy import deepcopy
 from datetime import datetime
 
-from copy import deepcopy
 import pytest
 
 from classmill.release.gate import comparable_release

@@ -1,25 +1,36 @@
 """`classmill bench export`."""
 
+from contextlib import closing
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Exit, Option
 
 from classmill.cli import flags, options, output
 from classmill.core.errors import UsageError
+from classmill.core.settings import Settings
 
 
 class FileFormat(StrEnum):
     CLASSEVAL = "classeval"
     CLASSEVAL_PRO = "classeval-pro"
+    HARBOR = "harbor"
 
 
 def export(
-    settings: flags.StoreSettings,
+    settings: Annotated[flags.StoreSettings, flags.PYTHON, flags.SANDBOX, flags.IMAGE],
     benchmark: options.BenchmarkArgument,
-    out: Annotated[Path, Option(metavar="FILE", help="A .json or .jsonl file.")],
+    out: Annotated[
+        Path, Option(metavar="PATH", help="A .json or .jsonl file; for harbor, a new folder.")
+    ],
     form: Annotated[FileFormat, Option("--as", help="Whose format.")] = FileFormat.CLASSEVAL,
+    base_image: Annotated[
+        str, Option(metavar="NAME", help="For harbor: an image with that version of Python.")
+    ] = "python:{version}-slim",
+    allow_network: Annotated[
+        bool, Option("--allow-network", help="For harbor: leave the agent its network.")
+    ] = False,
     as_json: options.JsonOption = False,
 ) -> None:
     """Write a benchmark for another harness."""
@@ -28,6 +39,9 @@ def export(
     from classmill.problems.formats.files import write_benchmark
     from classmill.problems.formats.seals import sealed_record
 
+    if form == FileFormat.HARBOR:
+        _export_harbor(settings, benchmark, out, base_image, allow_network, as_json)
+        return
     if out.suffix.lower() not in (".json", ".jsonl"):
         raise UsageError(f"--out: {out} is not a .json or .jsonl file.")
     output.refuse_overwriting(out, Path(benchmark))
@@ -35,8 +49,8 @@ def export(
     if any(problem.project for problem in found.problems):
         raise UsageError(
             f"--as {form.value} cannot hold {found.name}, whose problems run in their projects. "
-            "Take prompts from `classmill bench show` or `generate`, score answers with "
-            "`classmill eval`, and share the store."
+            "Use --as harbor; or take prompts from `classmill bench show` or `generate`, and "
+            "score answers with `classmill eval`."
         )
     problems, is_pro = found.problems, form == FileFormat.CLASSEVAL_PRO
     write_benchmark(list(map(as_classeval_pro if is_pro else sealed_record, problems)), out)
@@ -50,3 +64,21 @@ def export(
         output.print_json({"benchmark": found.name, "problems": len(problems), "path": str(out)})
     else:
         output.say(f"Wrote {output.count_of(len(problems), 'problem')} to {out}.")
+
+
+def _export_harbor(
+    settings: Settings, benchmark: str, out: Path, base_image: str, has_network: bool, as_json: bool
+) -> None:
+    from classmill.adapters.grading import Grading
+    from classmill.adapters.harbor import export_harbor
+    from classmill.cli.progress import counter
+    from classmill.problems.benchmarks import open_benchmark
+
+    store, found = open_benchmark(settings, benchmark, output.note)
+    with closing(Grading(store, settings, found, 0)) as grading, counter("Exporting") as show:
+        summary = export_harbor(grading, settings, found, out, base_image, has_network, show)
+    output.note_each(f"Left out: {fault}" for fault in summary["left_out"].values())
+    written = f"Wrote {output.count_of(summary['problems'], 'task')} to {out}."
+    output.print_result(summary, as_json, lambda _: output.say(written))
+    if summary["left_out"]:
+        raise Exit(output.EXIT_INCOMPLETE)

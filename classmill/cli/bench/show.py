@@ -5,7 +5,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 from classmill.cli import flags, options, output
-from classmill.core.errors import UsageError
 
 
 def show(
@@ -25,9 +24,7 @@ def show(
     from classmill.problems.outline import outline_of
 
     _, found = open_benchmark(settings, benchmark, output.note)
-    if (problem := next((one for one in found.problems if one.task_id == task_id), None)) is None:
-        ids = output.some([one.task_id for one in found.problems], 3)
-        raise UsageError(f"{found.name} has no problem {task_id!r}. It has {ids}.")
+    problem = found.problem(task_id)
     if proof:
         shown = {name: value for name, value in vars(problem.proof).items() if value is not None}
         shown["tests"] = problem.project.test_ids if problem.project else problem.test_classes

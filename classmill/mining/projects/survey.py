@@ -33,9 +33,10 @@ class Survey(TypedDict):
     tests: dict[str, list[tuple[str, list[int]]]]  # by class id: some ids, each with its marks
 
 
-def survey(
+def _traced(
     environment: ProjectEnvironment, rows: Sequence[Row], seconds: float, sandboxes: Sandboxes
-) -> Survey:
+) -> tuple[list[dict[str, Any]], dict[str, slice]]:
+    """What the suite reports, and where each class has its marks."""
     tree, root = environment.tree, environment.blueprint.root
     codes: dict[str, dict[int, str]] = {}
     spans, end = {}, 0
@@ -53,7 +54,28 @@ def survey(
     job["modules"] = [name for name, _ in packages.most_common(1)]
     events = sandboxes.run(environment.launch([]), job).events
     sandboxes.met_a_limit |= any("stopped" in event for event in events)
+    return events, spans
 
+
+def free_tests(
+    environment: ProjectEnvironment, rows: Sequence[Row], seconds: float, sandboxes: Sandboxes
+) -> dict[str, dict[str, bool]]:
+    """By class id and test id: whether the test passes without reaching the class."""
+    events, spans = _traced(environment, rows, seconds, sandboxes)
+    marks = {
+        e["test"]: e["outcome"] == "passed" and marks_in(e["marks"]) for e in events if "test" in e
+    }
+    return {
+        class_id: {test: own is not False and 1 not in own[span] for test, own in marks.items()}
+        for class_id, span in spans.items()
+    }
+
+
+def survey(
+    environment: ProjectEnvironment, rows: Sequence[Row], seconds: float, sandboxes: Sandboxes
+) -> Survey:
+    tree, root = environment.tree, environment.blueprint.root
+    events, spans = _traced(environment, rows, seconds, sandboxes)
     results = [event for event in events if "test" in event and not event.get("is_skipped")]
     passed = [event for event in results if event["outcome"] == "passed"]
     reaching: dict[str, dict[bytes, list[str]]] = {class_id: {} for class_id in spans}

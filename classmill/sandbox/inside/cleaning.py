@@ -39,6 +39,8 @@ class Cleaner:
                     return
 
     def restore(self) -> bool:
+        if getattr(self.kept, "is_lasting", False):  # an agent goes on from its last command
+            return True
         try:
             self._empty_folder()
             if self.kept:

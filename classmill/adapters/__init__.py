@@ -1,0 +1,1 @@
+"""Thin ways to the one harness, for trainers, agents, Inspect and Harbor."""

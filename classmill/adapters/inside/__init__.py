@@ -1,0 +1,1 @@
+"""What runs beside an agent's work: see `classmill.sandbox.inside`."""

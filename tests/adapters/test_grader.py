@@ -1,0 +1,77 @@
+import multiprocessing
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+import pytest
+
+import classmill
+from tests.support.benchmarks import RIGHT, SKELETON, WRONG, fenced, judge, problem, write_benchmark
+
+pytestmark = pytest.mark.usefixtures("bubblewrap")
+
+
+def sandboxes():
+    return [one for one in psutil.Process().children(recursive=True) if one.name() == "bwrap"]
+
+
+def test_it_agrees_with_eval_and_leaves_nothing():
+    answers = [fenced(RIGHT), WRONG, SKELETON, "class Tally(:", "", RIGHT + "exit()\n"]
+    with classmill.Grader(write_benchmark()) as grader, ThreadPoolExecutor(3) as threads:
+        first, *others = threads.map(grader.grade, [["T_0"] * 6] * 3, [answers] * 3)
+        assert sandboxes() and others == [first] * 2
+    assert sandboxes() == [] and not Path("classmill-data").exists()
+    fields = "passed", "failure_kind"
+    assert [[one[f] for f in fields] for one in first] == [
+        [r[f] for f in fields] for r in judge(answers)
+    ]
+    assert [(one["tests_passed"], one["tests_total"]) for one in first[:3]] == [
+        (3, 3),
+        (1, 3),
+        (0, 3),
+    ]
+
+
+def test_rewards_for_each_shape_of_completion_also_in_another_process():
+    chats = [
+        [{"role": "assistant", "content": RIGHT}, {"role": "tool", "content": WRONG}],
+        [{"role": "assistant", "content": [{"type": "text", "text": WRONG}]}],
+        None,
+    ]
+    asked = {"completions": chats, "task_id": ["T_0"] * 3, "prompts": "ignored"}
+    with classmill.Grader(write_benchmark(), partial_credit=True) as grader:
+        assert grader.reward(**asked) == [1, 1 / 3, 0]
+        with multiprocessing.get_context("spawn").Pool(1) as workers:
+            assert workers.apply(grader.reward, (), asked) == [1, 1 / 3, 0]
+    with pickle.loads(pickle.dumps(classmill.Grader("bench.json"))) as copy:
+        assert copy.reward(**asked) == [1, 0, 0]
+
+
+def test_a_fault_of_ours_is_never_a_reward():
+    needs = problem("needs", import_statement=["import absent"])
+    with classmill.Grader(
+        write_benchmark(problem(), problem("broken", solution_code=WRONG), needs)
+    ) as grader:
+        for task_id, cause in (
+            ("broken", "reference fails"),
+            ("needs", "absent"),
+            ("x", "no problem"),
+        ):
+            with pytest.raises(classmill.ClassmillError, match=cause):
+                grader.reward([RIGHT], [task_id])
+        with pytest.warns(UserWarning, match="Left out"):
+            assert [row["task_id"] for row in grader.dataset(checked=True)] == ["T_0"]
+
+
+def test_the_splits_share_no_repository_and_keep_their_sides():
+    def sides(count):
+        listed = (problem(f"T_{n}", repository_name=f"r{n // 2}") for n in range(2 * count))
+        grader = classmill.Grader(write_benchmark(*listed))
+        return [
+            {row["repository_name"] for row in grader.dataset(one)} for one in ("train", "test")
+        ]
+
+    (train, test), (more_train, more_test) = sides(20), sides(40)
+    assert train.isdisjoint(test) and len(train | test) == 20 and 1 <= len(test) <= 9
+    assert train < more_train and test <= more_test and all(sides(2))
