@@ -17,6 +17,7 @@ from tests.support.projects import gauge, suite_for
 from tests.support.releases import MIT, large_class
 
 GUIDES = ("corpus", "release", "classeval", "benchmark")
+_OF_OTHER_TOOLS = ("agents", "training")  # `tests/adapters` runs our part of these
 
 
 def commands_in(page):
@@ -53,7 +54,9 @@ def test_the_four_guides_and_the_readme(cli, endpoint):
     import classmill
 
     pages = [*(f"docs/guides/{name}.md" for name in GUIDES), "README.md"]
-    assert sorted(path.stem for path in (ROOT / "docs/guides").iterdir()) == sorted(GUIDES)
+    assert sorted(path.stem for path in (ROOT / "docs/guides").iterdir()) == sorted(
+        [*GUIDES, *_OF_OTHER_TOOLS]
+    )
     for program, *words in (command for page in pages for command in commands_in(page)):
         if program == "make":
             assert re.search(rf"^{words[0]}:", (ROOT / "Makefile").read_text(), re.M)
@@ -71,5 +74,9 @@ def test_the_four_guides_and_the_readme(cli, endpoint):
             endpoint.reply = Oracle(classmill.scan(table="problems").collect().to_dicts())
         else:
             cli(*words)
+    exec(
+        re.search(r"```python\n(.*?)```", (ROOT / "docs/guides/training.md").read_text(), re.S)[1],
+        {},
+    )
     rates = classmill.connect().sql("SELECT benchmark, pass_at_1 FROM runs ORDER BY ALL").fetchall()
     assert rates == [("classeval", 1)] * 2 + [("real", 1)] * 2
