@@ -32,8 +32,8 @@ def chosen(store: str, name: str, count: int) -> list[Problem]:
 def _by_eval(store: str, name: str, answers: dict[str, list[str]]) -> dict[str, list[bool]]:
     samples = [{"task_id": k, "completion": one} for k, own in answers.items() for one in own]
     run_id = classmill.evaluate(name, samples, store, metrics=())["run_id"]
-    query = f"SELECT task_id, list(passed ORDER BY sample) FROM sample_results WHERE run_id = '{run_id}'"
-    return dict(classmill.connect(store).sql(f"{query} GROUP BY ALL").fetchall())
+    rows = classmill.connect(store).table("sample_results").filter(f"run_id = '{run_id}'")
+    return dict(rows.aggregate("task_id, list(passed ORDER BY sample)").fetchall())
 
 
 def _by_inspect(store: str, name: str, answers: dict[str, list[str]]) -> dict[str, list[bool]]:
@@ -77,7 +77,7 @@ def compare(report: Report, store: str, name: str) -> None:
     others = _by_eval(store, name, answers), _by_inspect(store, name, answers)
     differing = [k for k, own in graded.items() if any(other[k] != own for other in others)]
     passes = sum(map(sum, graded.values()))
-    what = f"{name}: of {len(answers)} problems ({passes} passes), with other verdicts {differing or ''}"
+    what = f"{name}: of {len(answers)} problems ({passes} passes), differing {differing or ''}"
     report.at_most(what, len(differing), 0)
 
 

@@ -132,7 +132,12 @@ class Workspaces:
         }
         running = []
         for path, text in sorted(texts.items()):
-            shown, count = with_only(text, partial(choice.stays, path.removeprefix(root)), wanted)
+            shown, count = with_only(
+                text,
+                partial(choice.stays, path.removeprefix(root)),
+                wanted,
+                {_parts_of(test)[2] for test in verdicts},
+            )
             if shown != text:
                 files |= plain_file(
                     path, re.sub(r"\A((?:.*\n)?#.*coding[:=] *)[\w.-]+", r"\1utf-8", shown)

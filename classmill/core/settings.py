@@ -14,7 +14,7 @@ _TRUTH = {"1": True, "true": True, "yes": True, "on": True}
 _TRUTH |= {"0": False, "false": False, "no": False, "off": False}
 _FLAGS = {"answer_timeout": "--timeout"}
 CONTEXT_TOKENS, MIN_CASES = 4000, 6
-_PERMISSIVE = (
+PERMISSIVE = (
     "0BSD Apache-2.0 BSD-1-Clause BSD-2-Clause BSD-2-Clause-Patent BSD-2-Clause-Views BSD-3-Clause "
     "BSD-3-Clause-Clear BSD-3-Clause-LBNL BSD-3-Clause-Open-MPI BSL-1.0 CC0-1.0 FSFAP HPND ISC MIT "
     "MIT-0 MIT-CMU NCSA PostgreSQL PSF-2.0 Python-2.0 Python-2.0.1 Unlicense UPL-1.0 X11 Zlib "
@@ -61,7 +61,7 @@ class Settings:
     min_pull_requests: int = _setting(5, "`discover`: fewest pull requests, open or closed")
     min_issues: int = _setting(5, "`discover`: fewest issues, open or closed")
     min_comment_ratio: float = _setting(0.02, "`discover`: lowest ratio of comments to code")
-    licenses: str = _setting(_PERMISSIVE, "`release`: the SPDX licences that it takes")
+    licenses: str = _setting(PERMISSIVE, "`release`: the SPDX licences that it takes")
     opt_out: str = _setting("", "`release`: a file of repositories and owners to leave out")
     sandbox: str = _setting("auto", "`bubblewrap`, `docker` or `none`; `auto` tries the first two")
     python: str = _setting("", "The Python that runs answers. Else the one from `bench env`")

@@ -20,7 +20,7 @@ from classmill.problems.code import (
     top_level,
     tree_of,
 )
-from classmill.problems.names import free_names, supplied
+from classmill.problems.names import free_names, read_at_import, supplied
 
 _Import = ast.Import | ast.ImportFrom
 
@@ -44,7 +44,9 @@ class ProjectFile:
         above = "".join(lines[: first_line(node) - 1]) + self._source.indent(line)
         return above, "".join(lines[node.end_lineno :])
 
-    def with_code(self, codes: Mapping[int, str], at_the_top: str = "") -> bytes:
+    def with_code(
+        self, codes: Mapping[int, str], at_the_top: str = "", at_the_end: str = ""
+    ) -> bytes:
         """Each code is valid Python, and takes the place of the class on that line."""
         lines = self._lines.copy()
         bom = lines[0][:3] if lines[0].startswith("\ufeff".encode()) else b""
@@ -56,6 +58,8 @@ class ProjectFile:
             lines[first_line(node) - 1 : node.end_lineno] = [self._encoded(text)]
         if at_the_top:
             lines.insert(self._first_free_line(), self._encoded(at_the_top))
+        if at_the_end:
+            lines.append(self._encoded(f"\n{at_the_end}"))
         return bom + b"".join(lines)
 
     def _encoded(self, text: str) -> bytes:
@@ -90,7 +94,10 @@ class ProjectFile:
             for bound, origin in _imports_of(node).items()
             if imported.get(bound, origin) != origin
         }
-        top, kept = [], [prelude] if prelude else []
+        # A helper below the class may be made from what the file defines further down.
+        later = {one for node in others if node.lineno > line for one in _bound_by(node)}
+        later -= {one for node in others if node.lineno < line for one in _bound_by(node)}
+        top, end, kept = [], list[str](), [prelude] if prelude else []
         for node in (own if one is holder else one for one in tree.body):
             if _is_future(node) or "*" in _imports_of(node):
                 top.append(unparse(node))
@@ -100,9 +107,16 @@ class ProjectFile:
                 ast.dump(node) in repeated or _replaces(node, name, {*defined, *imported})
             ):
                 text = source.statement(node)
-                kept.append(_with_names(text, renamed) if renamed else text)
+                must_wait = node.lineno > own.lineno and bool(read_at_import(node) & later)
+                later |= _bound_by(node) if must_wait else set()
+                (end if must_wait else kept).append(_with_names(text, renamed) if renamed else text)
+            elif ast.dump(node) not in repeated:  # an import may have been added to a `try`
+                inner = (one for one in module_level(node) if isinstance(one, _Import))
+                new = (one for one in inner if ast.dump(one) not in repeated)
+                lines = (text for one in new for text in _new_imports(one, defined, renamed))
+                kept += (f"try:\n    {text}\nexcept ImportError:\n    pass" for text in lines)
         top.sort(key=lambda text: "__future__" not in text)
-        return self.with_code({line: "\n".join(kept)}, "\n".join(top))
+        return self.with_code({line: "\n".join(kept)}, "\n".join(top), "\n".join(end))
 
 
 def _is_future(node: ast.stmt) -> bool:
@@ -120,7 +134,11 @@ def _bound_by(node: ast.stmt) -> set[str]:
     if isinstance(node, Function | ast.ClassDef):
         return {node.name}
     inside = list(module_level(node))
-    return set().union(*map(_bound_by, inside)) if inside else names_assigned_in(node)
+    return (
+        set().union(*map(_bound_by, inside))
+        if inside
+        else names_assigned_in(node) & supplied(node, "")
+    )
 
 
 def _imports_of(node: ast.AST) -> dict[str, str]:

@@ -1,14 +1,22 @@
 """The harness for a class in one module, with `unittest` classes. An id is `Class.method`."""
 
+import ast
+import re
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from classmill.environments.environment import Environments
 from classmill.harness.base import Edit
-from classmill.harness.inside.sharing import shares_globals
 from classmill.harness.outcomes import Execution, GroupRun, Reach, group_run, not_run
-from classmill.problems.code import import_lines, split_at_class, tree_of
+from classmill.problems.code import (
+    Import,
+    import_lines,
+    nodes_in,
+    split_at_class,
+    tree_of,
+)
+from classmill.problems.names import free_names, supplied
 from classmill.problems.needs import needed_modules
 from classmill.problems.problem import Problem
 from classmill.sandbox.pool import Sandboxes
@@ -38,11 +46,14 @@ class Standalone:
         self.groups = {n: n.strip() if protocol == "strict" else n for n in problem.test_classes}
         self._after = problem.anatomy.context_after or ""
         self._test = problem.test.removeprefix(self._after)
-        self._shares = shares_globals(problem.solution_code, self._test)
 
     @cached_property
     def _preload(self) -> tuple[str, ...]:
         return needed_modules(self._problem)
+
+    @cached_property
+    def _shares(self) -> bool:
+        return _shares_globals(self._problem.solution_code, self._test)
 
     def sandbox_key(self, seed: int) -> Launch:
         return self.environment.launch("harness.inside.testing", self._preload, seed)
@@ -116,6 +127,19 @@ class Standalone:
             for edit, event in zip(edits, events, strict=True)
             if event is None or event["is_valid"]
         }
+
+
+def _shares_globals(reference: str, tests: str) -> bool:
+    """Whether one side binds a global that the other reads, so that a copy would not do."""
+    if re.search(r"(?m)^\s*global |globals\(\)|__name__ *(?:\}|\+|\])", tests):
+        return True
+    ours, theirs = tree_of(reference), tree_of(tests)
+    if ours is None or theirs is None:
+        return False
+    declared = {name for node in nodes_in(ours, ast.Global) for name in node.names}
+    own = (node for node in theirs.body if not isinstance(node, Import | ast.If | ast.Expr))
+    bound = {name for node in own for name in supplied(node, "")}
+    return bool(declared & free_names(theirs) or bound & free_names(ours))
 
 
 def _runs_of(ended: Ended, names: list[str]) -> list[GroupRun]:

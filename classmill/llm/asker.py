@@ -79,7 +79,8 @@ class Asker:
         self._counted: set[str] = set()  # replies of a batch job's earlier rounds
         self._not_before: dict[str | None, float] = {}
         self._failures_in_a_row = 0
-        self._alike: dict[str, Counter[str]] = {}  # each model's failures since its last reply
+        self._alike: dict[str, Counter[str]] = {}  # by model
+        self._answering: set[str] = set()
 
     def _reply_id(self, question: Question) -> str:
         model = question.model
@@ -107,7 +108,7 @@ class Asker:
                 self._note_failure(question.model, error)
                 raise
             self._failures_in_a_row = 0
-            self._alike.pop(question.model.name, None)
+        self._answering.add(question.model.name)
         is_cut = completion.has_missed_part_of(question.prompt)
         self._count(
             truncated=completion.is_truncated, refused=completion.is_refusal, prompt_cut=is_cut
@@ -146,7 +147,11 @@ class Asker:
             self._failures_in_a_row += 1
             if self._failures_in_a_row >= _MOST_FAILURES_IN_A_ROW:
                 self.budget.stop(f"{_MOST_FAILURES_IN_A_ROW} requests in a row failed")
-        elif model.base_url and not ABOUT_ONE_PROMPT.search(str(error)):
+        elif (
+            model.base_url
+            and model.name not in self._answering
+            and not ABOUT_ONE_PROMPT.search(str(error))
+        ):
             with self._lock:
                 alike = self._alike.setdefault(model.name, Counter())
                 alike[kind := re.sub(r"\S*\d\S*", "", str(error))] += 1

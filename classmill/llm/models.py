@@ -13,7 +13,8 @@ _IS_A_FAULT = re.compile(r"error|insufficient|abort|cancel|fail|time_?out|overlo
 _IS_A_REFUSAL = re.compile(r"filter|refus|safety|prohibit|recit|block|guardrail|sensitive", re.I)
 ABOUT_ONE_PROMPT = re.compile(
     r"flagged|moderat|content[ _](?:polic|filter|manage)|usage polic|guardrail|safety"
-    r"|context[ _](?:length|window|size)|too (?:long|large)|maximum context",
+    r"|context[ _](?:length|window|size)|too (?:long|large)|maximum context"
+    r"|token count|_tokens|\d tokens|\blength\b|\brisk",
     re.I,
 )
 # Of the estimate: the first always shows a cut, and the second does at a power of two.

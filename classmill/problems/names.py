@@ -1,6 +1,7 @@
 """The names that a statement reads, and those that it supplies."""
 
 import ast
+from collections.abc import Iterator
 
 from classmill.problems.code import Function, bound_name
 
@@ -40,6 +41,8 @@ def supplied(statement: ast.stmt, class_name: str) -> set[str]:
         if isinstance(node, Function | ast.ClassDef):
             names.add(node.name)
             continue
+        if isinstance(node, ast.comprehension):  # its variables are its own
+            continue
         if isinstance(node, ast.alias):
             names.add(bound_name(node))
         elif type(getattr(node, "ctx", None)) is ast.Store:
@@ -51,3 +54,18 @@ def supplied(statement: ast.stmt, class_name: str) -> set[str]:
                 names.add(_root(call.func))
         pending += ast.iter_child_nodes(node)
     return set(filter(None, names))
+
+
+def at_import(node: ast.AST) -> Iterator[ast.AST]:
+    """All of it but the bodies of its functions."""
+    pending = [node]
+    while pending:
+        yield (one := pending.pop())
+        body = one.body if isinstance(one, Function) else getattr(one, "body", None)
+        is_later = isinstance(one, Function | ast.Lambda)
+        skipped = set(body if isinstance(body, list) else [body]) if is_later else ()
+        pending += (child for child in ast.iter_child_nodes(one) if child not in skipped)
+
+
+def read_at_import(node: ast.AST) -> set[str]:
+    return {n.id for n in at_import(node) if isinstance(n, ast.Name) and type(n.ctx) is ast.Load}

@@ -1,6 +1,7 @@
 """Find the class in a model's reply. Whole statements are chosen, and none is ever changed."""
 
 import ast
+import html
 import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
@@ -21,7 +22,9 @@ from classmill.replies.program import program_of
 from classmill.replies.scanning import modules_in, python_in
 
 # Each is parsed, so these bound the time that one reply can take.
-_MOST_PIECES, _MOST_TURNS = 12, 4
+_MOST_PIECES, _MOST_TURNS, _MOST_IMPORTS = 12, 4, 50
+_IMPORT = re.compile(r"^(?:from [\w.]+ )?import [\w., ]+$", re.M)
+_HTML = re.compile(r"<code class=[^>]{0,60}>([^<]*)</code>")
 _FROM_FIELDS = ("__init__", "__eq__", "__repr__")
 
 
@@ -50,6 +53,8 @@ def find_code(reply: str, class_name: str, methods: Collection[str], used: Colle
         return best.code
     fenced = [n for n in range(1, len(parts), 2) if n != best.part][-_MOST_PIECES:]
     earlier = [python_in(parts[n]) for n in fenced if n < best.part]
+    prose = "\n".join(parts[n] for n in range(0, len(parts), 2)[-_MOST_PIECES:] if n != best.part)
+    earlier.insert(0, python_in("\n".join(_IMPORT.findall(prose)[:_MOST_IMPORTS])))
     later = [python_in(parts[n]) for n in fenced if n > best.part]
     return program_of(best.code, best.node, earlier, later, used)
 
@@ -59,10 +64,13 @@ def _readings(reply: str, class_name: str, definition: re.Pattern[str]) -> Itera
     if definition.search(reply) and tree_of(reply):
         yield reply
         return
+    reply = _HTML.sub(lambda found: f"<code>{html.unescape(found[1])}</code>", reply)
     text = without_margins(after_thinking(reply, f"class {class_name}"), class_name)
     if not definition.search(text):
         held = "\n".join(one for found in json_objects(text) for one in _texts_in(found))
         text = held if definition.search(held) else text
+    if not definition.search(text):  # it may begin on a line of prose
+        text = re.sub(rf"(?<=[:.!] )(?=class {re.escape(class_name)}[(:])", "\n", text)
     first = text.find(f"class {class_name}")
     for end in [*[end for end in ends_of_turns(text) if end > first][:_MOST_TURNS], len(text)]:
         yield text[:end]
@@ -88,11 +96,21 @@ def _versions(
                 continue
             for node in top_level(tree.body):
                 if isinstance(node, ast.ClassDef) and node.name == class_name:
-                    yield _Version(number, code, node, len(_written(node).intersection(methods)))
+                    yield _Version(
+                        number, code, node, len(_written(node, tree).intersection(methods))
+                    )
 
 
-def _written(node: ast.ClassDef) -> set[str]:
-    names = {name for name, method in methods_of(node).items() if not is_empty(method)}
+def _is_written(method: Function) -> bool:
+    last = method.body[-1]
+    is_elided = isinstance(last, ast.Return) and getattr(last.value, "value", None) is ...
+    return not (is_empty(method) or is_elided)
+
+
+def _written(node: ast.ClassDef, module: ast.Module) -> set[str]:
+    bases = {getattr(one, "id", "") for one in node.bases} - {node.name}
+    parents = (one for one in module.body if isinstance(one, ast.ClassDef) and one.name in bases)
+    names = {n for one in (node, *parents) for n, f in methods_of(one).items() if _is_written(f)}
     names.update(*(names_assigned_in(one) for one in node.body if isinstance(one, ast.Assign)))
     has_fields = any(isinstance(one, ast.AnnAssign) for one in node.body)
     is_record = has_fields and bool(node.decorator_list or node.bases)

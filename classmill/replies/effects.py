@@ -1,7 +1,7 @@
 """What a top-level statement of a reply binds, fills or shows off, read without running it."""
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from classmill.problems.code import (
     Function,
@@ -12,27 +12,12 @@ from classmill.problems.code import (
     module_level,
     nodes_in,
 )
-from classmill.problems.names import free_names, supplied
+from classmill.problems.names import at_import, free_names, read_at_import, supplied
 
 _ASKS = frozenset("input argv stdin parse_args".split())
 _SHOWS = frozenset("print pprint main testmod TextTestRunner".split())
 _REGISTERS_SUBCLASSES = ("__init_subclass__", "__subclasses__", "metaclass")
 _DEEPEST = 3
-
-
-def at_import(node: ast.AST) -> Iterator[ast.AST]:
-    """All of it but the bodies of its functions."""
-    pending = [node]
-    while pending:
-        yield (one := pending.pop())
-        body = one.body if isinstance(one, Function) else getattr(one, "body", None)
-        is_later = isinstance(one, Function | ast.Lambda)
-        skipped = set(body if isinstance(body, list) else [body]) if is_later else ()
-        pending += (child for child in ast.iter_child_nodes(one) if child not in skipped)
-
-
-def read_at_import(node: ast.AST) -> set[str]:
-    return {n.id for n in at_import(node) if isinstance(n, ast.Name) and type(n.ctx) is ast.Load}
 
 
 def bound_by(statement: ast.stmt) -> set[str]:
@@ -136,7 +121,11 @@ class Effects:
 
 
 def _words_of(statement: ast.stmt) -> set[str | None]:
-    return {getattr(one, "id", None) or getattr(one, "attr", None) for one in at_import(statement)}
+    """What it calls or indexes. A table may hold `print` without printing."""
+    nodes = (one for one in at_import(statement) if isinstance(one, ast.Call | ast.Subscript))
+    used = (getattr(one, "func", None) or getattr(one, "value", None) for one in nodes)
+    parts = (part for one in used if one for part in ast.walk(one))
+    return {getattr(one, "id", None) or getattr(one, "attr", None) for one in parts}
 
 
 def asks_a_user(statement: ast.stmt) -> bool:

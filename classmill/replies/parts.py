@@ -18,7 +18,7 @@ _INLINE_OPENING = re.compile(
     r"(```(?:python3?|py)?|\[PYTHON\]|<code>) *(?=(?:class|import|from|def) )", re.I
 )
 _CLOSING = re.compile(r"(`{3,}|~{3,}|\[/PYTHON\]|</code>)(?:</\w+>|<\|.{0,20}\|>){0,3}\s*$")
-_NEVER_OPENED = re.compile(r"(?<=[^`\s])```$", re.M)
+_NEVER_OPENED = re.compile(r"(?<=[^`\s\"'])```(?: [A-Z].*)?$|(?<=[\"'])```$", re.M)
 
 
 def parts_of(reply: str) -> list[str]:

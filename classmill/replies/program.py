@@ -5,6 +5,7 @@ Code above the class in its own block is the model's program, and a fault there 
 
 import ast
 import builtins
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
@@ -18,17 +19,18 @@ from classmill.problems.code import (
     source_of,
     statements_of,
 )
-from classmill.problems.names import free_names
+from classmill.problems.names import free_names, read_at_import
 from classmill.replies.effects import (
     Effects,
     asks_a_user,
     bound_by,
     is_stray,
-    read_at_import,
     shows_off,
 )
 
 _DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_HEADS_A_DEMONSTRATION = re.compile(r"#\W*(?:example|usage|demo|sample|try it)", re.I)
+_EMPTY = re.compile(r"= *(?:\{\}|\[\]|[\w.]+\(\w*\))\s*$")
 _FINDS_BY_NAME = frozenset(["globals", "eval", "exec", "vars", "modules", "get_type_hints"])
 
 
@@ -62,6 +64,7 @@ class _Program:
         holder = next(one for one in self._body if node.lineno in _span(one))
         self._class = _Statement(holder, 0, bound_by(holder), set())
         self._own_names = free_names(holder)
+        self._members = {name for one in node.body for name in bound_by(one)}
         self._all = [one for number, body in bodies.items() for one in self._read(number, body)]
         self._binders: dict[str, list[_Statement]] = {}
         self._fillers: dict[str, list[_Statement]] = {}
@@ -75,24 +78,42 @@ class _Program:
         return one.block == 0 and one.node.lineno < self._class.node.lineno
 
     def _read(self, block: int, body: list[ast.stmt]) -> list[_Statement]:
-        """All that may be kept: no demonstration, and nothing that would replace the class."""
-        found, shown, is_in_usage, is_draft = [], set[str](), False, False
+        """All but stray words, and what would replace the class."""
+        found, shown, is_in_usage, is_draft, end = [], set[str](), False, False, 0
         for node in body:
-            binds = bound_by(node)
-            one = _Statement(node, block, binds, self._effects.filled_by(node), is_in_usage)
+            binds, between = bound_by(node), self._lines[block][end : first_line(node) - 1]
+            one, end = (
+                _Statement(node, block, binds, self._effects.filled_by(node)),
+                node.end_lineno or 0,
+            )
+            is_below = not self._is_above(one) and node is not self._class.node
+            is_in_usage |= is_below and any(map(_HEADS_A_DEMONSTRATION.match, between))
+            one.is_in_usage = is_in_usage
             if node is self._class.node:
                 found.append(self._class)
             elif self._name in binds and (block or self._name not in read_at_import(node)):
                 is_draft |= isinstance(node, ast.ClassDef)
-                is_in_usage |= one.is_import and not self._is_above(one)
+                is_in_usage |= one.is_import and is_below
             elif not isinstance(node, _DEFINITIONS) and self._is_for_show(one, shown):
                 shown |= binds - self._own_names
-                is_in_usage |= not self._is_above(one)
+                is_in_usage |= is_below and bool(block or binds or asks_a_user(node))
+                one.is_in_usage = True
+                found += [one] if binds or self._completes_class(one) else []
             elif not is_stray(node):
                 found.append(one)
         for one in found if block else ():
             one.is_in_usage = is_in_usage or is_draft
         return found
+
+    def _completes_class(self, one: _Statement) -> bool:
+        """It gives the class an attribute that it lacks. To change one is to use the class."""
+        targets = getattr(one.node, "targets", ())
+        own = (
+            t.attr
+            for t in targets
+            if isinstance(t, ast.Attribute) and getattr(t.value, "id", "") == self._name
+        )
+        return any(name not in self._members for name in own)
 
     def _is_for_show(self, one: _Statement, shown: set[str]) -> bool:
         """`shown` are the names that a demonstration has bound."""
@@ -125,7 +146,11 @@ class _Program:
             elif one.is_in_usage:
                 if is_beside and first and first.is_in_usage and not first.is_import:
                     yield one
-            elif name not in one.binds or (is_beside and not self._hides(one, first)):
+            elif name in one.binds:
+                if is_beside and not self._hides(one, first):
+                    yield one
+            # Another block may fill an empty table, but only shows how to change a full one.
+            elif is_beside or not one.block or (first and _EMPTY.search(self._source(first))):
                 yield one
 
     def _hides(self, one: _Statement, first: _Statement | None) -> bool:
@@ -151,14 +176,16 @@ class _Program:
     def _sets_up(self, one: _Statement, used: set[str], finds_by_name: bool) -> bool:
         """Whether it counts although the class names nothing that it supplies."""
         node = one.node
-        if self._is_above(one):
+        if self._completes_class(one) or (self._is_above(one) and not one.is_in_usage):
             return True
         if isinstance(node, ast.ClassDef) and node.name in used:
             return one in self._suppliers(node.name)
         if one.is_in_usage:
             return isinstance(node, Function) and not one.block and node.name in used
         if one.block or one.is_import:
-            return "*" in one.binds or self._name in one.fills
+            return ("*" in one.binds and one.block < 0) or (
+                not one.block and self._name in one.fills
+            )
         if one.binds & used or (finds_by_name and isinstance(node, _DEFINITIONS)):
             return True
         # Such as `sys.setrecursionlimit(n)`. An exit stays too, and fails the answer.

@@ -37,8 +37,12 @@ def read_log(path: Path) -> list[tuple[str, Record]]:
     }
     labels["docs"] = None if labels["docs"] == "all" else labels["docs"]
     answered = [sample for sample in log.samples or () if sample.error is None]
+    if log.eval.task.endswith("agent"):  # its answer is a file, which only the scorer has read
+        answered = [sample for sample in answered if _SCORER in (sample.scores or {})]
     if not answered:
-        raise UsageError(f"{path} holds no answer: its status is {log.status}.")
+        raise UsageError(
+            f"{path} holds no answer. Its status is {log.status}; an agent's run must be scored."
+        )
     return [(f"{path}, sample {one.id}", labels | _record_of(one)) for one in answered]
 
 

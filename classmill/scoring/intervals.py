@@ -3,6 +3,7 @@
 Each takes a total for each problem, its repository, and how many units the total is over.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from math import sqrt
 from typing import NamedTuple, TypedDict
@@ -12,7 +13,7 @@ import numpy as np
 _Z = 1.959963984540054
 # A few repositories may agree by chance, so this many are added that differ as much as any can.
 _DOUBTERS = 2
-_RARE = 3
+_RARE, _NEARLY_ALL = 3, 0.8
 
 
 class Estimate(TypedDict):
@@ -28,8 +29,9 @@ class _Spread(NamedTuple):
 
 
 def _spread(totals: np.ndarray, units: np.ndarray, repositories: Sequence[str | None]) -> _Spread:
-    """A problem with no repository stands alone, and so do all where there is only one."""
-    value, is_one = totals.sum() / units.sum(), len(set(repositories)) == 1
+    """A problem with no repository stands alone, and so do all where nearly all are of one."""
+    value, largest = totals.sum() / units.sum(), Counter(filter(None, repositories)).most_common(1)
+    is_one = sum(count for _, count in largest) >= _NEARLY_ALL * len(totals)
     names = [
         f"{n}" if is_one or name is None else f"/{name}" for n, name in enumerate(repositories)
     ]
@@ -97,6 +99,6 @@ def difference(
     total = 1 + _DOUBTERS * weight
     centre = value / total
     spread = sqrt(variance + _DOUBTERS * weight**2 * (most**2 + centre**2)) / total
-    reach = float(stdtrit(max(groups - 1, 1), 0.975)) * spread
+    reach = float(stdtrit(groups, 0.975)) * spread
     low, high = min(centre - reach, value), max(centre + reach, value)
     return Estimate(value=value, low=max(low, -1.0), high=min(high, 1.0))

@@ -67,7 +67,9 @@ def _patched(problem: Problem, tree: Mapping[str, bytes], patch: str) -> str:
             return f"{NO_ANSWER}the patch does not apply ({fault})"
         edited = Path(folder, own)
         is_there = edited.is_file() and edited.resolve() == Path(folder).resolve() / own
-        return answer_in(problem, edited.read_bytes() if is_there else None)
+        if (after := edited.read_bytes() if is_there else None) == start:
+            return f"{NO_ANSWER}the patch does not change {own}, from the workspace's top folder"
+        return answer_in(problem, after)
 
 
 def _git_apply(folder: str, patch: str, options: list[str]) -> str | None:

@@ -230,3 +230,14 @@ def test_a_file_keeps_what_its_remaining_tests_need():
         shown
         == "TABLE, SHARED = [1], 2\nIMPORTED = 4\nclass TestA:\n    pass\ndef test_b():\n    assert SHARED\n"
     )
+
+
+def test_tests_go_wherever_they_stand_with_all_that_only_they_use():
+    text = (
+        "EXPECTED = 41\ndef check(): assert EXPECTED\n"
+        "if True:\n    def test_a(): check()\n"
+        "def it_counts(): ...\n"
+        "class B:\n    cases = [43]\n    def setUp(self): ...\n    def test_b(self): self.cases\n"
+    )
+    shown = "if True:\n    pass\nclass B:\n    def setUp(self): ...\n"
+    assert with_only(text, lambda *_: False, other_names={"it_counts"}) == (shown, 0)

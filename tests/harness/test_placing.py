@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from classmill.adapters.inside.verifying import placed
 from classmill.harness.placing import ProjectFile
 from classmill.harness.switches import with_switches
 from classmill.mining.projects.rewrites import without_source
@@ -128,3 +129,23 @@ def test_switches_keep_declarations_and_docstrings():
     )
     assert {outcome(switched, 5, __board__=[n]) for n in (0, *numbers.values())} == {4, 6, 7, None}
     assert ast.get_docstring(ast.parse(switched).body[0].body[0]) == "Doc."
+
+
+def test_an_agents_working_file_works_once_it_is_placed():
+    guarded = "try:\n    import json\nexcept ImportError:\n    json = None\n"
+    above, below = "CODES = {k: v for k, v in [(1, 2)]}\n", "class Err(Exception): ...\n"
+    emptied = f"{guarded}{above}class A:\n    pass\n{below}"
+    own = "NAMES = {v: k for k, v in CODES.items()}\nclass A:\n    def f(self): return NAMES[2], math.e, Full\n"
+    edited = (
+        guarded.replace("import json", "import json, math")
+        + above
+        + own
+        + below
+        + "class Full(Err): ...\n"
+    )
+    for text in (
+        ProjectFile(emptied.encode()).with_answer(6, edited),
+        placed(emptied, edited, "A", 0),
+    ):
+        exec(text, names := {})
+        assert names["A"]().f()[0] == 1

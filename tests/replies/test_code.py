@@ -1,6 +1,7 @@
 import ast
 import json
 import random
+import re
 import textwrap
 
 import pytest
@@ -199,3 +200,39 @@ def test_no_text_makes_it_fail():
     ]
     for _ in range(400):
         assert isinstance(found("".join(chance.choices(parts, k=chance.randrange(25)))), str)
+
+
+@pytest.mark.parametrize(
+    "usage",
+    ["from solution import *\n", "Tally.root = None\n", "LIMIT[1] = 5\n", "Tally.add(0, 1)\n"],
+)
+def test_a_later_block_that_shows_a_use_is_not_run(usage):
+    code = "LIMIT = {1: 2}\n" + USES_LIMIT
+    assert found(fenced(code) + "For example:\n" + fenced(usage)) == code
+    assert found(f"{code}# Example usage\n{usage}") == f"{code}# Example usage\n"
+
+
+@pytest.mark.parametrize(
+    "below",
+    [
+        "LIMIT = {'p': print, 'i': input}\n",
+        "one = Tally()\nTally.ONE = one\n",
+        "LIMIT = []\nLIMIT.append(1)\n",
+    ],
+)
+def test_set_up_that_looks_like_a_demonstration(below):
+    assert found(USES_LIMIT + below.replace("\n", "\nprint('so far')\n")) == USES_LIMIT + below
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        f"Here is the class: {RIGHT}",
+        f'<pre><code class="language-python">{RIGHT}</code></pre>',
+        f"```python\n{RIGHT.rstrip()}``` Hope that helps!",
+        fenced(RIGHT) + fenced(re.sub("return .*", "return ...", RIGHT)),
+    ],
+)
+def test_more_ways_to_dress_it(reply):
+    taken = found(f"You need:\nimport math\n\n{reply}")
+    assert class_source(taken, "Tally") == RIGHT.rstrip() and "import math" in taken

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import classmill
-from tests.support.benchmarks import CASES, rows_of_run
+from tests.support.benchmarks import CASES, passes, problem, rows_of_run
 from tests.support.machine import tool
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")
@@ -44,3 +44,10 @@ def test_a_null_is_an_empty_answer_also_in_a_gzipped_file(bare_cli, name):
     assert "1 empty" in bare_cli(*words).out
     packed.write_bytes(packed.read_bytes()[:40])
     assert f"Cannot read {packed}" in bare_cli(*words, status=2).err
+
+
+def test_the_tests_may_set_what_the_class_reads():
+    code = "LIMIT = 10\nclass Tally:\n    def both(self):\n        return LIMIT, CONFIG\n"
+    test = "import unittest\nLIMIT, CONFIG = 3, 4\nclass T(unittest.TestCase):\n"
+    test += "    def test_a(self):\n        self.assertEqual(Tally().both(), (3, 4))\n"
+    assert passes([code], problem(solution_code=code, test=test, test_classes=["T"])) == [True]

@@ -116,9 +116,9 @@ def test_compare_pairs_the_problems_and_warns_of_an_edited_test(bare_cli):
     assert (summary["problems"], summary["warnings"]) == (10, [])
     assert (level["first"], level["second"], level["better"], level["worse"]) == (0.4, 0.7, 4, 1)
     assert level["difference"] == pytest.approx(
-        {"value": 0.3, "low": -0.237, "high": 0.737}, abs=0.001
+        {"value": 0.3, "low": -0.230, "high": 0.730}, abs=0.001
     )
-    assert "+30.0 [-23.7, +73.7]" in bare_cli("compare", "old", "new").out
+    assert "+30.0 [-23.0, +73.0]" in bare_cli("compare", "old", "new").out
 
     edited = write_benchmark(problem(test=TEST.replace("(2), 2", "(3), 3")))
     score(bare_cli, edited, {"T_0": [RIGHT]}, "--model", "later")

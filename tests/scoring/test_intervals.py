@@ -40,7 +40,7 @@ def test_problems_of_one_repository_say_less():
     passes = [1] * 20 + [0] * 20
     apart, together = (share(passes, names) for names in ([None] * 40, sorted("abcd" * 10)))
     assert together["low"] < 0.16 and apart["low"] == pytest.approx(0.352, abs=0.001)
-    assert share(passes, ["a"] * 40) == apart
+    assert share(passes, ["a"] * 39 + ["b"]) == apart
 
 
 @pytest.mark.parametrize("design", DESIGNS)

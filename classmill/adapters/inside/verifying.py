@@ -46,8 +46,11 @@ def _span(node: ast.stmt) -> slice:
 def _bound_by(node: ast.stmt) -> set[str]:
     if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
         return {node.name}
+    loops = (one.target for one in ast.walk(node) if isinstance(one, ast.comprehension))
+    own = {one for target in loops for one in ast.walk(target)}
     stored = (one for one in ast.walk(node) if isinstance(getattr(one, "ctx", None), ast.Store))
-    return {one.id for target in stored for one in ast.walk(target) if isinstance(one, ast.Name)}
+    names = (one for target in stored if target not in own for one in ast.walk(target))
+    return {one.id for one in names if isinstance(one, ast.Name)}
 
 
 def placed(emptied: str, edited: str, name: str, position: int) -> str:
@@ -55,19 +58,34 @@ def placed(emptied: str, edited: str, name: str, position: int) -> str:
     before, after = ast.parse(emptied), ast.parse(edited)
     old, new = _class_in(before, name, position), _class_in(after, name, position)
     lines, given = emptied.split("\n"), edited.split("\n")
-    known = {ast.dump(node) for node in before.body}
+    known = {ast.dump(node): False for node in before.body}  # whether it has been passed
+    inner = {
+        ast.dump(one) for one in ast.walk(before) if isinstance(one, (ast.Import, ast.ImportFrom))
+    }
     taken = {one for node in before.body for one in _bound_by(node)} - {name}
     top, own = [], []
     for node in after.body:
         if new in ast.walk(node):
             own += given[_span(new)]
-        elif ast.dump(node) not in known and not _bound_by(node) & taken:
-            if getattr(node, "module", None) == "__future__":
-                top += given[_span(node)]
-            else:
-                own += (" " * old.col_offset + line for line in given[_span(node)])
+        elif ast.dump(node) in known:
+            known[ast.dump(node)] = True
+        elif getattr(node, "module", None) == "__future__":
+            top += given[_span(node)]
+        elif _bound_by(node) & taken:  # an import may have been added to a `try`
+            for one in (
+                one for one in ast.walk(node) if isinstance(one, (ast.Import, ast.ImportFrom))
+            ):
+                text = ast.get_source_segment(edited, one)
+                top += ["try:", f"    {text}", "except ImportError:", "    pass"] * (
+                    ast.dump(one) not in inner
+                )
+        elif any(known[ast.dump(one)] for one in before.body if one.lineno > old.lineno):
+            lines += given[_span(node)]
+        else:
+            own += (" " * old.col_offset + line for line in given[_span(node)])
     lines[_span(old)] = own
-    start = _span(before.body[bool(ast.get_docstring(before))]).start
+    body = before.body[bool(ast.get_docstring(before)) :]
+    start = _span(next(one for one in body if getattr(one, "module", "") != "__future__")).start
     return "\n".join([*lines[:start], *top, *lines[start:]])
 
 

@@ -9,11 +9,11 @@ from typing import NamedTuple
 from classmill.core.textfiles import text_of
 from classmill.extract.licenses import FAMILIES, UNKNOWN, notices, texts
 from classmill.extract.licenses.expressions import all_of
-from classmill.extract.licenses.names import with_gnu_versions
+from classmill.extract.licenses.names import is_copyleft, with_gnu_versions
 
 _MOST_CHARACTERS, _SHORTEST_TEXT, _GNU_NOTICE = 50_000, 200, 1_500
 _SIGNS = ("licen", "gpl", "cc by", "cc-by", "creative", "copyleft", "public domain")
-_SIGNS_IN_A_HEADER = (
+_SIGNS_IN_A_HEADER: tuple[str, ...] = (
     *_SIGNS,
     "permi",
     "distribut",
@@ -21,11 +21,10 @@ _SIGNS_IN_A_HEADER = (
     "commercial",
     "prohibit",
     "under",
-    "may not",
-    "must not",
 )
+_SIGNS_IN_A_HEADER += ("may not", "must not", "confiden", "mpl-", "epl-", "osl-", "eupl", "cddl")
 _VARIABLE = re.compile(r"__(licen[sc]e|copyright)__", re.I)
-_COMMENTS = re.compile(r"(?:^[ \t]*#.*\n)+", re.M)
+_COMMENTS = re.compile(r"(?:^[ \t]*#.*\n)+|^[^\"'#\n]+(#.*)", re.M)
 _BORROWED = re.compile(
     r"\b(?:(?:adapted|borrowed|copied|taken|derived|ported|vendored) from|based on|portions? of"
     r" (?!the software)|parts of|inspired by|originally)",
@@ -100,22 +99,31 @@ def license_of_source(tree: ast.Module, header: str, text: str) -> Stated:
         for block, is_comment in _asides(tree, text[len(header) :]):
             if any(sign in block.lower() for sign in _SIGNS):
                 is_legal = notices.is_legal(block)
-                is_credit = is_comment and bool(_BORROWED.search(block))
+                is_credit = (
+                    is_comment and bool(_BORROWED.search(block)) and is_copyleft(block.lower())
+                )
                 parts |= stated_in(_uncommented(block[:_MOST_CHARACTERS]), is_legal, is_credit)
     return Stated(frozenset(whole), frozenset(parts))
 
 
 def _variables(tree: ast.Module) -> Iterator[tuple[str, str]]:
+    """The texts in its value, whatever that is built from."""
     for node in tree.body:
-        if isinstance(node, ast.Assign | ast.AnnAssign) and isinstance(node.value, ast.Constant):
+        if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
             for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
-                if found := _VARIABLE.fullmatch(getattr(target, "id", "")):
-                    yield found[1], str(node.value.value or "")
+                names, values = getattr(target, "elts", None), getattr(node.value, "elts", ())
+                for name, value in (
+                    zip(names, values, strict=False) if names else [(target, node.value)]
+                ):
+                    found = _VARIABLE.fullmatch(getattr(name, "id", ""))
+                    if found and not isinstance(value, ast.Call | ast.Subscript):
+                        parts = (one for one in ast.walk(value) if isinstance(one, ast.Constant))
+                        yield found[1], " ".join(str(one.value or "") for one in parts)
 
 
 def _asides(tree: ast.Module, body: str) -> Iterator[tuple[str, bool]]:
     """The comments and docstrings below the header, and whether each is a comment."""
-    yield from ((block, True) for block in _COMMENTS.findall(body))
+    yield from ((block, True) for block in (one[1] or one[0] for one in _COMMENTS.finditer(body)))
     first = next((n for n, node in enumerate(tree.body) if not isinstance(node, ast.Expr)), 0)
     pending: list[ast.stmt] = tree.body[first:]
     while pending:

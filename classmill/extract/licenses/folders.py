@@ -4,14 +4,14 @@ import posixpath
 import re
 from collections.abc import Collection, Mapping
 
-from classmill.extract.licenses import FAMILIES, RESTRICTED, UNKNOWN
-from classmill.extract.licenses.expressions import all_of
+from classmill.core.settings import PERMISSIVE
+from classmill.extract.licenses import FAMILIES, UNKNOWN
+from classmill.extract.licenses.expressions import all_of, is_allowed
 from classmill.extract.licenses.files import license_of_file
 from classmill.extract.licenses.metadata import METADATA_NAMES, license_of_metadata
-from classmill.extract.licenses.names import is_copyleft
 
 _WORD = r"(?:(?:un)?licen[sc](?:es?|ing)|copy(?:ing|right|left)|eula)"
-_TEXT_SUFFIX = r"(?:\.(?:te?xt|md|mkd|re?st|markdown|adoc|asciidoc|org|rtf|pdf|docx?))?"
+_TEXT_SUFFIX = r"(?:\.(?:te?xt|md|mkd|re?st|markdown|adoc|asciidoc|org|rtf|pdf|html|docx?))?"
 _VERSION = r"(?:[-_.]?v?\d+)*"
 _KIND = r"(?:[al]?gpl|mit|bsd|apache|psf|mpl|epl|eupl|isc|cc|lib|lesser|commercial)"
 _OWN_NAME = re.compile(
@@ -29,6 +29,7 @@ _MENTION = re.compile(rb"\b(?:[Ss]ee|in)\b.{0,40}?(?:LICEN[SC]E|COPYING)", re.S)
 _MOST_BYTES_OF_STUB = 500
 # What these hold is about the folder around them.
 _HOLDER = re.compile(r"(?:^|/)(?:[^/]+\.dist-info(?:/licenses)?|LICENSES)$")
+_PERMISSIVE = PERMISSIVE.lower().split()
 _BESIDE_A_FILE = ".py.license"
 
 
@@ -79,7 +80,11 @@ def _is_of_others(path: str) -> bool:
 def _joined(in_files: set[str], declared: set[str]) -> str | None:
     """Metadata is loosely written, so beside a licence file only stricter terms count."""
     if in_files - set(FAMILIES):
-        stricter = (one for one in declared if one == RESTRICTED or is_copyleft(one.lower()))
+        stricter = (
+            one
+            for one in declared
+            if one not in (UNKNOWN, *FAMILIES) and not is_allowed(one, _PERMISSIVE)
+        )
         has_gnu = any("GPL" in one for one in in_files)
         declared = {one for one in stricter if not (has_gnu and "GPL" in one)}
     found = in_files | declared

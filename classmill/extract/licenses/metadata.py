@@ -67,9 +67,13 @@ def _of_cfg(text: str) -> Iterator[str]:
 
 
 def _of_script(text: str) -> Iterator[str]:
-    for node in ast.walk(parse(text)):
+    tree = parse(text)
+    assignments = (node for node in tree.body if isinstance(node, ast.Assign))
+    values = {getattr(node.targets[0], "id", None): node.value for node in assignments}
+    for node in ast.walk(tree):
         if isinstance(node, ast.keyword) and node.arg in _FIELDS:
-            yield str(node.value.value or "") if isinstance(node.value, ast.Constant) else ""
+            value = values.get(node.value.id) if isinstance(node.value, ast.Name) else node.value
+            yield str(value.value or "") if isinstance(value, ast.Constant) else ""
         elif isinstance(node, ast.Constant) and isinstance(node.value, str):
             yield from _classifiers(node.value.split("\n"))
 

@@ -9,7 +9,8 @@ _GNU = re.compile(
     r"(?:\b(?:version|v) ?([123])(\.1)?(?:\.0)?\b[^.;]{0,40}? of the (?:gnu )?)?"
     r"\b(affero|lesser|library|[al]?)(?: gnu)?[ -]?"
     r"(?:gpl|general public licen[sc]e|(?<=gnu )public licen[sc]e)"
-    r"(?![a-uw-z])(?:(?:(?!gpl|general p)\D){0,70}?(?<![\d.])([123])(\.1)?(?!\d))?"
+    r"(?![a-uw-z])(?:(?:(?!gpl|general p)\D){0,70}?(?<![\d.])([123])(\.1)?(?!\d))?",
+    re.ASCII,
 )
 _NAMES = {
     r"\bmit(?:/x11)?\b(?!-0|\.edu|-cmu)|\bexpat\b": "MIT",

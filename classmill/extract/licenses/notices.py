@@ -49,7 +49,24 @@ _POINTER = re.compile(
     r"(?:$|(?:see|same|read|refer|check|for|licen[sc](?:es?|ing)|copying|readme|below|agreements?)\b"
     r"|copyright\b|\d+$|https?:\S*/licen[sc]e(?:\.\w+)?\W*$)"
 )
-_NOT_CODE = re.compile(r"\b(?:documentation|docs|logos?|images?|icons?|fonts?|artwork)\b")
+_NOT_CODE = re.compile(
+    r"\b(?:documentation|docs|logos?|images?|icons?|fonts?|artwork)\b[^,]{0,60} (?:is|are) "
+)
+_NOT_TERMS = re.compile(
+    r"(?:driv\w+(?:'s)?|fishing|business|user's) licen|\blicen[sc]es? (?:plate|number|key|server"
+    r"|manage|check|valid|expir|type|usage|seat|count|header|text|info|classif|expression|field)"
+    r"|\b(?:see|refer|found|included|accompanying|copy of|contributor|with this|distribution"
+    r"|same|directory|root|details|file|above|below|following)\b|licen[sc]e\.\w|^\W*licen[sc]es?\W*$"
+)
+_NAMED = re.compile(r"(?:\band|\bor|&|,) (?:the )?([a-z][\w-]+) (?:public )?licen[sc]e\b")
+_NO_NAME = re.compile(
+    r"the|its|this|their|a|see|for|general|lesser|apache|bsd|python|other|no|full"
+)
+_EXCEPTED = re.compile(r"\b(?:is|are) not (?:covered by|licen[sc]ed under|subject to|under) ")
+_PRICE = re.compile(
+    r"\bsubscription|written consent|additional (?:condition|restriction)|commercial licen[sc]e"
+    r"|must (?:\w+ )?(?:purchase|pay|buy)|\bdo not (?:re)?(?:distribute|share)|^\W*confidential\b"
+)
 _CODE = re.compile(r"\b(?:code|software|programs?|sources?|library|files?|scripts?|modules?)\b")
 _OTHERS_CODE = re.compile(r"\b(?:other|any) (?:software|code|programs?) (?:that|which) (?:is|are)")
 _COPYRIGHT = re.compile(r"copyright|\(c\)|\u00a9")
@@ -87,6 +104,8 @@ def declared(value: str) -> set[str]:
     spelled = "-".join(name.split())
     if exact := canonical(value) or canonical(spelled) or canonical(f"{spelled}.0"):
         return {exact}
+    if re.search(r"(?i)\beula\b", value):
+        return {UNKNOWN}
     return named_in(value := value.lower()) or (set() if _POINTER.match(value) else {UNKNOWN})
 
 
@@ -95,11 +114,18 @@ def noticed(sentence: str, is_legal: bool, is_comment: bool = False) -> set[str]
     found = {RESTRICTED} if _RESTRICTION.search(sentence.replace(",", "")) else set()
     if is_legal and _PROHIBITION.search(sentence) and not _ABOUT_NAMES.search(sentence):
         found |= {RESTRICTED} if _CODE.search(sentence) else set()
+    if is_legal and _PRICE.search(sentence) and not _ABOUT_NAMES.search(sentence):
+        found.add(RESTRICTED)
     has_word, under = _LICENSE.search(sentence), _UNDER.search(sentence)
     subject = sentence[: under.start("name")] if under else ""
     if (_NOT_CODE.search(subject) and not _CODE.search(subject)) or _OTHERS_CODE.search(subject):
         return found
     names = named_in(sentence)
+    if has_word and _EXCEPTED.search(sentence) and (is_legal or is_comment):
+        return found | {UNKNOWN}
+    if names:  # one that is known must not hide another
+        others = (one for one in _NAMED.findall(sentence) if not _NO_NAME.fullmatch(one))
+        names.update(*(declared(one) for one in others))
     if under and (is_legal or not under.start() or _ABOUT_CODE.search(subject)):
         is_sure = under["is_sure"] and (is_legal or is_comment or names)
         if names and (has_word or is_sure or is_copyleft(sentence)):
@@ -107,15 +133,25 @@ def noticed(sentence: str, is_legal: bool, is_comment: bool = False) -> set[str]
         if is_sure or (has_word and under["is_sure"]) or _NOUN.search(under["name"]):
             return found | declared(under["name"])
     label = _LABEL.search(sentence)
-    if label and (is_legal or names or re.match(r"\W*licen[sc]e ?:", sentence)):
+    if label and (
+        is_legal
+        or names
+        or (is_comment and not _NOT_TERMS.match(sentence))
+        or re.match(r"\W*licen[sc]e ?:", sentence)
+    ):
         return found | (names or declared(label["name"]))
     is_short = len(sentence.split()) <= 5
-    if is_copyleft(sentence) and (is_legal or is_comment or (has_word and is_short)):
+    if is_copyleft(sentence) and (
+        is_legal or is_comment or (is_short and (has_word or re.search(r"\d", sentence)))
+    ):
         return found | names
     if has_word and names and (is_legal or is_short or "licensed" in sentence):
         return found | names
     is_title = (is_legal or is_comment) and _TITLE.fullmatch(sentence) and "see " not in sentence
-    return found | (names or {UNKNOWN} if is_title or _GRANT.search(sentence) else set())
+    # In a file's heading, a licence that is spoken of is most likely its own.
+    is_spoken_of = is_comment and _NOUN.search(sentence) and not _NOT_TERMS.search(sentence)
+    is_one = is_title or is_spoken_of or _GRANT.search(sentence)
+    return found | (names or {UNKNOWN} if is_one else set())
 
 
 def is_public_domain(text: str) -> bool:

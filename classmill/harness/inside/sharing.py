@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import builtins
 import os
-import re
 import sys
 from typing import Any, Collection
 
@@ -15,14 +14,6 @@ for _path in {paths!r}:
     with open(_path, encoding="utf-8") as _file:
         exec(compile(_file.read(), _path, "exec", {flags}, True))
 """
-
-
-def shares_globals(reference: str, tests: str) -> bool:
-    """Whether one side binds a global that the other reads, so that a copy would not do."""
-    declared = " ".join(re.findall(r"(?m)^\s*global +(.*)", reference))
-    if any(re.search(rf"(?<![\w.]){name}\b", tests) for name in re.findall(r"\w+", declared)):
-        return True
-    return bool(re.search(r"(?m)^\s*global |globals\(\)|__name__ *(?:\}|\+|\])", tests))
 
 
 def names_for_tests(own: dict[str, Any], defined: Collection[str]) -> dict[str, Any]:
