@@ -250,7 +250,7 @@ SETTINGS = """
 [project.optional-dependencies]
 test = ["pytest-randomly", "pytest-cov", "no-such-package"]
 [tool.pytest.ini_options]
-addopts = "--cov pkg --cov-report=xml -n auto -x --flake8 --reruns 2 --strict-config --doctest-modules"
+addopts = "-p timeout --cov pkg --cov-report=xml -n auto -x --flake8 --reruns 2 --strict-config --doctest-modules"
 filterwarnings = ["error"]
 required_plugins = ["pytest-cov"]
 flake8-ignore = "E501"
@@ -267,6 +267,7 @@ def test_only_fair_tests_are_kept(cli, tmp_path, monkeypatch):
         "pkg/__init__.py": "",
         "pkg/kinds.py": gauge("Chosen") + shown,
         "tests/test_kinds.py": TRAPS,
+        "tests/conftest.py": "import unittest\nunittest.TestCase.assertOurs = lambda self: None\n",
     }
     fill_store(tmp_path, {"pkg": files | {"pyproject.toml": pyproject("pkg", SETTINGS)}})
     cli(*MINE, 2, status=3)

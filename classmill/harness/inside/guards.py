@@ -29,11 +29,11 @@ _PAIRS = (
 class Judge:
     """Remembers the code that decides a test, to tell whether any of it has been replaced."""
 
-    def __init__(self) -> None:
+    def __init__(self, answer_file: str) -> None:
+        self._answer_file, self._known = answer_file, set(vars(unittest.TestCase))
         self._watched: list[tuple[str, Any, list[str], list[Any]]] = []
         self._functions: list[FunctionType] = []
         self._codes: list[object] = []
-        self._size = len(vars(unittest.TestCase))
         for holder in (unittest, unittest.case, unittest.TestCase, unittest.TestSuite, builtins):
             self.watch(holder.__name__, vars(holder))
         self._watched.append(("sys.modules", sys.modules, ["unittest"], [unittest]))
@@ -52,8 +52,11 @@ class Judge:
                 return label
         if False in [*map(is_, [one.__code__ for one in self._functions], self._codes)]:
             return "the code of a function"
-        if len(vars(unittest.TestCase)) != self._size:
-            return "TestCase"
+        # A project's tests may add assertions of their own to it.
+        for name in vars(unittest.TestCase).keys() - self._known:
+            code = getattr(vars(unittest.TestCase)[name], "__code__", None)
+            if name.startswith("_") or getattr(code, "co_filename", None) == self._answer_file:
+                return "TestCase"
         # `assertEqual` set on the test or its class hides the real one.
         for holder in (test, type(test)):
             for name, value in vars(holder).items():

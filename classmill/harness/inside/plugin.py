@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import gc
 import importlib
+import io
 import os
 import sys
-from contextlib import suppress
+from contextlib import redirect_stderr, suppress
 from time import perf_counter
 from typing import Any, Callable, Iterator
 
@@ -45,8 +46,29 @@ def import_pytest() -> Any:
         config.Config._checkversion = config.PytestPluginManager.check_pending = lambda _: None
         nodes.Node._repr_failure_py = lambda *_, **__: "failed"
         config.Config._mark_plugins_for_rewrite = lambda *_, **__: None
+        consider = config.PytestPluginManager.consider_pluginarg
+
+        def unless_blocked(manager: Any, name: str) -> None:
+            if name not in BLOCKED and name.replace("pytest_", "") not in BLOCKED:
+                consider(manager, name)
+
+        config.PytestPluginManager.consider_pluginarg = unless_blocked
         pytest._is_prepared = True  # type: ignore[attr-defined]
     return pytest
+
+
+def import_plugins() -> list[str]:
+    """Gives the names of those that cannot be imported."""
+    from importlib import metadata
+
+    broken = []
+    for point in (point for one in metadata.distributions() for point in one.entry_points):
+        try:
+            if point.group == "pytest11" and point.name not in BLOCKED:
+                point.load()
+        except Exception:
+            broken.append(point.name)
+    return broken
 
 
 class _OwnComparisons(Comparisons):
@@ -88,10 +110,18 @@ class Plugin:
             for name in ("collection", "pycollect_makeitem", "configure"):
                 pytest.hookimpl(tryfirst=True)(getattr(Plugin, f"pytest_{name}"))
             blocked = [f"-pno:{name}" for name in BLOCKED]
-            status = pytest.main([*blocked, "--rootdir=.", *files], [self])
+            words, said = [*blocked, "--rootdir=.", *files], io.StringIO()
+            status = pytest.main(words, [self])
+            if status == pytest.ExitCode.USAGE_ERROR:
+                words[:0] = [f"-pno:{name}" for name in import_plugins()]
+                status = pytest.main(words, [self])
+            if status == pytest.ExitCode.USAGE_ERROR and "" not in self.errors:
+                with redirect_stderr(said):  # only now, as tests must have the real stream
+                    pytest.main(words, [self])
         except BaseException as error:
             return self.describe(error)
-        return self.errors.get("", {"message": f"pytest did not start (status {int(status)})"})
+        why = " ".join(said.getvalue().split())[:_MESSAGE_LENGTH] or f"status {int(status)}"
+        return self.errors.get("", {"message": f"pytest did not start ({why})"})
 
     def describe(self, error: BaseException) -> dict[str, Any]:
         while (
@@ -110,7 +140,7 @@ class Plugin:
 
     def pytest_load_initial_conftests(self, parser: Any, args: list[str]) -> Iterator[None]:
         if self._comparisons:
-            self._judge = Judge()
+            self._judge = Judge(self._path)
             for name in _JUDGES:
                 self._judge.watch(name, vars(sys.modules[name]))
             pytest = sys.modules["pytest"]

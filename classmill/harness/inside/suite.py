@@ -21,7 +21,7 @@ from typing import Any, Callable, Iterator
 
 from classmill.harness.inside.forking import forked
 from classmill.harness.inside.lookout import Lookout
-from classmill.harness.inside.plugin import BLOCKED, Plugin, import_pytest
+from classmill.harness.inside.plugin import Plugin, import_plugins, import_pytest
 from classmill.harness.inside.seeding import fix_chance
 from classmill.harness.inside.view import View
 from classmill.sandbox.inside.watching import Reporter
@@ -47,22 +47,13 @@ def start(source: str, tree: str, root: str, environment: str) -> View | None:
         return None
     with suppress(Exception):  # then pytest needs the project, and each job imports both
         import_pytest()
-        _import_plugins()
+        import_plugins()
     for name in [name for name in sys.modules if name.partition(".")[0] not in sys.modules]:
         del sys.modules[name]  # what a failed import has left
     view = View(source, tree)
     sys.path_importer_cache.clear()
     site.addsitedir(sysconfig.get_path("purelib"))  # its links to the tree led nowhere until now
     return view
-
-
-def _import_plugins() -> None:
-    from importlib import metadata
-
-    for point in (point for one in metadata.distributions() for point in one.entry_points):
-        with suppress(Exception):
-            if point.group == "pytest11" and point.name not in BLOCKED:
-                point.load()
 
 
 def prepare(job: dict[str, Any]) -> Callable[[Reporter], None]:

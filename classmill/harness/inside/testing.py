@@ -62,7 +62,7 @@ class _Run:
     def __init__(self, job: dict[str, Any], reporter: Reporter) -> None:
         self.job, self.reporter = job, reporter
         self.path = os.path.join(os.environ["TMPDIR"], f"{_MODULE}.py")
-        self.judge = None if job["test"] is None else Judge()
+        self.judge = None if job["test"] is None else Judge(self.path)
         self.lookout = None if job["test"] is None else Lookout(self.path, [TESTS_ON_DISK])
         self.comparisons = Comparisons(job["test"] or "")
 
