@@ -84,6 +84,7 @@ class _Watcher:
 
         @wraps(self._flow.fn)
         def waiting(*_: Any, **__: Any) -> Any:
+            own.fn = self._flow.fn  # a task for a cluster is pickled with its flow
             self._record = RunRecord(self._server, str(flow_run.id))
             self._context = contextvars.copy_context()
             self._has_begun.set()

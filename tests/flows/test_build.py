@@ -212,9 +212,10 @@ def test_mined_code_is_never_run(prefect, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_configured_server_that_is_down_is_named(tmp_path, monkeypatch):
+def test_a_configured_server_that_is_down_is_named_in_a_warning(tmp_path, monkeypatch):
     address = f"http://127.0.0.1:{free_port()}/api"
     monkeypatch.setenv("PREFECT_API_URL", address)
     monkeypatch.setenv("PREFECT_CLIENT_MAX_RETRIES", "0")
     [repository] = make_repositories(tmp_path, 1)
-    assert f"{address} does not answer" in run_process("build", repository, status=1).err
+    said = run_process("build", repository).err
+    assert said.count("Warning: the Prefect server") == 1 and address.removesuffix("/api") in said

@@ -110,7 +110,7 @@ def test_mining_gives_what_a_direct_run_does(cli, endpoint, tmp_path):
     assert query("FROM benchmarks") == []
     batched, direct, rounds = both_ways(cli, endpoint, words, model)
     assert (batched["benchmark_hash"], rounds) == (direct["benchmark_hash"], [2])
-    assert "needs --model" in cli("bench", "mine", "c", "--count", 1, "--batch", "x", status=2).err
+    assert "needs a model" in cli("bench", "mine", "c", "--count", 1, "--batch", "x", status=2).err
 
 
 def test_results_come_in_parts_twice_and_with_errors(cli):
