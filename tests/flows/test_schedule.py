@@ -64,7 +64,7 @@ def test_a_scheduled_run_takes_a_new_commit_and_the_ui_shows_it(
     with serving("schedule", *flags) as (schedule, served):
         [run, *_] = wait_for(lambda: runs_in(served["ui"] + "/api", "COMPLETED"), 240, 1)
         assert column(NAMES) == ["First", "Found", "Second"]
-        assert column(NAMES + " WHERE written_after = '2021-01-01'") == ["Found", "Second"]
+        assert column(NAMES + " WHERE written_after = '2022-01-01'") == ["Found", "Second"]
         count = {"task_runs": {"flow_run_id": {"any_": [run["id"]]}}}
         api = served["ui"] + "/api"
         wait_for(lambda: httpx.post(f"{api}/task_runs/count", json=count).json() >= 9, 60, 0.5)

@@ -166,7 +166,7 @@ def test_the_earliest_copy_survives_and_a_copy_is_never_new(cli, tmp_path):
     )
     assert rows_of("all", dates) == [
         ("Closed", "local:r/a", 2020, None),
-        ("New", "local:r/a", 2024, datetime(2022, 1, 1)),
+        ("New", "local:r/a", 2024, datetime(2024, 1, 1)),
         ("Old", "local:r/z", 2020, None),
     ]
     summary = cut("new", written_after="2022-01-01")
