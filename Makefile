@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := $(BIN)/uv
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python --compile-bytecode
+# Tests often wait for a server, so two cores keep three workers busy.
+SPREAD := -n 3 --dist loadfile --no-loadscope-reorder
 TOOLS_ON_PATH := PATH="$$PATH:$(CURDIR)/.tools/sandbox/bin:$(CURDIR)/.tools/services/bin:$(CURDIR)/.tools/python/bin"
 # The tests start hundreds of processes, and each would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
@@ -22,10 +24,10 @@ sandbox: ## bubblewrap, where it is missing and can be had without root
 		|| echo "Without bubblewrap, the tests that run answers are skipped."
 
 test: .venv/.installed-dev sandbox ## The quick tests. Those that need a missing service are skipped
-	$(TOOLS_ON_PATH) $(BIN)/python -m pytest -n 2 --dist loadfile $(if $(CI),,-m "not slow")
+	$(TOOLS_ON_PATH) $(BIN)/python -m pytest $(SPREAD) $(if $(CI),,-m "not slow")
 
 test-all: .venv/.installed-dev sandbox ## Those, and the slow ones that CI adds
-	$(TOOLS_ON_PATH) $(BIN)/python -m pytest -n 2 --dist loadfile
+	$(TOOLS_ON_PATH) $(BIN)/python -m pytest $(SPREAD)
 
 test-faults: .venv/.installed-dev ## Every fault, with 20 kills where CI makes 3
 	$(TOOLS_ON_PATH) CLASSMILL_TEST_KILLS=20 $(BIN)/python -m pytest tests/flows/test_faults.py

@@ -132,7 +132,9 @@ def _with_settings(values: dict[Any, Any]) -> AbstractContextManager[Any]:
 def in_use(server: Server) -> Iterator[None]:
     """Point Prefect at it. A task then asks it nothing, and only sends it events."""
     settings = {"api.url": server.api_url, "client.server_version_check_enabled": False}
-    with _with_settings(settings | {"client.max_retries": 2}), console_log_silenced():
+    # Once the server is lost, a task's log belongs to no run.
+    settings |= {"client.max_retries": 2, "logging.to_api.when_missing_flow": "ignore"}
+    with _with_settings(settings), console_log_silenced():
         yield
 
 

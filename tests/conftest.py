@@ -3,8 +3,10 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from contextlib import ExitStack
 from pathlib import Path
+from statistics import fmean
 
 import httpx
 import pytest
@@ -212,3 +214,11 @@ def cluster(tmp_path):
         worker = [dask, "worker", address, "--nthreads", 1, "--no-nanny", *common]
         workers = [stack.enter_context(running(worker, cwd=elsewhere)) for _ in range(2)]
         yield address, workers
+
+
+def pytest_collection_modifyitems(items):
+    """Files of slow tests go first, so that no worker ends on one while the others idle."""
+    marks = defaultdict(list)
+    for item in items:
+        marks[item.path].append(item.get_closest_marker("slow") is not None)
+    items.sort(key=lambda item: -fmean(marks[item.path]))
