@@ -195,7 +195,7 @@ def test_tables_for_a_paper_keep_names_as_text(bare_cli, scored):
         "| Class pass@1, % | 75.0 | 25.0 | -50.0 ["
         in bare_cli("compare", *ids, "--format", "markdown").out
     )
-    assert r"Class pass@1 & 75.0 & 25.0" in bare_cli("compare", *ids, "--format", "latex").out
+    assert r"pass@1, \% & 75.0 & 25.0" in bare_cli("compare", *ids, "--format", "latex").out
     bands = (ROOT / "sql/report/difficulty.sql").read_text().rstrip(";\n")
     ((rate, low, high),) = query(
         f"SELECT pass_rate, low, high FROM ({bands}) "
