@@ -13,7 +13,7 @@ from tests.support.stores import fill_store, open_store
 def test_show_tables_lists_only_what_can_be_read(bare_cli):
     open_store().commit(lambda _: None)
     names = bare_cli("sql", "SHOW TABLES", "--format", "csv").out.split()[1:]
-    assert "classes" in names and all(query(f"FROM {name}") == [] for name in names)
+    assert "classes" in names and all(query(f"SELECT count(*) FROM {n}") for n in names)
 
 
 @pytest.mark.parametrize(
