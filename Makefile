@@ -53,6 +53,7 @@ perf: .venv/.installed-dev tools ## The measurements in docs/performance.md; abo
 	$(BIN)/python -m perf.exactness
 	$(BIN)/python -m perf.extraction
 	$(BIN)/python -m perf.scale
+	$(BIN)/python -m perf.copies
 	$(BIN)/python -m perf.dating
 	$(TOOLS_ON_PATH) $(BIN)/python -m perf.evaluation
 	$(BIN)/python -m perf.generation
