@@ -1,12 +1,13 @@
-"""How a build or refresh begins and ends in Prefect: its log, its artifact and its state."""
+"""How a flow begins and ends in Prefect: its log, its artifact and its state."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from prefect import State
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
-from classmill.core.markdown import as_code
+from classmill.core.markdown import as_code, markdown_table
 from classmill.corpus.jobs import BuildOutcome
 from classmill.corpus.summary import BuildSummary
 from classmill.flows.run import Run
@@ -68,3 +69,12 @@ def _markdown(summary: BuildSummary, outcomes: list[BuildOutcome]) -> str:
     if len(listed) > _MAX_LISTED:
         lines += ["", f"{len(listed) - _MAX_LISTED:,} more are in the table `repositories`."]
     return "\n".join(lines)
+
+
+def gate_failures(failures: list[dict[str, Any]]) -> Iterator[str]:
+    """Paragraphs of Markdown."""
+    for failure in failures:
+        yield f"**{failure['table']}: {failure['check']}**: {as_code(failure['found'])}"
+        if examples := failure["examples"]:
+            rows = (map(as_code, example.values()) for example in examples)
+            yield markdown_table(list(examples[0]), rows)

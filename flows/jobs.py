@@ -45,12 +45,15 @@ class JobRun(Generic[_Job]):
         return dict, (list(self),)
 
     def do(self, task: Callable[..., Any], *arguments: Any) -> None:
-        """Runs a step on the job. It is counted, so that the server is kept until it has it."""
+        self.do_on(self.job, task, *arguments)
+
+    def do_on(self, job: object, task: Callable[..., Any], *arguments: Any) -> None:
+        """Runs a step on that job. It is counted, so that the server is kept until it has it."""
         from prefect.runtime import flow_run
 
         self.flow_run_id = flow_run.id
         try:
-            task(self.job, *arguments)
+            task(job, *arguments)
         finally:
             self.task_runs += 1
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 from prefect import State
@@ -22,12 +23,16 @@ store_benchmark = step(Mining.store_benchmark)
 def mine_flow(run: JobRun[Mining]) -> State[Any]:
     with closing(run.job) as mining:
         run.do(choose_candidates)
-        if isinstance(mining, ProjectMining) and mining.cluster:
-            _mine_on_cluster(run, mining)
-        else:
-            _until_enough(mining, lambda name: run.do(mine_repository, name), mining.workers)
+        mine_repositories(run, mining)
         run.do(store_benchmark)
     return run.conclude()
+
+
+def mine_repositories(run: JobRun[Any], mining: Mining) -> None:
+    if isinstance(mining, ProjectMining) and mining.cluster:
+        _mine_on_cluster(run, mining)
+    else:
+        _until_enough(mining, partial(run.do_on, mining, mine_repository), mining.workers)
 
 
 def _until_enough(mining: Mining, mine: Callable[[str], None], at_once: int) -> None:
@@ -36,7 +41,7 @@ def _until_enough(mining: Mining, mine: Callable[[str], None], at_once: int) -> 
         repositories.add(mining.next_repositories())
 
 
-def _mine_on_cluster(run: JobRun[Mining], mining: ProjectMining) -> None:
+def _mine_on_cluster(run: JobRun[Any], mining: ProjectMining) -> None:
     from classmill.flows.cluster import Cluster
     from classmill.tasks.project import ShippedWork, mine_project_here
 

@@ -10,6 +10,7 @@ from prefect.states import Completed, Failed
 from classmill.core.markdown import as_code, markdown_table
 from classmill.core.settings import Settings
 from classmill.extract.pool import ParserPool
+from classmill.flows.artifacts import gate_failures
 from classmill.flows.jobs import JobRun, job_flow, run_job
 from classmill.flows.server import GATE_FAILED
 from classmill.flows.watching import report
@@ -45,12 +46,7 @@ def _markdown(summary: dict[str, Any]) -> str:
         f"{as_code(summary['release'])} {outcome} {summary['checks']} checks.",
         markdown_table(["", "Classes"], counts.items()),
     ]
-    for failure in failures:
-        parts.append(f"**{failure['table']}: {failure['check']}**: {as_code(failure['found'])}")
-        if examples := failure["examples"]:
-            rows = (map(as_code, example.values()) for example in examples)
-            parts.append(markdown_table(list(examples[0]), rows))
-    return "\n\n".join(parts)
+    return "\n\n".join([*parts, *gate_failures(failures)])
 
 
 def release(

@@ -1,10 +1,11 @@
-"""Serve the refresh as a Prefect deployment."""
+"""Serve the refresh, or the update of a benchmark, as a Prefect deployment."""
 
 import asyncio
 import hashlib
 import os
 import re
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -21,6 +22,7 @@ from classmill.core.dates import parse_cutoff
 from classmill.core.errors import ClassmillError
 from classmill.core.settings import Settings, load_settings
 from classmill.flows.cron import wrong_cron
+from classmill.flows.jobs import JobRun
 from classmill.flows.refresh import refresh_steps
 from classmill.flows.run import open_run
 from classmill.flows.server import GATE_FAILED, console_log_silenced, prefect_server
@@ -47,6 +49,40 @@ def scheduled_refresh(
             # A source that failed has kept its classes, so it is no reason to hold a release back.
             if release and not _cut_release(release, settings, release_options or {}):
                 return Failed(name=GATE_FAILED, message=f"{state.message}; the gate failed")
+            return state
+    except ClassmillError as error:
+        return Failed(message=str(error))
+
+
+@flow(name="classmill-scheduled-update", persist_result=False)
+def scheduled_update(
+    store: str,
+    update: dict[str, Any],
+    updated_after: str | None = None,
+    discover: bool = False,
+    release: str | None = None,
+    release_options: dict[str, Any] | None = None,
+) -> State[Any]:
+    """Add an edition to a benchmark. A release comes after it, and so leaves its classes out."""
+    from classmill.flows.scoring import trial_runner
+    from classmill.flows.update import update_flow
+    from classmill.live.options import UpdateOptions
+    from classmill.live.update import Update
+
+    try:
+        with console_log_silenced():
+            settings, cutoff = load_settings(store=store), parse_cutoff(updated_after)
+            if discover or cutoff:  # an update's own refresh knows of neither
+                with open_run(settings, cutoff, discover=discover) as (run, _):
+                    refresh_steps(run)
+            runner = trial_runner(settings.dask, opened := Store.open(settings), settings)
+            job = Update(opened, settings, UpdateOptions(**update), runner, get_run_logger().debug)
+            with closing(job):
+                state: State[Any] = update_flow.fn(JobRun("update", job))
+            if release and not _cut_release(release, settings, release_options or {}):
+                return Failed(
+                    name=GATE_FAILED, message=f"{state.message}; the release's gate failed"
+                )
             return state
     except ClassmillError as error:
         return Failed(message=str(error))
@@ -81,10 +117,13 @@ def serve(
     os.environ.update(replace(settings, store=store.location).as_environment())
     parameters = {"store": store.location, **parameters}
     name = deployment_name(store.location)
+    served: Any = scheduled_refresh
+    if update := parameters.get("update"):
+        name, served = f"{name}-{update['name']}", scheduled_update
     with prefect_server(prefer_usual_port=True) as server, server.connected():
-        on_ready = partial(announce, f"{scheduled_refresh.name}/{name}", server.ui_url)
+        on_ready = partial(announce, f"{served.name}/{name}", server.ui_url)
         try:
-            asyncio.run(_serve(name, timetable, parameters, on_ready))
+            asyncio.run(_serve(served, name, timetable, parameters, on_ready))
         except* (httpx.HTTPError, OSError, RuntimeError) as errors:
             raise ClassmillError(
                 f"Lost the Prefect server at {server.ui_url} ({errors.exceptions[0]}). "
@@ -93,13 +132,17 @@ def serve(
 
 
 async def _serve(
-    name: str, timetable: Schedule, parameters: dict[str, Any], on_ready: Callable[[], None]
+    served: Any,
+    name: str,
+    timetable: Schedule,
+    parameters: dict[str, Any],
+    on_ready: Callable[[], None],
 ) -> None:
     # The server lets one run go at a time and cancels any that falls due meanwhile. The runner
     # needs a second slot to offer it that run; otherwise missed runs would queue without end.
     runner = Runner(name=name, query_seconds=_POLL_SECONDS, prefetch_seconds=0, limit=2)
     await runner.aadd_flow(
-        scheduled_refresh,
+        served,
         name=name,
         schedule=timetable,
         parameters=parameters,

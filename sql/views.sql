@@ -35,6 +35,19 @@ SELECT * FROM stored.environments;
 CREATE VIEW benchmarks AS
 SELECT * FROM stored.benchmarks;
 
+-- A benchmark from before there were editions is its own first.
+CREATE VIEW editions AS
+SELECT * FROM stored.editions
+UNION ALL
+SELECT benchmark, 1, benchmark_hash, problems, created_at
+FROM stored.benchmarks ANTI JOIN stored.editions USING (benchmark) WHERE problems > 0;
+
+CREATE VIEW retired_problems AS
+SELECT * FROM stored.retired_problems;
+
+CREATE VIEW mined_repositories AS
+SELECT * FROM stored.mined_repositories;
+
 CREATE VIEW benchmark_steps AS
 SELECT * FROM stored.benchmark_steps;
 

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from classmill.core.errors import UsageError
-from classmill.generation.strategies import Brief
+from classmill.generation.strategies import whole_prompt
 from classmill.llm.prompting import Prompts
-from classmill.problems.outline import outline_of
 from classmill.problems.problem import Problem
 from classmill.release.splits import lot_of
 from classmill.store.results import Row
@@ -15,8 +14,7 @@ _SPLITS = ("train", "test")
 
 def _repositories(problem: Problem) -> list[str]:
     """One that is from none stands alone."""
-    own = problem.recipe.repository_names or [problem.provenance.repository_name or problem.task_id]
-    return [name.lower() for name in own]
+    return [name.lower() for name in problem.repositories or [problem.task_id]]
 
 
 def split_of(problems: Sequence[Problem], split: str | None, test_share: float) -> list[Problem]:
@@ -44,7 +42,7 @@ def rows_of(problems: Sequence[Problem], docs: str, context: str, tokens: int) -
     return [
         {
             "task_id": one.task_id,
-            "prompt": Brief(outline_of(one, docs, context, tokens), prompts, "").prompt("holistic"),
+            "prompt": whole_prompt(one, tokens, prompts, docs, context),
             "repository_name": one.provenance.repository_name,
         }
         for one in problems

@@ -29,17 +29,20 @@ def eval_(
     include_edited: options.IncludeEditedOption = False,
     metrics: options.MetricsOption = None,
     seed: Annotated[int, Option(metavar="N", help="For random and for string hashes.")] = 0,
+    cluster: options.ClusterOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Run a model's answers against a benchmark's tests, in a sandbox, and score them."""
     from classmill.cli.progress import counter
     from classmill.cli.scores import is_complete, note_omissions, print_run
+    from classmill.flows.scoring import trial_runner
     from classmill.problems.benchmarks import open_benchmark
     from classmill.scoring.evaluation import evaluate
     from classmill.scoring.submission import ScoringOptions, make_submission
 
     scoring = ScoringOptions(protocol, cutoff, written_after, seed, metrics, include_edited)
     store, found = open_benchmark(settings, benchmark, output.note)
+    scoring.runner = trial_runner(cluster, store, settings, protocol)
     submission = make_submission(store, found, samples, scoring, model, strategy)
     note_missing_extra(metrics, scoring.metrics)
     with counter(f"Scoring {samples.name}") as show:

@@ -56,6 +56,9 @@ ScoringSettings = Annotated[StoreSettings, PYTHON, SANDBOX, IMAGE, TIMEOUT, SAND
 ProvingSettings = Annotated[
     StoreSettings, BRANCHES, MUTANTS, BASE_URL, EFFORT, EXTRA_BODY, SANDBOX, IMAGE, SANDBOXES
 ]
+UpdatingSettings = Annotated[
+    StoreSettings, OPT_OUT, BASE_URL, EFFORT, EXTRA_BODY, CONCURRENCY, PYTHON, SANDBOX, IMAGE
+]
 
 
 def expanded(command: Callable[..., None]) -> Callable[..., None]:

@@ -60,7 +60,11 @@ ExcludeBenchmarkOption = Annotated[
     ),
 ]
 BenchmarkArgument = Annotated[
-    str, Argument(metavar="BENCHMARK", help="A benchmark of the store, a file, or classeval.")
+    str,
+    Argument(
+        metavar="BENCHMARK",
+        help="A benchmark of the store, NAME@N for an edition, a file, or classeval.",
+    ),
 ]
 SandboxOption = Annotated[
     str | None,
@@ -131,3 +135,39 @@ ClassArgument = Annotated[
     str, Argument(metavar="CLASS", help="A class_id or its start, a class_name or its end.")
 ]
 RepositoryOption = Annotated[str | None, Option(metavar="NAME", help="The one that CLASS is in.")]
+# No setting stands in for it: the cluster that builds a corpus may have no sandbox.
+ClusterOption = Annotated[
+    str | None,
+    Option("--dask", metavar="ADDRESS", help="Run the tests on the cluster with this scheduler."),
+]
+EditionCountOption = Annotated[
+    int | None,
+    Option(min=1, max=100_000, metavar="N", help="Problems in an edition. Default: all new ones."),
+]
+EditionShareOption = Annotated[
+    int | None,
+    Option(min=1, metavar="N", help="Most in an edition from one. Default: as the first edition."),
+]
+ModelsOption = Annotated[
+    list[str] | None,
+    Option("--model", metavar="NAME", help="Score it on the problems it has not had. Repeatable."),
+]
+CutoffsOption = Annotated[
+    list[str] | None,
+    Option(
+        "--cutoff", metavar="[MODEL=]DATE", help="When a model's training data ends. Repeatable."
+    ),
+]
+HubArgument = Annotated[str, Argument(metavar="HUB_REPO", help="owner/name of a dataset.")]
+PrivateOption = Annotated[bool, Option("--private", help="Create it as a private dataset.")]
+UnsentOption = Annotated[
+    bool, Option("--dry-run", help="Verify and list the files, and send nothing.")
+]
+AllowSecretOption = Annotated[
+    list[str] | None,
+    Option(
+        "--allow-secret",
+        metavar="REPOSITORY",
+        help="Take it, as what looks like a secret there is none. Repeatable.",
+    ),
+]

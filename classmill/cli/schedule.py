@@ -14,13 +14,22 @@ from classmill.store.store import Store
 
 
 def schedule(
-    settings: Annotated[flags.BuildSettings, flags.OPT_OUT],
+    settings: Annotated[flags.UpdatingSettings, flags.RADON, flags.PARSERS, flags.DASK],
     context: Context,
     cron: Annotated[
         str, Option(metavar="EXPR", help='When to refresh, in UTC, such as "0 3 * * 1".')
     ],
     updated_after: options.UpdatedAfterOption = None,
     discover: options.DiscoverOption = False,
+    bench: Annotated[
+        str | None, Option(metavar="NAME", help="Each time, run `bench update` on this benchmark.")
+    ] = None,
+    count: options.EditionCountOption = None,
+    per_repository: options.EditionShareOption = None,
+    models: options.ModelsOption = None,
+    cutoffs: options.CutoffsOption = None,
+    max_tokens: options.MaxTokensOption = None,
+    max_total_tokens: options.BudgetOption = None,
     release: Annotated[
         str | None,
         Option(metavar="PREFIX", help="After each refresh, cut the release PREFIX-DATE-TIME."),
@@ -32,7 +41,7 @@ def schedule(
     exclude_benchmarks: options.ExcludeBenchmarkOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
-    """Refresh the store on a schedule, until stopped. Runs never overlap."""
+    """Refresh the store, or update a benchmark, on a schedule. Runs never overlap."""
     from classmill.flows.cron import parse_cron
 
     expression, first_run = parse_cron(cron)
@@ -50,16 +59,25 @@ def schedule(
         "allow_licenses": allow_licenses or [],
         "exclude_benchmarks": [str(path.resolve()) for path in exclude_benchmarks or ()],
     }
+    has_terms = context.params["opt_out"] is not None or allow_licenses
     if release is not None:
         _check_release(store, settings, release, choices)
-    elif context.params["opt_out"] is not None or any(choices.values()):
+    elif any((choices | {"allow_licenses": has_terms and bench is None}).values()):
         raise UsageError("Flags that choose a release's classes need --release PREFIX.")
-    parameters = {
+    update = {"count": count, "per_repository": per_repository}
+    update |= {"max_tokens": max_tokens, "max_total_tokens": max_total_tokens}
+    lists = {"models": models or [], "cutoffs": cutoffs or []}
+    if bench is None and any([*update.values(), *lists.values()]):
+        raise UsageError("Flags for an edition and its models need --bench NAME.")
+    parameters: dict[str, Any] = {
         "updated_after": cutoff.isoformat() if cutoff else None,
         "discover": discover,
         "release": release,
         "release_options": choices,
     }
+    if bench is not None:
+        asked = {"name": bench, "allow_licenses": allow_licenses or [], **update, **lists}
+        parameters["update"] = _checked_update(store, settings, asked)
 
     from classmill.flows.schedule import serve
 
@@ -90,3 +108,20 @@ def _check_release(store: Store, settings: Settings, prefix: str, choices: dict[
 
     check_name(scheduled_name(prefix))
     select_classes(connect(store), ReleaseOptions(prefix, settings, **choices))
+
+
+def _checked_update(store: Store, settings: Settings, asked: dict[str, Any]) -> dict[str, Any]:
+    from classmill.environments.environment import open_environment
+    from classmill.live.options import UpdateOptions
+    from classmill.live.update import Update
+    from classmill.scoring.trials import run_trials
+    from classmill.sources.spec import redact
+
+    if any(redact(one) != one or "?" in one for one in asked["models"]):
+        raise UsageError(
+            "--model: Prefect would store this address, with any key in it. Put it into "
+            "--base-url, or the key into a variable, as NAME@URL#VARIABLE."
+        )
+    Update(store, settings, UpdateOptions(**asked), run_trials, output.note).close()
+    open_environment(settings)
+    return asked

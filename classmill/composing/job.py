@@ -131,9 +131,8 @@ class Composition(BenchmarkJob):
             funnel.remove(step, removed[step])
         drawn = self._draw() if self._decisions else []
         decided = [(self._rows_of(pair), self._decisions[pair]) for pair in drawn]
-        return self.store(
-            decided, [*self._sources.summary()["funnel"], *funnel.steps], self._sources.rows
-        )
+        whole = [*self._sources.summary()["funnel"], *funnel.steps]
+        return self.store(self.gather(decided, whole, self._sources.rows))
 
     def summary(self) -> Row:
         kept, tried, unfinished = self._kept(), len(self._decisions), self._removed()[UNFINISHED]

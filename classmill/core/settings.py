@@ -61,8 +61,10 @@ class Settings:
     min_pull_requests: int = _setting(5, "`discover`: fewest pull requests, open or closed")
     min_issues: int = _setting(5, "`discover`: fewest issues, open or closed")
     min_comment_ratio: float = _setting(0.02, "`discover`: lowest ratio of comments to code")
-    licenses: str = _setting(PERMISSIVE, "`release`: the SPDX licences that it takes")
-    opt_out: str = _setting("", "`release`: a file of repositories and owners to leave out")
+    licenses: str = _setting(
+        PERMISSIVE, "The SPDX licences that releases, editions and bundles take"
+    )
+    opt_out: str = _setting("", "A file of the repositories and owners that those leave out")
     sandbox: str = _setting("auto", "`bubblewrap`, `docker` or `none`; `auto` tries the first two")
     python: str = _setting("", "The Python that runs answers. Else the one from `bench env`")
     image: str = _setting("", "The Docker image that runs answers")

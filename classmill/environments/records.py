@@ -6,6 +6,8 @@ from dataclasses import asdict, dataclass
 
 from classmill.core.errors import SetupError
 from classmill.sources.trees import ProjectTree
+from classmill.store.benchmark_schema import ENVIRONMENTS
+from classmill.store.frames import read_table
 from classmill.store.journal import digest
 from classmill.store.manifest import Manifest
 from classmill.store.results import Row, frame_of_rows, put_result, remove_results
@@ -49,6 +51,12 @@ def _stored(store: Store, environment_id: str, name: str) -> bytes:
 
 def load_blueprint(store: Store, environment_id: str) -> Blueprint:
     return Blueprint(**json.loads(_stored(store, environment_id, _BLUEPRINT)))
+
+
+def environment_row(store: Store, environment_id: str) -> Row:
+    return read_table(_stored(store, environment_id, "environments"), ENVIRONMENTS).row(
+        0, named=True
+    )
 
 
 def load_tree(store: Store, environment_id: str) -> ProjectTree:

@@ -10,7 +10,7 @@ from classmill.core.errors import UnreadableFileError
 from classmill.extract.classify import is_generated
 from classmill.extract.context import ContextBuilder
 from classmill.extract.fingerprint import fingerprint
-from classmill.extract.licenses.files import Stated, license_of_source
+from classmill.extract.licenses.files import Stated, license_of_source, tagged_license
 from classmill.extract.locate import class_paths
 from classmill.extract.members import call_depth, method_rows
 from classmill.extract.metrics import LineKinds, file_metrics
@@ -62,6 +62,16 @@ def extract_text(path: str, text: str) -> FileFacts:
         return _FileExtractor(parse(text), text).facts(path)
 
 
+def file_license(data: bytes) -> Stated:
+    """What a Python file says of its own licence, whether or not it has a class."""
+    try:
+        with _reading():
+            text = decode(data)
+            return license_of_source(tree := parse(text), _header_of(tree, SourceText(text)), text)
+    except UnreadableFileError:
+        return tagged_license(data)
+
+
 @contextmanager
 def _reading() -> Iterator[None]:
     with PARSING, warnings.catch_warnings():
@@ -71,6 +81,11 @@ def _reading() -> Iterator[None]:
             yield
         except RecursionError:
             raise too_deep() from None
+
+
+def _header_of(tree: ast.Module, source: SourceText) -> str:
+    first = next((node for node in tree.body if not is_string_statement(node)), None)
+    return "\n".join(source.lines[1 : first.lineno if first else None])
 
 
 class _FileExtractor:
@@ -84,7 +99,7 @@ class _FileExtractor:
 
     def facts(self, path: str) -> FileFacts:
         classes = self._classes() if self.paths else []
-        module, header = self.views.module, self._header()
+        module, header = self.views.module, _header_of(self.tree, self.source)
         code_lines, comment_lines = self.source.count_code_and_comments()
         return FileFacts(
             path=path,
@@ -98,10 +113,6 @@ class _FileExtractor:
             code_lines=code_lines,
             comment_lines=comment_lines,
         )
-
-    def _header(self) -> str:
-        first = next((node for node in self.tree.body if not is_string_statement(node)), None)
-        return "\n".join(self.source.lines[1 : first.lineno if first else None])
 
     def _classes(self) -> list[ClassFacts]:
         walker = Walker(self.source)

@@ -9,7 +9,8 @@ from classmill.generation.assembly import Assembly
 from classmill.generation.plans import plan_in
 from classmill.llm.budget import all_of
 from classmill.llm.prompting import Prompts
-from classmill.problems.outline import Outline
+from classmill.problems.outline import Outline, outline_of
+from classmill.problems.problem import Problem
 
 Ask = Callable[[str, str], str]  # from a step's name and its prompt to the reply
 
@@ -22,6 +23,13 @@ class Brief(NamedTuple):
     def prompt(self, name: str, **values: str) -> str:
         shared = {"class_name": self.outline.class_name, "skeleton": self.outline.shown}
         return self.prompts.fill(name, examples=self.examples, **shared, **values)
+
+
+def whole_prompt(
+    problem: Problem, tokens: int, prompts: Prompts, docs: str = "all", context: str = "project"
+) -> str:
+    """What `generate` sends by default. `tokens` are for the other files of a project."""
+    return Brief(outline_of(problem, docs, context, tokens), prompts, "").prompt("holistic")
 
 
 class Written(NamedTuple):

@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from statistics import median
+from typing import Protocol
 
 from classmill.core.cancellation import Cancellation
 from classmill.core.settings import Settings
@@ -13,15 +14,34 @@ from classmill.mining.inheriting import earlier_decisions
 from classmill.mining.memory import Newness
 from classmill.mining.options import MiningOptions
 from classmill.mining.specifying import unless_underspecified
+from classmill.mining.standing import mined_rows
+from classmill.problems.benchmarks import Derivation
 from classmill.selection.decisions import WAITING, Decision, tally
 from classmill.selection.job import BenchmarkJob
 from classmill.selection.pool import Pool
+from classmill.store.query import literal
 from classmill.store.results import Row
 from classmill.store.schema import TIERS
 from classmill.store.store import Store
 
 MOST_LINES = 800
 _COMPARED = ("CountLineCode", "CountDeclMethod", "SumCyclomatic", "MaxNesting")
+
+
+class Screen(Protocol):
+    """What a later edition asks of its classes, beside mining's own gates."""
+
+    repositories: Collection[str]  # the only ones to look at
+    steps: tuple[str, ...]  # those of `rejections`, in their order
+    last_step: str  # that of `checked`
+
+    def is_taken(self, row: Row) -> bool:
+        """Whether an earlier edition has that class, just as it is now."""
+
+    def rejections(self, pool: Pool) -> dict[str, Decision]:
+        """By class id, before any is tried."""
+
+    def checked(self, decision: Decision) -> Decision: ...
 
 
 class Mining(BenchmarkJob, ABC):
@@ -31,6 +51,10 @@ class Mining(BenchmarkJob, ABC):
     def __init__(
         self, store: Store, settings: Settings, options: MiningOptions, tell: Callable[[str], None]
     ) -> None:
+        # Read before the pool is, so that one that moves in between counts as not yet mined.
+        self._stored_repositories = list(store.manifest()["repositories"].values())
+        self._screen: Screen | None = None
+        self._screened: list[tuple[list[Row], Decision]] = []
         self._settings, self._options, self._tell = settings, options, tell
         self._pool, self.workers = Pool(store, settings, options.choice), settings.worker_count
         self._pool.require_contexts()
@@ -61,10 +85,16 @@ class Mining(BenchmarkJob, ABC):
     def _decisions_on(self, repository: str, /) -> Iterable[tuple[str, Decision]]:
         """By class id: at least on those of its candidates that the draw is waiting for."""
 
-    def choose_candidates(self) -> str:
+    def choose_candidates(self, screen: Screen | None = None) -> str:
         self._tell("choosing candidates")
+        self._screen = screen
+        if screen:
+            names = ", ".join(map(literal, screen.repositories))
+            self._pool.keep("not_moved", f"repository_name IN ({names})")
         self._pool.keep("nested", "is_top_level")
         self._narrow(self._pool)
+        if screen:
+            self._apply(screen, self._pool)
         self._pool.drop_copies(of_known_code=True)
         self._repositories = self._pool.repositories()
         if not self._options.replace:
@@ -72,6 +102,13 @@ class Mining(BenchmarkJob, ABC):
                 self._store, self.name, self._pool.rows, self.tried_again
             )
         return self._pool.funnel.text()
+
+    def _apply(self, screen: Screen, pool: Pool) -> None:
+        pool.drop("in_benchmark", {row["class_id"] for row in pool.rows if screen.is_taken(row)})
+        found = screen.rejections(pool)
+        self._screened = [([r], found[r["class_id"]]) for r in pool.rows if r["class_id"] in found]
+        for step in screen.steps:
+            pool.drop(step, {class_id for class_id, one in found.items() if one["step"] == step})
 
     def next_repositories(self) -> list[str]:
         """Those that have a candidate to try now. Each is given once, until it has been mined."""
@@ -87,6 +124,7 @@ class Mining(BenchmarkJob, ABC):
         found = []
         for class_id, own in self._described(decisions):
             decision = own if self._options.allow_underspecified else unless_underspecified(own)
+            decision = self._screen.checked(decision) if self._screen else decision
             self._decisions[class_id] = decision
             found.append(decision)
             self._made += "problem" in decision
@@ -113,17 +151,29 @@ class Mining(BenchmarkJob, ABC):
         return f"{made}, from {len(self._decisions):,} of {len(self._pool.rows):,} candidates"
 
     def store_benchmark(self) -> str:
+        return self.store(self.conclude())
+
+    def conclude(self) -> Derivation | None:
+        """Leaves what it has made in `problems`. None while a batch job waits."""
         decided = [([row], decision) for row, decision in self._draw() if decision]
         removed, funnel = Counter(one.get("step") for _, one in decided), self._pool.funnel
         funnel.remove("not_needed", len(self._pool.rows) - len(decided))
-        for step in (*self.steps, WAITING) if removed[WAITING] else self.steps:
+        later = [self._screen.last_step] if self._screen else []
+        for step in (*self.steps, *later, *([WAITING] if removed[WAITING] else [])):
             funnel.remove(step, removed[step])
         self.warnings += {one["warning"] for _, one in decided if "warning" in one}
         classes = {
             row["class_id"]: row | {"new_after": one.get("new_after", row["new_after"])}
             for (row,), one in decided
         }
-        return self.store(decided, funnel.steps, classes)
+        derivation = self.gather([*self._screened, *decided], funnel.steps, classes)
+        if derivation is None or self._options.choice.release:
+            return derivation
+        wanted = self._screen and self._screen.repositories
+        repositories = [r for r in self._stored_repositories if not wanted or r["name"] in wanted]
+        decisions = {row["class_id"]: decision for (row,), decision in decided}
+        mined = mined_rows(repositories, self._pool.rows, decisions, self._options.per_repository)
+        return derivation._replace(mined=mined)
 
     def close(self) -> None:
         self._cancellation.cancel()

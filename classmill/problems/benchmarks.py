@@ -1,23 +1,26 @@
 """Benchmarks in a store, and the ways to name one."""
 
-import hashlib
-import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from classmill.core.dates import now
 from classmill.core.errors import ClassmillError, DamagedFileError, UsageError
 from classmill.core.settings import Settings
-from classmill.problems.dates import hashed_record, with_hash_of
+from classmill.problems.dates import with_hash_of
 from classmill.problems.formats.files import SUFFIXES, read_benchmark
-from classmill.problems.formats.table import problem_in, row_of
+from classmill.problems.ledger import (
+    Ledger,
+    benchmark_hash,
+    read_ledger,
+    settings_text,
+    write_ledger,
+)
 from classmill.problems.problem import Problem
 from classmill.store.frames import from_parquet
 from classmill.store.manifest import Result
-from classmill.store.results import Row, frame_of_rows, put_result, read_result
+from classmill.store.results import Row
 from classmill.store.store import Store
 
 IMPORTED = "imported"
@@ -26,14 +29,18 @@ _CLASSEVAL_DATASET = "FudanSELab/ClassEval"
 CLASSEVAL_REVISION = "fef204b34e221f207f47904ee660bb920d4c5d1d"
 # Steps of `rejected_problems` that are no verdict: the same command tries those again.
 UNANSWERED, UNFINISHED = "model_unanswered", "unfinished"
+_EDITION = re.compile(r"([^@]+)@([^@]*)")
 
 
 class Benchmark(NamedTuple):
     name: str
     hash: str
     problems: list[Problem]
+    absent: frozenset[str] = frozenset()  # the ids of its retired problems, and of later editions'
 
     def problem(self, task_id: str) -> Problem:
+        if task_id in self.absent:
+            raise UsageError(f"{task_id} is retired from {self.name}, or is of a later edition.")
         if (found := next((one for one in self.problems if one.task_id == task_id), None)) is None:
             ids = ", ".join(one.task_id for one in self.problems[:3])
             raise UsageError(f"{self.name} has no problem {task_id!r:.200}. It has such as {ids}.")
@@ -50,12 +57,7 @@ class Derivation(NamedTuple):
     settings: Row
     steps: list[Row]  # of `benchmark_steps`
     rejected: list[Row]  # of `rejected_problems`
-
-
-def benchmark_hash(problems: Iterable[Problem]) -> str:
-    """Dates, and the order of problems and of fields, are no part of it."""
-    records = sorted(json.dumps(hashed_record(problem), sort_keys=True) for problem in problems)
-    return hashlib.sha256("\n".join(records).encode()).hexdigest()[:16]
+    mined: Sequence[Row] = ()  # of `mined_repositories`
 
 
 def _of(name: str, problems: list[Problem]) -> Benchmark:
@@ -88,6 +90,8 @@ def save_benchmark(
     derivation: Derivation | None = None,
 ) -> Benchmark:
     check_name(name)
+    if not replace:
+        _require_no_history(store, name)
     if (present := store.manifest().get("benchmarks", {}).get(name)) and derivation:
         with suppress(DamagedFileError):
             stored = {one.task_id: one for one in load_benchmark(store, name).problems}
@@ -101,26 +105,15 @@ def save_benchmark(
             )
         _require_all_kept(store, benchmark, present)
     derivation = derivation or Derivation(IMPORTED, {}, [], [])
-    about = benchmark.description() | {"origin": derivation.origin}
-    tables = {
-        "benchmarks": [about | {"settings": _as_json(derivation.settings), "created_at": now()}],
-        "problems": list(map(row_of, problems)),
-        "benchmark_steps": [{"position": n, **step} for n, step in enumerate(derivation.steps)],
-        "rejected_problems": derivation.rejected,
-    }
-    frames = {
-        table: frame_of_rows(table, [row | {"benchmark": name} for row in rows])
-        for table, rows in tables.items()
-    }
-    put_result(store, "benchmarks", name, benchmark.hash, frames)
+    ledger = Ledger(name, derivation.origin, derivation.settings, mined=list(derivation.mined))
+    ledger.add(problems, derivation.steps, derivation.rejected)
+    write_ledger(store, ledger)
     return benchmark
 
 
 def stored_derivation(store: Store, name: str) -> Derivation:
-    tables = read_result(store, store.manifest()["benchmarks"][name])
-    about = tables["benchmarks"].row(0, named=True)
-    steps, rejected = (tables[one].to_dicts() for one in ("benchmark_steps", "rejected_problems"))
-    return Derivation(about["origin"], json.loads(about["settings"]), steps, rejected)
+    found = read_ledger(store, name)
+    return Derivation(found.origin, found.settings, found.steps, found.rejected, found.mined)
 
 
 def _require_all_kept(store: Store, new: Benchmark, present: Result) -> None:
@@ -139,8 +132,13 @@ def _require_all_kept(store: Store, new: Benchmark, present: Result) -> None:
             )
 
 
-def _as_json(settings: Row) -> str:
-    return json.dumps(settings, sort_keys=True, default=str)
+def _require_no_history(store: Store, name: str) -> None:
+    with suppress(DamagedFileError):
+        if name in benchmark_names(store) and read_ledger(store, name).has_history:
+            raise ClassmillError(
+                f"{name} has later editions or retired problems, which this would lose. Add to it "
+                f"with `classmill bench update {name}`, choose a new name, or add --replace."
+            )
 
 
 def _description(store: Store, name: str) -> Row | None:
@@ -152,9 +150,10 @@ def _description(store: Store, name: str) -> Row | None:
 def require_own_name(store: Store, name: str, origin: str, settings: Row) -> None:
     """The command that made a benchmark may make it again, and go on to a higher count."""
     check_name(name)
+    _require_no_history(store, name)
     with suppress(DamagedFileError):
         found = _description(store, name)
-        if found and (found["origin"], found["settings"]) != (origin, _as_json(settings)):
+        if found and (found["origin"], found["settings"]) != (origin, settings_text(settings)):
             raise ClassmillError(
                 f"{store.location} has a benchmark {name} that was made in another way. "
                 "Choose a new name, or add --replace. Its runs stay as they are."
@@ -171,10 +170,35 @@ def benchmark_names(store: Store) -> list[str]:
     return sorted(store.manifest().get("benchmarks", {}))
 
 
-def load_benchmark(store: Store, name: str) -> Benchmark:
-    stored = store.manifest()["benchmarks"][name]
-    rows = read_result(store, stored)["problems"].to_dicts()
-    return Benchmark(name, stored["label"], list(map(problem_in, rows)))
+def stored_name(given: str) -> str:
+    """`live` for `live@2`, which is that benchmark as it stood after its second edition."""
+    return found[1] if (found := _EDITION.fullmatch(given)) else given
+
+
+def load_benchmark(store: Store, given: str) -> Benchmark:
+    """`NAME` or `NAME@N`."""
+    ledger = read_ledger(store, name := stored_name(given))
+    edition, own_hash = None, ledger.hash_as_read
+    if name != given:
+        numbers = {str(row["edition"]): row for row in ledger.editions}
+        if (found := numbers.get(given.rpartition("@")[2])) is None:
+            has = f"Its latest is {name}@{len(numbers)}" if numbers else "It has none yet"
+            raise UsageError(f"{given} is not an edition of {name}. {has}.")
+        edition, own_hash = found["edition"], found["benchmark_hash"]
+    problems = ledger.standing(edition)
+    known = {one.task_id for one in ledger.problems} | {row["task_id"] for row in ledger.retired}
+    return Benchmark(given, own_hash, problems, frozenset(known - {p.task_id for p in problems}))
+
+
+def _with_problems(store: Store, given: str, tell: Callable[[str], None]) -> Benchmark:
+    """A benchmark outlives its sources: when the last is removed, it can still be run."""
+    if (found := load_benchmark(store, given)).problems:
+        return found
+    if given == stored_name(given) and (last := read_ledger(store, given).last_edition):
+        tell(f"Warning: every problem of {given} is retired, so this is {given}@{last}.")
+        return load_benchmark(store, f"{given}@{last}")
+    table = "retired_problems" if found.absent else "rejected_problems"
+    raise UsageError(f"{given} has no problem. The table {table} says why.")
 
 
 def open_benchmark(
@@ -185,10 +209,9 @@ def open_benchmark(
 ) -> tuple[Store, Benchmark]:
     """A name in the store, else a file. ClassEval is imported the first time that it is named."""
     store = Store.open(settings, create=True) if may_write else Store.at(settings)
-    if given in (names := benchmark_names(store) if may_write or store.backend.exists() else []):
-        if not (found := load_benchmark(store, given)).problems:
-            raise UsageError(f"{given} has no problem. The table rejected_problems says why.")
-        return store, found
+    names = benchmark_names(store) if may_write or store.backend.exists() else []
+    if given in names or (stored_name(given) in names and not Path(given).is_file()):
+        return store, _with_problems(store, given, tell)
     if Path(given).is_file():
         return store, _of(Path(given).name, read_benchmark(Path(given)))
     if given == CLASSEVAL:

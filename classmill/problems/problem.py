@@ -1,5 +1,6 @@
 """A problem: what a solver is shown, the reference, the tests, its source and its proof."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, TypedDict
@@ -139,10 +140,21 @@ class Problem:
     # in another way, and those that it lacks though we would write them.
     verbatim: dict[str, Any] = field(default_factory=dict)
     omitted: frozenset[str] = frozenset()
+    edition: int = 1  # no part of its record, and so of no hash
 
     @property
     def kind(self) -> str:
         return "project" if self.project else "standalone"
+
+    @property
+    def repositories(self) -> list[str]:
+        """Those whose code it was made from."""
+        return self.recipe.repository_names or list(filter(None, [self.provenance.repository_name]))
+
+    @property
+    def sources(self) -> Sequence[Provenance]:
+        """Its class, or the two that it was composed from."""
+        return self.recipe.sources or (self.provenance,)
 
     @property
     def has_tests(self) -> bool:

@@ -8,20 +8,26 @@ from classmill.core.settings import Settings
 from classmill.core.threads import Fanned
 from classmill.environments.environment import Environments, overall
 from classmill.harness.kinds import harness_for
-from classmill.problems.benchmarks import Benchmark, benchmark_names
+from classmill.problems.benchmarks import Benchmark, stored_name
 from classmill.proving.doubts import doubts_about
 from classmill.proving.proof import Prover, faults_in
 from classmill.sandbox.pool import Sandboxes, SandboxPool
 from classmill.scoring.evaluation import EVALUATOR_VERSION, require_tests
 from classmill.scoring.protocols import expected_tests
-from classmill.scoring.trials import SAVE_SECONDS, OnStep, Trial, run_trials
+from classmill.scoring.trials import SAVE_SECONDS, OnStep, Trial, TrialRunner, run_trials
 from classmill.store.journal import Journal, digest
 from classmill.store.results import Row, frame_of_rows, put_result
 from classmill.store.store import Store
 
 
 def check_benchmark(
-    store: Store, settings: Settings, benchmark: Benchmark, repeats: int, show: OnStep, warns: bool
+    store: Store,
+    settings: Settings,
+    benchmark: Benchmark,
+    repeats: int,
+    show: OnStep,
+    warns: bool,
+    runner: TrialRunner = run_trials,
 ) -> dict[str, Any]:
     """What `bench check` prints with `--json`."""
     require_tests(benchmark)
@@ -34,7 +40,7 @@ def check_benchmark(
     name = digest([EVALUATOR_VERSION, benchmark.hash, environment, timeout])
     journal = Journal(store, name, save_seconds=SAVE_SECONDS)
     with closing(pool):
-        list(run_trials(trials, workers, journal, show))
+        list(runner(trials, workers, journal, show))
         doubted = zip(provers, trials, strict=False) if warns else ()
         warnings = _warnings(list(doubted), settings, journal, show)
     journal.clear()
@@ -113,9 +119,11 @@ def setup_faults(
 
 
 def _record(store: Store, benchmark: Benchmark, repeats: int, faults: list[Row]) -> None:
-    if benchmark.name in benchmark_names(store):
+    name = stored_name(benchmark.name)
+    stored = store.manifest().get("benchmarks", {}).get(name)
+    if stored and stored["label"] == benchmark.hash:  # and not an earlier edition, or a part
         faulty = {fault["task_id"] for fault in faults}
         proven = [{"task_id": p.task_id} for p in benchmark.problems if p.task_id not in faulty]
-        shared = {"benchmark": benchmark.name, "benchmark_hash": benchmark.hash, "repeats": repeats}
+        shared = {"benchmark": name, "benchmark_hash": benchmark.hash, "repeats": repeats}
         frame = frame_of_rows("problem_checks", [shared | row for row in (*faults, *proven)])
-        put_result(store, "checks", benchmark.name, benchmark.hash, {"problem_checks": frame})
+        put_result(store, "checks", name, benchmark.hash, {"problem_checks": frame})

@@ -95,7 +95,7 @@ class Cut:
         """What `release` prints with `--json`."""
         refused = self._screened.dropped.filter(reason="license")["detail"].value_counts()
         stored = [one["name"] for one in self._manifest["repositories"].values()]
-        used = {entry for name in stored for entry in self.options.opt_outs.matching(name)}
+        used = {entry for name in stored for entry in self.options.terms.opt_outs.matching(name)}
         return {
             "release": self.name,
             "passed": self.is_sealed,
@@ -104,7 +104,9 @@ class Cut:
             "refused_licenses": dict(
                 refused.sort("count", "detail", descending=[True, False]).rows()
             ),
-            "unmatched_opt_outs": [one for one in self.options.opt_outs.entries if one not in used],
+            "unmatched_opt_outs": [
+                one for one in self.options.terms.opt_outs.entries if one not in used
+            ],
             "warnings": self._warnings,
             "checks": self.verdict.checks,
             "failures": [vars(failure) for failure in self.verdict.failures],

@@ -47,8 +47,12 @@ def run_gate(
 ) -> GateResult:
     rules = Rules(tables.copy(), release)
     checks = rules.checks(previous)
+    return run_checks(rules.tables, checks)
+
+
+def run_checks(tables: dict[str, pl.DataFrame], checks: list[Check]) -> GateResult:
     failures = []
-    for name, frame in rules.tables.items():
+    for name, frame in tables.items():
         own = [check for check in checks if check.table == name]
         results = _validate(frame, own)
         failures += [_failure(own[n], result, frame) for n, result in results if not result.success]

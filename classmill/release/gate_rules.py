@@ -7,7 +7,7 @@ import polars as pl
 
 from classmill.extract.licenses.expressions import is_allowed
 from classmill.release.gate_data import TEXTS
-from classmill.release.options import NO_LICENSE
+from classmill.release.terms import NO_LICENSE
 from classmill.store import schema
 from classmill.store.release_schema import RELEASE_TABLES
 from classmill.store.releases import Release

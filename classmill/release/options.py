@@ -7,14 +7,10 @@ from typing import Any
 from classmill.core.dates import optional_date
 from classmill.core.errors import UsageError
 from classmill.core.settings import Settings
-from classmill.extract.licenses import UNKNOWN
-from classmill.extract.licenses.expressions import canonical
-from classmill.problems.benchmarks import benchmark_hash
 from classmill.problems.formats.files import read_benchmark
+from classmill.problems.ledger import benchmark_hash
 from classmill.problems.problem import Problem
-from classmill.release.opt_out import OptOuts
-
-NO_LICENSE = "NONE"
+from classmill.release.terms import Terms
 
 
 class ReleaseOptions:
@@ -44,31 +40,18 @@ class ReleaseOptions:
         self.written_after = optional_date(written_after, "--written-after")
         self.include_edited, self.include_empty = include_edited, include_empty
         self.dated_by = "written_after" if include_edited else "new_after"
-        listed = " ".join([settings.licenses, *allow_licenses]).replace(",", " ").split()
-        self.licenses = sorted(set(map(_license_id, listed)))
-        self.opt_outs = OptOuts(settings)
+        self.terms = Terms(settings, allow_licenses)
 
     def settings(self) -> dict[str, Any]:
         return {
             "where": self.where,
             "written_after": self.written_after.isoformat() if self.written_after else None,
             "dated_by": self.written_after and self.dated_by,
-            "licenses": self.licenses,
-            "opt_outs": len(self.opt_outs.entries),
+            "licenses": self.terms.licenses,
+            "opt_outs": len(self.terms.opt_outs.entries),
             "excluded_benchmarks": list(self.benchmarks),
             "sample_size": self.sample_size,
             "seed": self.seed,
             "include_empty": self.include_empty,
             "allow_drift": self.allow_drift,
         }
-
-
-def _license_id(text: str) -> str:
-    if text.upper() in (NO_LICENSE, UNKNOWN):
-        return text.upper()
-    if (name := canonical(text)) is None:
-        raise UsageError(
-            f"{text!r} is not an SPDX licence identifier, such as MPL-2.0 or GPL-3.0-only. "
-            f"{NO_LICENSE} stands for no licence, and {UNKNOWN} for one that is not recognised."
-        )
-    return name

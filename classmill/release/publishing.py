@@ -1,6 +1,8 @@
-"""Publish a release to the Hugging Face Hub."""
+"""Publish a release or a bundle to the Hugging Face Hub."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 # First, as it turns the client's telemetry off.
 from classmill.sources.hub import DATASET, FAULTS, hub_errors
@@ -15,30 +17,54 @@ from classmill.store.releases import MANIFEST_NAME, Release, key_of, stored_file
 from classmill.store.store import Store
 
 
+class Contents(NamedTuple):
+    tag: str
+    title: str  # of its commit
+    index_name: str
+    index_data: bytes  # the file that names every other by its checksum
+    files: dict[str, Path]
+    is_ours: Callable[[str], bool]  # of a path in the repository: it goes unless it is among them
+
+
+def check_repository(repository: str) -> None:
+    try:
+        validate_repo_id(repository)
+        if "/" not in repository:
+            raise HFValidationError
+    except HFValidationError:
+        raise UsageError(f"{repository!r} is not a Hub repository. Write owner/name.") from None
+
+
+def require_token() -> None:
+    if get_token() is None:
+        raise UsageError("Publishing needs a Hub token that may write. Set HF_TOKEN.")
+
+
+def contents_of(store: Store, release: Release) -> Contents:
+    if release["metrics_source"] != "classmill":
+        raise UsageError(
+            f"{release['name']} is an import. It was not screened, so it cannot be published."
+        )
+    name, manifest = release["name"], store.backend.read(key_of(release["name"])) or b""
+    paths = store.backend.local_paths(stored_files(release))  # which also verifies them
+    files = {f["path"]: Path(path) for f, path in zip(release["files"], paths, strict=True)}
+    return Contents(name, f"Release {name}", MANIFEST_NAME, manifest, files, _is_data)
+
+
+def _is_data(path: str) -> bool:
+    return path.startswith("data/") and path.endswith(".parquet")
+
+
 class Publication:
-    def __init__(self, store: Store, release: Release, repository: str) -> None:
-        try:
-            validate_repo_id(repository)
-            if "/" not in repository:
-                raise HFValidationError
-        except HFValidationError:
-            raise UsageError(f"{repository!r} is not a Hub repository. Write owner/name.") from None
-        if release["metrics_source"] != "classmill":
-            raise UsageError(
-                f"{release['name']} is an import. It was not screened, so it cannot be published."
-            )
-        self.repository, self.tag = repository, release["name"]
+    def __init__(self, repository: str, contents: Contents) -> None:
+        self.repository, self.tag, self._contents = repository, contents.tag, contents
         self._api = HfApi()
-        self._manifest = store.backend.read(key_of(self.tag)) or b""
-        paths = store.backend.local_paths(stored_files(release))  # which also verifies them
-        self._files = {f["path"]: path for f, path in zip(release["files"], paths, strict=True)}
-        self.sizes = {f["path"]: f["size"] for f in release["files"]}
-        self.sizes[MANIFEST_NAME] = len(self._manifest)
+        self.sizes = {name: path.stat().st_size for name, path in contents.files.items()}
+        self.sizes[contents.index_name] = len(contents.index_data)
 
     def publish(self, is_private: bool) -> tuple[str, bool]:
         """The tagged commit, and whether it was there already."""
-        if get_token() is None:
-            raise UsageError("Publishing needs a Hub token that may write. Set HF_TOKEN.")
+        require_token()
         with hub_errors(f"publish to {self.repository}", "It is safe to run this again."):
             self._api.create_repo(
                 self.repository, repo_type=DATASET, private=is_private, exist_ok=True
@@ -57,24 +83,24 @@ class Publication:
                     raise
             return commit, False
 
-    def _holds_release(self, revision: str) -> bool:
-        """The manifest names every other file by checksum, and went in with them."""
+    def _holds_contents(self, revision: str) -> bool:
+        """The index went in with the files that it names."""
         try:
             path = self._api.hf_hub_download(
-                self.repository, MANIFEST_NAME, repo_type=DATASET, revision=revision
+                self.repository, self._contents.index_name, repo_type=DATASET, revision=revision
             )
         except EntryNotFoundError as error:
             if not isinstance(error, HfHubHTTPError):
                 raise OSError("the Hub did not answer") from error
             return False
-        return Path(path).read_bytes() == self._manifest
+        return Path(path).read_bytes() == self._contents.index_data
 
     def _tagged(self) -> str | None:
         tags = self._api.list_repo_refs(self.repository, repo_type=DATASET).tags
         if self.tag not in [tag.name for tag in tags]:
             return None
         commit = str(self._api.dataset_info(self.repository, revision=self.tag).sha)
-        if not self._holds_release(commit):
+        if not self._holds_contents(commit):
             raise ClassmillError(
                 f"{self.repository} has a tag {self.tag} already, on other data. A tag is never "
                 "moved: publish to another repository, or cut the release under another name."
@@ -84,28 +110,23 @@ class Publication:
     def _landed(self) -> str | None:
         """A commit can time out and still land."""
         for commit in self._api.list_repo_commits(self.repository, repo_type=DATASET):
-            if commit.title == self._title and self._holds_release(commit.commit_id):
+            if commit.title == self._contents.title and self._holds_contents(commit.commit_id):
                 return commit.commit_id
         return None
 
-    @property
-    def _title(self) -> str:
-        return f"Release {self.tag}"
-
     def _commit(self) -> str:
         head = self._api.dataset_info(self.repository)
-        present = [file.rfilename for file in head.siblings or ()]
-        stale = [p for p in present if p.startswith("data/") and p.endswith(".parquet")]
+        present, own = [file.rfilename for file in head.siblings or ()], self._contents
         operations: list[CommitOperationAdd | CommitOperationDelete] = [
-            *(CommitOperationDelete(path) for path in stale if path not in self._files),
-            *(CommitOperationAdd(path, local) for path, local in self._files.items()),
-            CommitOperationAdd(MANIFEST_NAME, self._manifest),
+            *(CommitOperationDelete(p) for p in present if own.is_ours(p) and p not in own.files),
+            *(CommitOperationAdd(path, local) for path, local in own.files.items()),
+            CommitOperationAdd(own.index_name, own.index_data),
         ]
         try:
             return self._api.create_commit(
                 self.repository,
                 operations,
-                commit_message=self._title,
+                commit_message=self._contents.title,
                 repo_type=DATASET,
                 parent_commit=head.sha,
             ).oid

@@ -8,12 +8,12 @@ import duckdb
 import polars as pl
 
 from classmill.core.errors import ClassmillError, UsageError
-from classmill.extract.licenses.expressions import is_allowed
 from classmill.release.copies import Copies, Lookup, Match, backdate, find_duplicates
-from classmill.release.options import NO_LICENSE, ReleaseOptions
+from classmill.release.options import ReleaseOptions
 from classmill.release.reading import shard_batches
 from classmill.release.references import STDLIB
 from classmill.release.secrets import secret_kinds
+from classmill.release.terms import NO_LICENSE
 from classmill.release.tokens import MIN_TOKENS, with_tokens
 from classmill.store.frames import polars_schema
 from classmill.store.manifest import Manifest
@@ -105,11 +105,9 @@ def screen(
 
 
 def _by_terms(chosen: pl.DataFrame, options: ReleaseOptions) -> dict[str, Drop]:
-    allowed = {name.lower() for name in options.licenses}
-    refused = {
-        name for name in chosen["license"].unique() if not is_allowed(name or NO_LICENSE, allowed)
-    }
-    opted_out = {n for n in chosen["repository_name"].unique() if options.opt_outs.matching(n)}
+    terms = options.terms
+    refused = {name for name in chosen["license"].unique() if not terms.allows(name)}
+    opted_out = {n for n in chosen["repository_name"].unique() if terms.opt_outs.matching(n)}
     drops: dict[str, Drop] = {}
     for class_id, repository, name in chosen.select(
         "class_id", "repository_name", "license"

@@ -12,11 +12,12 @@ import polars as pl
 
 from classmill.extract import EXTRACTOR_VERSION
 from classmill.problems.code import has_method_to_write
-from classmill.release.options import NO_LICENSE, ReleaseOptions
+from classmill.release.options import ReleaseOptions
 from classmill.release.reading import shard_batches
 from classmill.release.screening import Screened
 from classmill.release.splits import assign_splits, draw_sample
 from classmill.release.staging import TableWriter, write_table
+from classmill.release.terms import NO_LICENSE
 from classmill.store.frames import polars_schema
 from classmill.store.manifest import Manifest
 from classmill.store.query import connect_to, literal

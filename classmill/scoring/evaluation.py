@@ -14,12 +14,13 @@ from classmill.problems.benchmarks import Benchmark
 from classmill.problems.leaks import leak_warnings, leaks_of
 from classmill.sandbox.pool import Sandboxes, SandboxPool
 from classmill.scoring.answers import Answer
+from classmill.scoring.carrying import EarlierRun
 from classmill.scoring.comparing import MUST_MATCH
 from classmill.scoring.protocols import protocol_for
 from classmill.scoring.rows import RunRows, period_of
 from classmill.scoring.submission import ScoringOptions, Submission, date_warnings
 from classmill.scoring.summary import Tables, score_rows, summarise
-from classmill.scoring.trials import SAVE_SECONDS, OnStep, Trial, run_trials
+from classmill.scoring.trials import SAVE_SECONDS, OnStep, Trial
 from classmill.similarity.scorer import Scorer
 from classmill.store.journal import Journal, digest
 from classmill.store.result_schema import SIMILARITY
@@ -75,6 +76,11 @@ def evaluate(
     run |= submission.tokens | {"evaluator_version": EVALUATOR_VERSION}
     leaks = leaks_of(store, submission.problems)
     warnings = [*date_warnings(submission.problems, scoring), *leak_warnings(leaks)]
+    if submission.passed_over:
+        warnings.append(
+            f"{submission.passed_over:,} entries were not scored, as their problems are retired "
+            f"from {submission.benchmark.name}, or are of a later edition."
+        )
     notes = {"leaks": leaks, "warnings": warnings}
     stored = store.manifest().get("runs", {}).get(run_id)
     if stored and not store.backend.damaged(list(stored["files"].values())):
@@ -84,19 +90,24 @@ def evaluate(
 
     rows = RunRows(run_id, submission, Scorer(scoring.metrics, settings.codebert_model))
     trials, timeout = [], settings.answer_timeout
+    earlier = EarlierRun.find(store, run, scoring.metrics) if scoring.carries_over else None
     for done, problem in enumerate(submission.problems, 1):
         if not (own := submission.answers.get(problem.task_id)):
             rows.add_problem(problem, "no_answer")
             continue
         protocol = protocol_for(scoring.protocol, problem, timeout, submission.is_incoder)
         codes = [protocol.stub, *(protocol.code_of(answer.reply) for answer in own)]
-        if harnesses:
-            trials.append(Trial(harnesses[problem.task_id], protocol, scoring.seed, codes))
+        harness = harnesses.get(problem.task_id)
+        if harness and earlier and (kept := earlier.rows_for(problem, harness, own, codes[1:])):
+            rows.add_kept(problem, kept)
+        elif harness:
+            trials.append(Trial(harness, protocol, scoring.seed, codes))
         else:
             rows.add_scores(protocol, codes, None)
             show(done, len(submission.problems))
     journal = Journal(store, f"{run_id}-{EVALUATOR_VERSION}", save_seconds=SAVE_SECONDS)
-    with closing(pool), closing(run_trials(trials, settings.worker_count, journal, show)) as found:
+    found = scoring.runner(trials, settings.worker_count, journal, show)
+    with closing(pool), closing(found):
         for trial in found:
             rows.add(trial)
     try:

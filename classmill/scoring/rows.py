@@ -45,6 +45,14 @@ class RunRows:
             }
         )
 
+    def add_kept(self, problem: Problem, kept: dict[str, list[Row]]) -> None:
+        """An earlier run's rows, by table. Its problem's dates and period are given anew."""
+        (own,), anew = kept["run_problems"], self.tables["run_problems"]
+        self.add_problem(problem, "scored")
+        anew[-1] = own | anew[-1]
+        for name in kept.keys() - {"run_problems"}:
+            self.tables[name] += [row | {"run_id": self._run_id} for row in kept[name]]
+
     def add(self, trial: Trial) -> None:
         if trial.is_left_out:
             status = "setup_fault" if trial.setup_fault else "reference_fails"

@@ -15,6 +15,7 @@ from classmill.scoring.answers import Answer, answers_of, labels_of, tokens_of
 from classmill.scoring.inspect_logs import is_log, read_log
 from classmill.scoring.patches import with_patches_applied
 from classmill.scoring.protocols import PROTOCOLS
+from classmill.scoring.trials import TrialRunner, run_trials
 from classmill.similarity.scorer import choose_metrics
 from classmill.store.newness import old_dates_warning
 from classmill.store.store import Store
@@ -33,7 +34,11 @@ class ScoringOptions:
         seed: int = 0,
         metrics: str | Iterable[str] | None = None,
         include_edited: bool = False,
+        runner: TrialRunner = run_trials,
+        carries_over: bool = False,
     ) -> None:
+        """With `carries_over`, what a run of an earlier edition scored is not run again."""
+        self.runner, self.carries_over = runner, carries_over
         if protocol not in PROTOCOLS:
             raise UsageError(f"--protocol: {protocol!r} is not one of {', '.join(PROTOCOLS)}.")
         if not 0 <= seed <= _MOST_SEED:
@@ -53,6 +58,7 @@ class Submission:
     scoring: ScoringOptions
     is_incoder: bool  # the published harnesses read that model's replies in a way of their own
     tokens: dict[str, int]  # that the answers cost, if each says so
+    passed_over: int = 0  # answers to problems that are retired, or of a later edition
 
 
 def problems_after(benchmark: Benchmark, scoring: ScoringOptions) -> list[Problem]:
@@ -91,7 +97,13 @@ def make_submission(
     else:
         records = [(f"Sample {n}", dict(one)) for n, one in enumerate(samples, 1)]
         path, labels = "", {}
-    records = list(with_patches_applied(records, benchmark, store))
+    wanted = [one for one in records if str(one[1].get("task_id")) not in benchmark.absent]
+    if (passed_over := len(records) - len(wanted)) and not wanted:
+        raise UsageError(
+            f"Each answer is to a problem that is retired from {benchmark.name}, or is of a "
+            "later edition. Name the edition that was answered, as NAME@N."
+        )
+    records = list(with_patches_applied(wanted, benchmark, store))
     answers = answers_of(records, {one.task_id for one in benchmark.problems}, benchmark.name)
     given = {"model": model, "strategy": strategy}
     labels |= labels_of(records) | {name: value for name, value in given.items() if value}
@@ -108,4 +120,5 @@ def make_submission(
         scoring,
         "incoder" in named,
         tokens_of(records, answers),
+        passed_over,
     )

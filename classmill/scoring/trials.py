@@ -61,6 +61,7 @@ class Trial:
 
 
 _Step = tuple[Trial, str | None]
+TrialRunner = Callable[[Sequence[Trial], int, Journal, OnStep], Generator[Trial, None, None]]
 
 
 def run_trials(

@@ -85,10 +85,10 @@ class BenchmarkJob:
     def decide(self, attempt: Callable[..., Problem], *inputs: Any) -> Decision:
         return decide(self.journal, self.sandboxes, self.asker, attempt, *inputs)
 
-    def store(
+    def gather(
         self, decided: list[tuple[list[Row], Decision]], steps: list[Row], classes: dict[str, Row]
-    ) -> str:
-        """Each decision comes with its class, or its pair. A batch job stores only its end.
+    ) -> Derivation | None:
+        """Each decision comes with its class, or its pair. None while a batch job waits.
 
         `classes` are rows by id, and give the problems their dates.
         """
@@ -102,10 +102,14 @@ class BenchmarkJob:
         if self.asker:
             self._stored |= {"usage": self.asker.usage(), **self.asker.end_round()}
             if self.asker.waiting:
-                return f"waiting for {self.asker.waiting} requests"
-        derivation = Derivation(self._origin, self._asked, steps, rejected)
+                return None
         if self.problems and not decided:  # all are as they were stored, and so is their funnel
-            derivation = stored_derivation(self._store, self.name)
+            return stored_derivation(self._store, self.name)
+        return Derivation(self._origin, self._asked, steps, rejected)
+
+    def store(self, derivation: Derivation | None) -> str:
+        if derivation is None:
+            return f"waiting for {self._stored['waiting']} requests"
         replace = self._shared.replace
         benchmark = save_benchmark(self._store, self.name, self.problems, replace, derivation)
         self._stored["benchmark_hash"] = benchmark.hash

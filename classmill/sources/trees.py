@@ -20,17 +20,24 @@ _LEFT_OUT = re.compile(
 )
 
 
+def is_within_tree(path: str) -> bool:
+    return {"..", ".", ""}.isdisjoint(path.split("/"))
+
+
+def _require_within_limits(size: int, files: int, most_mib: float) -> None:
+    if size > most_mib * MIB or files > _MOST_FILES:
+        limit = f"{most_mib:g} MiB (max_tree_mib) or {_MOST_FILES:,} files"
+        raise SourceError(f"refused: its tree is over {limit}.")
+
+
 def pack_tree(files: Iterable[TreeFile], most_mib: float) -> bytes:
     """The same files always give the same bytes."""
     kept, size = {}, 0
     for file in files:
-        parts = file.path.split("/")
-        if _LEFT_OUT.search(file.path) or ".." in parts or "" in parts:
+        if _LEFT_OUT.search(file.path) or not is_within_tree(file.path):
             continue
         kept[printable_path(file.path)], size = file, size + len(file.data)
-        if size > most_mib * MIB or len(kept) > _MOST_FILES:
-            limit = f"{most_mib:g} MiB (max_tree_mib) or {_MOST_FILES:,} files"
-            raise SourceError(f"refused: its tree is over {limit}.")
+        _require_within_limits(size, len(kept), most_mib)
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         for path, file in sorted(kept.items()):
             plain = stat.S_IFREG | (0o755 if file.mode & stat.S_IXUSR else 0o644)
@@ -60,6 +67,14 @@ class ProjectTree(Mapping[str, bytes]):
 
     def __len__(self) -> int:
         return len(self._paths)
+
+    def require_sound(self, most_mib: float) -> None:
+        """For one that another machine packed."""
+        entries = self._archive.infolist()
+        _require_within_limits(sum(one.file_size for one in entries), len(entries), most_mib)
+        for path, mode in self._modes.items():
+            if not is_within_tree(path) or stat.S_IMODE(mode) not in (0, 0o644, 0o755):
+                raise SourceError(f"its tree has the entry {path!r}, which no tree may have.")
 
     def files(self) -> dict[str, TreeFile]:
         """Links too."""

@@ -13,6 +13,8 @@ NEW_AFTER = Column("new_after", TIME, "Its source's, unless its code is older el
 _ORIGINS = ("imported", "sampled", "mined", "composed")
 _BENCHMARK = Column("benchmark", TEXT, "Its name in the store")
 _HASH = Column("benchmark_hash", TEXT, "Changes with any edit to a problem")
+_TRIED_FOR = Column("edition", INT, "The edition that was being made")
+_FIRST_EDITION = {"edition": "1"}
 
 BENCHMARKS = Table(
     "benchmarks",
@@ -20,7 +22,7 @@ BENCHMARKS = Table(
     _BENCHMARK,
     _HASH,
     Column("origin", TEXT, "The command that made it", values=_ORIGINS),
-    Column("problems", INT, "How many it has"),
+    Column("problems", INT, "How many it has, without the retired ones"),
     Column("settings", TEXT, "What that command was asked for, as JSON"),
     Column("created_at", TIME, "When it was stored"),
 )
@@ -66,7 +68,49 @@ PROBLEMS = Table(
     NEW_AFTER,
     Column("examples", TEXTS, "Mined: the tests that its prompt shows", True),
     Column("hidden_requirements", TEXTS, "What its tests demand and its prompt lacks", True),
-    earlier={"kind": "'standalone'"},
+    Column("edition", INT, "The edition that added it, from 1"),
+    earlier={"kind": "'standalone'", **_FIRST_EDITION},
+)
+
+EDITIONS = Table(
+    "editions",
+    "a set of problems that was added to a benchmark at once",
+    _BENCHMARK,
+    Column("edition", INT, "Its number, from 1"),
+    Column("benchmark_hash", TEXT, "Of `NAME@N`, the benchmark as it stood after this edition"),
+    Column("problems_added", INT, "How many problems it added"),
+    Column("created_at", TIME, "When it was stored"),
+)
+
+RETIRED_PROBLEMS = Table(
+    "retired_problems",
+    "a problem that no longer counts",
+    _BENCHMARK,
+    TASK,
+    Column("last_edition", INT, "The last edition that has it"),
+    Column(
+        "kind",
+        TEXT,
+        "Its proof failed, its source was removed, or its bundle left it out",
+        values=("fails", "removed", "withheld"),
+    ),
+    Column("reason", TEXT, "The evidence"),
+    Column("retired_at", TIME, "When it was retired"),
+)
+
+MINED_REPOSITORIES = Table(
+    "mined_repositories",
+    "a repository as it was when a benchmark last looked at it",
+    _BENCHMARK,
+    Column("repository_name", TEXT, "The source's name"),
+    Column("revision", TEXT, "As in `repositories`", True),
+    Column("shard_id", TEXT, "Changes when the repository moves, or is read or dated again"),
+    Column(
+        "status",
+        TEXT,
+        "Unless it is `done`, the next `bench update` mines it though it has not moved",
+        values=("done", "has_more", "interrupted"),
+    ),
 )
 
 ENVIRONMENTS = Table(
@@ -91,6 +135,8 @@ BENCHMARK_STEPS = Table(
     Column("step", TEXT, "Its name"),
     Column("removed", INT, "Classes or pairs that it removed"),
     Column("remaining", INT, "Those that were left"),
+    _TRIED_FOR,
+    earlier=_FIRST_EDITION,
 )
 
 REJECTED_PROBLEMS = Table(
@@ -103,6 +149,8 @@ REJECTED_PROBLEMS = Table(
     Column("step", TEXT, "The first that it failed"),
     Column("reason", TEXT, "Why"),
     Column("details", TEXT, "The judges' replies, or the measures so far, as JSON", True),
+    _TRIED_FOR,
+    earlier=_FIRST_EDITION,
 )
 
 PROBLEM_CHECKS = Table(
@@ -121,6 +169,9 @@ BENCHMARK_TABLES = {
     for table in (
         BENCHMARKS,
         PROBLEMS,
+        EDITIONS,
+        RETIRED_PROBLEMS,
+        MINED_REPOSITORIES,
         ENVIRONMENTS,
         BENCHMARK_STEPS,
         REJECTED_PROBLEMS,

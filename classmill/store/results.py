@@ -12,6 +12,7 @@ from classmill.store.frames import frame_of, read_table, to_parquet
 from classmill.store.leases import Lease
 from classmill.store.manifest import RESULTS_FOLDER, Manifest, Result, Section
 from classmill.store.result_schema import RESULT_TABLES
+from classmill.store.schema import Table
 from classmill.store.store import Store, new_id
 
 _RUNS_LISTED = 10
@@ -25,8 +26,8 @@ def _storable(value: Any) -> Any:
     return list(map(_storable, value)) if isinstance(value, list) else value
 
 
-def frame_of_rows(table: str, rows: Sequence[Row]) -> pl.DataFrame:
-    declared = RESULT_TABLES[table]
+def frame_of_rows(table: str | Table, rows: Sequence[Row]) -> pl.DataFrame:
+    declared = RESULT_TABLES[table] if isinstance(table, str) else table
     columns = {name: [_storable(row.get(name)) for row in rows] for name in declared.names}
     return frame_of(declared, columns, len(rows))
 

@@ -81,11 +81,12 @@ def test_from_a_project_to_scores(cli, prefect, index, endpoint):
 
     # The benchmark outlives its source, the cache and `gc`.
     del index.projects["meter"]
-    cli("remove", "pypi:meter")
+    assert cli.json("remove", "pypi:meter")["retired"] == {"b": [found["task_id"]]}
     assert cli.json("gc")["cache_bytes"] > 0
     shutil.rmtree(Path(os.environ["CLASSMILL_CACHE"], "projects"))
     assert cli.json("bench", "env", "b") == {"environments": 1, "failures": {}}
-    assert cli.json("bench", "check", "b")["proven"] == 1
+    checked = cli("bench", "check", "b", "--json")
+    assert checked.json["proven"] == 1 and "so this is b@1" in checked.err
 
     endpoint.reply = Oracle([found])
     for strategy in STRATEGIES:

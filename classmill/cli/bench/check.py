@@ -17,16 +17,19 @@ def check(
     quick: Annotated[
         bool, Option("--quick", help="Do not look for free methods and hidden requirements.")
     ] = False,
+    cluster: options.ClusterOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Prove that each reference passes its tests, and that each empty skeleton fails them."""
     from classmill.cli.progress import counter
+    from classmill.flows.scoring import trial_runner
     from classmill.problems.benchmarks import open_benchmark
     from classmill.proving.check import check_benchmark
 
     store, found = open_benchmark(settings, benchmark, output.note)
+    runner = trial_runner(cluster, store, settings)
     with counter(f"Checking {found.name}") as show:
-        summary = check_benchmark(store, settings, found, repeats, show, not quick)
+        summary = check_benchmark(store, settings, found, repeats, show, not quick, runner)
     if any(fault["kind"] == "setup_fault" for fault in summary["faults"]):
         output.note(f"For missing packages: {output.command_line('bench', 'env', benchmark)}")
     if as_json:

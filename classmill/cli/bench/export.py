@@ -1,13 +1,16 @@
 """`classmill bench export`."""
 
+import shlex
 from contextlib import closing
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Exit, Option
+from typer import Context, Exit, Option
 
 from classmill.cli import flags, options, output
+from classmill.cli.bench.bundling import make_bundle
+from classmill.cli.bench.summary import size_and_hash
 from classmill.core.errors import UsageError
 from classmill.core.settings import Settings
 
@@ -16,13 +19,17 @@ class FileFormat(StrEnum):
     CLASSEVAL = "classeval"
     CLASSEVAL_PRO = "classeval-pro"
     HARBOR = "harbor"
+    BUNDLE = "bundle"
 
 
 def export(
-    settings: Annotated[flags.StoreSettings, flags.PYTHON, flags.SANDBOX, flags.IMAGE],
+    settings: Annotated[
+        flags.StoreSettings, flags.PYTHON, flags.SANDBOX, flags.IMAGE, flags.OPT_OUT
+    ],
+    context: Context,
     benchmark: options.BenchmarkArgument,
     out: Annotated[
-        Path, Option(metavar="PATH", help="A .json or .jsonl file; for harbor, a new folder.")
+        Path, Option(metavar="PATH", help="A .json or .jsonl file; for the others, a new folder.")
     ],
     form: Annotated[FileFormat, Option("--as", help="Whose format.")] = FileFormat.CLASSEVAL,
     base_image: Annotated[
@@ -31,14 +38,22 @@ def export(
     allow_network: Annotated[
         bool, Option("--allow-network", help="For harbor: leave the agent its network.")
     ] = False,
+    allow_licenses: options.AllowLicenseOption = None,
+    allow_secrets: options.AllowSecretOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
-    """Write a benchmark for another harness."""
+    """Write a benchmark for another harness, or whole, as a bundle for another machine."""
     from classmill.problems.benchmarks import open_benchmark
     from classmill.problems.formats.classeval_pro import as_classeval_pro, needs_more_than_methods
     from classmill.problems.formats.files import write_benchmark
     from classmill.problems.formats.seals import sealed_record
 
+    if form == FileFormat.BUNDLE:
+        summary = make_bundle(settings, benchmark, out, allow_licenses, allow_secrets)
+        output.print_result(summary, as_json, _print_bundle)
+        return
+    if allow_licenses or allow_secrets or context.params["opt_out"]:
+        raise UsageError("Only a bundle is screened, so those flags need --as bundle.")
     if form == FileFormat.HARBOR:
         _export_harbor(settings, benchmark, out, base_image, allow_network, as_json)
         return
@@ -49,8 +64,8 @@ def export(
     if any(problem.project for problem in found.problems):
         raise UsageError(
             f"--as {form.value} cannot hold {found.name}, whose problems run in their projects. "
-            "Use --as harbor; or take prompts from `classmill bench show` or `generate`, and "
-            "score answers with `classmill eval`."
+            "Use --as bundle or harbor; or take prompts from `classmill bench show` or `generate`, "
+            "and score answers with `classmill eval`."
         )
     problems, is_pro = found.problems, form == FileFormat.CLASSEVAL_PRO
     write_benchmark(list(map(as_classeval_pro if is_pro else sealed_record, problems)), out)
@@ -64,6 +79,14 @@ def export(
         output.print_json({"benchmark": found.name, "problems": len(problems), "path": str(out)})
     else:
         output.say(f"Wrote {output.count_of(len(problems), 'problem')} to {out}.")
+
+
+def _print_bundle(summary: dict[str, Any]) -> None:
+    size = size_and_hash(summary["problems"], summary["benchmark_hash"])
+    output.say(f"Wrote {summary['path']} ({output.size_text(summary['bytes'])}): {size}.")
+    if withheld := len(summary["withheld"]):
+        output.say(f"It lacks {output.count_of(withheld, 'problem')}, and has only their ids.")
+    output.say(f"\nOn another machine: classmill bench import {shlex.quote(summary['path'])}")
 
 
 def _export_harbor(

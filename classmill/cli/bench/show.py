@@ -18,10 +18,9 @@ def show(
     as_json: options.JsonOption = False,
 ) -> None:
     """Print what a model is shown of one problem, and nothing else."""
-    from classmill.generation.strategies import Brief
+    from classmill.generation.strategies import whole_prompt
     from classmill.llm.prompting import Prompts
     from classmill.problems.benchmarks import open_benchmark
-    from classmill.problems.outline import outline_of
 
     _, found = open_benchmark(settings, benchmark, output.note)
     problem = found.problem(task_id)
@@ -29,8 +28,8 @@ def show(
         shown = {name: value for name, value in vars(problem.proof).items() if value is not None}
         shown["tests"] = problem.project.test_ids if problem.project else problem.test_classes
     else:
-        outline = outline_of(problem, docs, context, settings.context_tokens)
-        shown = {"prompt": Brief(outline, Prompts(prompts), "").prompt("holistic")}
+        tokens = settings.context_tokens
+        shown = {"prompt": whole_prompt(problem, tokens, Prompts(prompts), docs, context)}
     if as_json:
         output.print_json({"benchmark": found.name, "task_id": task_id, **shown})
     elif proof:

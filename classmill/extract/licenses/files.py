@@ -106,6 +106,11 @@ def license_of_source(tree: ast.Module, header: str, text: str) -> Stated:
     return Stated(frozenset(whole), frozenset(parts))
 
 
+def tagged_license(data: bytes) -> Stated:
+    """Of a file that cannot be parsed, only its SPDX tags are read."""
+    return Stated(frozenset(notices.tagged(data[:_GNU_NOTICE].decode("latin-1"))))
+
+
 def _variables(tree: ast.Module) -> Iterator[tuple[str, str]]:
     """The texts in its value, whatever that is built from."""
     for node in tree.body:

@@ -1,0 +1,62 @@
+"""Choose the problems that a bundle may hold. Each that it may not has its reason."""
+
+from collections.abc import Callable, Collection
+from contextlib import closing
+
+from classmill.bundles.trees import Findings, inspect_tree
+from classmill.core.settings import Settings
+from classmill.environments.records import load_tree
+from classmill.extract.pool import ParserPool
+from classmill.problems.ledger import REMOVED, Ledger
+from classmill.release.problem_secrets import secrets_in
+from classmill.release.terms import Terms
+from classmill.store.results import Row
+from classmill.store.store import Store
+
+_Refusal = tuple[str, str]  # its kind and its reason
+
+
+def withheld_from(
+    store: Store,
+    settings: Settings,
+    ledger: Ledger,
+    terms: Terms,
+    cleared: Collection[str],
+    tell: Callable[[str], None],
+) -> list[Row]:
+    """A row for each. `cleared` are repositories whose secrets are no secrets."""
+    removed = {row["task_id"]: row["reason"] for row in ledger.retired if row["kind"] == REMOVED}
+    trees: dict[str, Findings] = {}
+    found, cleared = [], {name.lower() for name in cleared}
+    with closing(ParserPool(settings.worker_count)) as parsers:
+        for problem, secret in zip(ledger.problems, secrets_in(ledger.problems), strict=True):
+            names = problem.repositories
+            is_cleared = bool(names) and cleared.issuperset(map(str.lower, names))
+            refusal = terms.refusal(problem.provenance.license, *names)
+            if problem.task_id in removed:
+                refusal = REMOVED, removed[problem.task_id]
+            elif secret and not (refusal or is_cleared):
+                refusal = "secret", f"it holds a secret: {secret}"
+            if problem.project and not refusal:
+                if (key := problem.project.environment_id) not in trees:
+                    tell(f"screening {', '.join(names)}")
+                    trees[key] = inspect_tree(load_tree(store, key), parsers, settings.file_timeout)
+                refusal = _of_tree(trees[key], terms, is_cleared)
+            if refusal:
+                whose = {"task_id": problem.task_id, "repository_name": ", ".join(names) or None}
+                found.append(whose | {"kind": refusal[0], "reason": refusal[1]})
+    return found
+
+
+def _of_tree(findings: Findings, terms: Terms, is_cleared: bool) -> _Refusal | None:
+    licenses = findings["licenses"].items()
+    if refused := [f"{name} ({path})" for name, path in licenses if not terms.allows(name)]:
+        return "license", f"its tree has a licence that is not allowed: {_some(refused)}"
+    if findings["secrets"] and not is_cleared:
+        secrets = [f"{kind} ({path})" for path, kind in findings["secrets"].items()]
+        return "secret", f"its tree holds a secret: {_some(secrets)}"
+    return None
+
+
+def _some(texts: list[str], shown: int = 5) -> str:
+    return ", ".join(texts[:shown]) + (f" and {len(texts) - shown:,} more" * (len(texts) > shown))

@@ -1,0 +1,43 @@
+"""What a project's whole tree holds that bears on sharing it: its licences, and any secret."""
+
+from itertools import islice
+from typing import TypedDict
+
+import polars as pl
+
+from classmill.extract.file import file_license
+from classmill.extract.licenses import UNKNOWN
+from classmill.extract.licenses.files import Stated, tagged_license
+from classmill.extract.licenses.folders import FolderLicenses, files_to_read, read_license
+from classmill.extract.pool import ParserPool
+from classmill.extract.worker import Failure
+from classmill.release.secrets import secret_kinds
+from classmill.release.terms import NO_LICENSE
+from classmill.sources.snapshot import is_python
+from classmill.sources.trees import ProjectTree
+
+_FILES_AT_ONCE = 200
+
+
+class Findings(TypedDict):
+    licenses: dict[str, str]  # each expression, with the first file that it applies to
+    secrets: dict[str, str]  # the kind of one, by file
+
+
+def inspect_tree(tree: ProjectTree, parsers: ParserPool, timeout: float) -> Findings:
+    calls = [(path, tree[path]) for path in files_to_read(tree, tree)]
+    read = zip(calls, parsers.map(read_license, calls, timeout), strict=True)
+    around = FolderLicenses(
+        {path: UNKNOWN if isinstance(one, Failure) else one for (path, _), one in read if one}
+    )
+    found, paths = Findings(licenses={}, secrets={}), iter(tree)
+    while files := {path: tree[path] for path in islice(paths, _FILES_AT_ONCE)}:
+        python = [path for path in files if is_python(path)]
+        parsed = parsers.map(file_license, [(files[path],) for path in python], timeout)
+        stated = dict(zip(python, parsed, strict=True))
+        for path, data in files.items():
+            own = one if isinstance(one := stated.get(path), Stated) else tagged_license(data)
+            found["licenses"].setdefault(own.within(around.nearest(path)) or NO_LICENSE, path)
+        texts = pl.Series([data.decode("latin-1") for data in files.values()])
+        found["secrets"] |= {p: k for p, k in zip(files, secret_kinds(texts), strict=True) if k}
+    return found

@@ -1,0 +1,64 @@
+"""Tell whether a class is one that an earlier edition has, or an edit or a copy of one."""
+
+from collections import defaultdict
+from collections.abc import Container, Sequence
+
+import polars as pl
+
+from classmill.extract.pieces import MOST_OLD, Pieces
+from classmill.problems.code import class_source
+from classmill.problems.measures import class_row
+from classmill.problems.problem import Problem
+from classmill.release.copies import Copies, Lookup
+from classmill.selection.copies import tokenised
+from classmill.store.results import Row
+
+
+def row_for(problem: Problem) -> Row:
+    """Its class as the corpus has it."""
+    source, name = problem.provenance, problem.class_name
+    own = class_row(problem.solution_code, name) or {
+        "name": name,
+        "human_written_code": class_source(problem.solution_code, name),
+    }
+    place = {"repository_name": source.repository_name, "class_name": source.source_class}
+    return own | place | {"class_id": source.class_id}
+
+
+class Repeats:
+    def __init__(self, earlier: Sequence[Problem], present: Container[tuple[str, str]]) -> None:
+        """`present` has the `repository_name` and `class_name` of each class of the corpus."""
+        rows = [row_for(one) | {"class_id": one.task_id} for one in earlier]
+        self._tokens = tokenised(rows)
+        self._named: dict[tuple[str, str], str] = {}
+        self._holders: dict[int, list[str]] = defaultdict(list)
+        self._keys: dict[str, set[int]] = {}
+        for row in rows:
+            task_id, place = row["class_id"], (row["repository_name"], row["class_name"])
+            self._named[place] = task_id
+            if place not in present:  # then a namesake in another module is that class, moved
+                self._named[row["repository_name"], row["name"]] = task_id
+            self._keys[task_id] = set(Pieces(row["human_written_code"]).telling().keys)
+            for key in self._keys[task_id]:
+                self._holders[key].append(task_id)
+
+    def among(self, rows: Sequence[Row]) -> dict[str, str]:
+        """By class id, why each such class is no new problem."""
+        found = {row["class_id"]: self._edit_in(row) for row in rows}
+        own = tokenised([row for row in rows if not found[row["class_id"]]])
+        if len(own) and len(self._tokens):
+            both = pl.concat([own, self._tokens])
+            earlier = Lookup(Copies(both), range(len(own), len(both)))
+            for number, class_id in enumerate(own["class_id"]):
+                if match := next(earlier.relatives_of(number), None):
+                    found[class_id] = f"it is a copy of {both['class_id'][match.row]}"
+        return {class_id: reason for class_id, reason in found.items() if reason}
+
+    def _edit_in(self, row: Row) -> str | None:
+        for name in (row["class_name"], row["name"]):
+            if task_id := self._named.get((row["repository_name"], name)):
+                return f"it is a later version of {task_id}"
+        own = Pieces(row["human_written_code"]).telling()
+        holders = {task_id for key in own.keys for task_id in self._holders.get(key, ())}
+        share, task_id = max(((own.share_in(self._keys[t]), t) for t in holders), default=(0, ""))
+        return f"{share:.0%} of its code is in {task_id}" if share > MOST_OLD else None

@@ -1,0 +1,58 @@
+"""Drop what the gate would refuse, each with its reason, so that one bad class blocks nothing."""
+
+from collections.abc import Collection
+
+import polars as pl
+
+from classmill.live.repeats import Repeats, row_for
+from classmill.problems.formats.classeval import problem_from
+from classmill.problems.ledger import Ledger
+from classmill.release.problem_secrets import secrets_in
+from classmill.release.secrets import secret_kinds
+from classmill.release.terms import Terms
+from classmill.selection.decisions import Decision
+from classmill.selection.pool import Pool
+from classmill.selection.sampling import module_of
+from classmill.store.query import connect
+from classmill.store.results import Row
+from classmill.store.store import Store
+
+_SECRET, _REPEAT = "secret", "edit_or_copy"
+
+
+class EditionScreen:
+    steps: tuple[str, ...] = ("opt_out", "license", _SECRET, _REPEAT)
+    last_step = "screened_problem"
+
+    def __init__(
+        self, store: Store, ledger: Ledger, repositories: Collection[str], terms: Terms
+    ) -> None:
+        self.repositories, self.terms = repositories, terms
+        self._taken = {one.provenance.class_id: one.solution_code for one in ledger.problems}
+        present = connect(store).sql("SELECT repository_name, class_name FROM all_classes")
+        wanted = [one.provenance.source_class for one in ledger.problems]
+        self.repeats = Repeats(
+            ledger.problems, set(present.pl().filter(pl.col("class_name").is_in(wanted)).rows())
+        )
+
+    def is_taken(self, row: Row) -> bool:
+        return row["human_written_code"] in self._taken.get(row["class_id"], "")
+
+    def rejections(self, pool: Pool) -> dict[str, Decision]:
+        modules = [module_of(row, row["human_written_code"]) for row in pool.rows]
+        secrets = secret_kinds(pl.Series(modules, dtype=pl.String))
+        found = {key: (_REPEAT, why) for key, why in self.repeats.among(pool.rows).items()}
+        for row, secret in zip(pool.rows, secrets, strict=True):
+            refusal = self.terms.refusal(row["license"], row["repository_name"])
+            if fault := refusal or (secret and (_SECRET, f"it holds a secret: {secret}")):
+                found[row["class_id"]] = fault
+        return {key: {"step": step, "reason": reason} for key, (step, reason) in found.items()}
+
+    def checked(self, decision: Decision) -> Decision:
+        """A problem holds more than its class: tests, its whole file, and the project's docs."""
+        if "problem" not in decision:
+            return decision
+        problem = problem_from(decision["problem"], "", is_ours=True)
+        reasons = [f"it holds a secret: {kind}" for kind in secrets_in([problem]) if kind]
+        reasons += self.repeats.among([row_for(problem)]).values()
+        return {"step": self.last_step, "reason": reasons[0]} if reasons else decision
