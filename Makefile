@@ -59,6 +59,7 @@ perf: .venv/.installed-dev tools ## The measurements in docs/performance.md; abo
 	$(BIN)/python -m perf.generation
 	$(TOOLS_ON_PATH) $(BIN)/python -m perf.mining
 	$(TOOLS_ON_PATH) $(BIN)/python -m perf.projects
+	$(TOOLS_ON_PATH) $(BIN)/python -m perf.live
 
 docs: .venv/.installed-dev ## Rewrite the parts of the docs that derive from the code
 	$(BIN)/python -m infra.generate_docs

@@ -1,4 +1,4 @@
-# Object storage, a Prefect server on PostgreSQL, and a worker that refreshes on a schedule.
+# Object storage, a Prefect server on PostgreSQL, and workers that run on a schedule.
 # Copy infra/env.example to .env and fill it in first: see docs/operations.md.
 name: classmill
 
@@ -90,10 +90,10 @@ services:
     depends_on:
       s3: {condition: service_healthy}
 
-  worker:
+  worker: &worker
     <<: *classmill
     command: classmill schedule --cron "${REFRESH_CRON:-0 3 * * *}" ${REFRESH_FLAGS:-}
-    environment:
+    environment: &worker-environment
       <<: *store
       GITHUB_TOKEN: ${GITHUB_TOKEN:-}
       PREFECT_API_URL: http://prefect:4200/api
@@ -110,7 +110,20 @@ services:
     stop_grace_period: 45s
     restart: unless-stopped
 
+  bench:
+    <<: *worker
+    profiles: [live]
+    command: classmill schedule --cron "${BENCH_CRON:-0 3 1 * *}" --bench "${BENCH_NAME:-live}" ${BENCH_FLAGS:-}
+    environment:
+      <<: *worker-environment
+      OPENAI_BASE_URL: ${OPENAI_BASE_URL:-}
+      OPENAI_API_KEY: ${OPENAI_API_KEY:-}
+    # Mined code runs in bubblewrap, whose namespaces Docker's default profiles forbid.
+    security_opt: [seccomp=unconfined, apparmor=unconfined, systempaths=unconfined]
+    volumes: ["bench-home:/home/classmill"]
+
 volumes:
+  bench-home:
   objects:
   history:
   prefect-home:

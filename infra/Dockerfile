@@ -3,7 +3,8 @@
 FROM python:3.12.11-slim-bookworm
 
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates curl git openssh-client \
+    && apt-get install --yes --no-install-recommends \
+        bubblewrap ca-certificates curl git openssh-client \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home classmill
 

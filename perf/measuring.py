@@ -39,7 +39,7 @@ def _resident_mib(root: psutil.Process) -> float:
     return total / 2**20
 
 
-def _environment() -> dict[str, str]:
+def own_environment() -> dict[str, str]:
     kept = {
         k: v
         for k, v in os.environ.items()
@@ -48,11 +48,17 @@ def _environment() -> dict[str, str]:
     return kept | {"PREFECT_HOME": str(WORK / "prefect")}
 
 
+def busy_seconds() -> float:
+    """Of the whole machine: a sandbox's time does not count as its starter's."""
+    times = psutil.cpu_times()
+    return float(times.user + times.nice + times.system)
+
+
 @contextmanager
 def running_server() -> Iterator[None]:
     """Builds in the block use it, and start none of their own."""
     command = [CLASSMILL, "ui", "--no-browser", "--json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=_environment()) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=own_environment()) as process:
         try:
             process.stdout.readline()
             yield
@@ -63,7 +69,7 @@ def running_server() -> Iterator[None]:
 def measure(
     *command: object, variables: dict[str, str] | None = None, statuses: tuple[int, ...] = (0,)
 ) -> Cost:
-    environment = _environment() | (variables or {})
+    environment = own_environment() | (variables or {})
     peak, ended = 0.0, threading.Event()
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as log:
         started = time.perf_counter()

@@ -12,11 +12,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-import psutil
-
 import classmill
 from classmill.selection.domains import domains_of
-from perf.measuring import CLASSMILL, Report, build, measure, running_server
+from perf.measuring import CLASSMILL, Report, build, busy_seconds, measure, running_server
 from perf.mined_checks import fresh_mutants, pass_rates, rewritten, under_plain_unittest
 from perf.real_code import WORK, fresh_folder
 
@@ -27,18 +25,12 @@ _SOURCES = ("repository", "variations", "pynguin", "repository,variations,pyngui
 _COMPARED_ON = "class_id < '2'"  # an eighth of the classes, as an id is a hash
 
 
-def _busy_seconds() -> float:
-    """Of the whole machine: a sandbox's time does not count as its starter's."""
-    times = psutil.cpu_times()
-    return times.user + times.nice + times.system
-
-
 def mine(store: Path, name: str, *flags: object) -> tuple[dict[str, Any], float]:
-    before = _busy_seconds()
+    before = busy_seconds()
     words = CLASSMILL, "bench", "mine", name, *flags, "--store", store, "--json"
     tools = {"CLASSMILL_TOOLS_PYTHON": str(_ROOT / ".tools/pynguin")}
     summary = measure(*words, variables=tools, statuses=(0, 3)).summary
-    return summary, _busy_seconds() - before
+    return summary, busy_seconds() - before
 
 
 def _yield(label: str, summary: dict[str, Any], seconds: float) -> None:

@@ -91,3 +91,28 @@ CASE WHEN n < 10 THEN '0-9' WHEN n < 20 THEN '10-19' WHEN n < 40 THEN '20-39' WH
 -- An end of Wilson's 95% interval: `side` is -1 or 1.
 CREATE MACRO wilson(share, n, side) AS
 (share + 1.9208 / n + side * 1.96 * sqrt(greatest(share * (1 - share), 0) / n + 0.9604 / n / n)) / (1 + 3.8416 / n);
+
+-- `live` for the edition `live@2`.
+CREATE MACRO stored_name(name) AS regexp_replace(name, '@\d+$', '');
+
+-- For each answer with a test that did not pass: how many, and one test with the commonest error.
+CREATE MACRO telling_tests() AS TABLE
+SELECT DISTINCT ON (run_id, task_id, sample)
+    run_id, task_id, sample, test_class, test, concat_ws(': ', exception, message) AS test_message,
+    traceback, tests, tests_failed
+FROM (
+    SELECT *, count(*) OVER answer AS tests, count(*) FILTER (outcome <> 'passed') OVER answer AS tests_failed,
+        count(*) OVER (PARTITION BY run_id, task_id, sample, outcome, exception) AS alike
+    FROM stored.test_results WINDOW answer AS (PARTITION BY run_id, task_id, sample)
+)
+WHERE outcome <> 'passed'
+ORDER BY run_id, task_id, sample, outcome = 'not_run', alike DESC, length(traceback), test_class, test;
+
+-- The runs that stand for their models on a stored benchmark: for each label, one on the benchmark as
+-- it stands if there is one, and then the one that scored the most problems.
+CREATE MACRO standing_runs() AS TABLE
+SELECT DISTINCT ON (b.benchmark, label) b.benchmark, run_id, label, cutoff, problems_scored
+FROM stored.runs AS r JOIN stored.benchmarks AS b ON stored_name(r.benchmark) = b.benchmark
+WHERE r.benchmark_hash = b.benchmark_hash OR r.created_at >= b.created_at
+    OR r.benchmark_hash IN (SELECT benchmark_hash FROM stored.editions)
+ORDER BY b.benchmark, label, protocol <> 'strict', r.benchmark_hash <> b.benchmark_hash, problems_scored DESC, r.created_at DESC, run_id;

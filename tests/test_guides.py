@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 
 from tests.support.benchmarks import RIGHT, problem
 from tests.support.commands import run_process
+from tests.support.live import with_tests
 from tests.support.machine import CLASSMILL, ROOT, running
 from tests.support.minable import BANK, counter
 from tests.support.oracle import Oracle
@@ -46,6 +48,9 @@ def outside(project_index, git_server, hub, endpoint, monkeypatch, tmp_path):
     Path("GPT-4-Turbo_class_H_greedy.json").write_text(json.dumps(answers))
     Path("examples").mkdir()
     Path("examples/benchmark_packages.txt").write_text("pypi:attrs\n")
+    index.publish("young", "1.0", MIT | {"m.py": ""}, date="2025-06-01")
+    index.publish("young", "2.0", MIT | with_tests("Sapling"), date="2026-02-10")
+    Path("examples/live_packages.txt").write_text("pypi:young\n")
 
 
 @pytest.mark.slow
@@ -54,6 +59,7 @@ def test_the_four_guides_and_the_readme(cli, endpoint):
     import classmill
 
     pages = [*(f"docs/guides/{name}.md" for name in GUIDES), "README.md"]
+    pages += ["docs/live.md", "docs/bundles.md"]
     assert sorted(path.stem for path in (ROOT / "docs/guides").iterdir()) == sorted(
         [*GUIDES, *_OF_OTHER_TOOLS]
     )
@@ -67,7 +73,7 @@ def test_the_four_guides_and_the_readme(cli, endpoint):
                 assert json.loads(process.stdout.readline())["ui"]
                 process.terminate()
                 assert process.wait(60) == 0
-        elif words[0] == "publish":  # the Hub's client reads its address on import
+        elif "publish" in words[:2]:  # the Hub's client reads its address on import
             run_process(*words)
         elif words[:2] == ["bench", "mine"]:
             cli(*words, status=3)  # the stand-ins hold too few classes
@@ -79,4 +85,16 @@ def test_the_four_guides_and_the_readme(cli, endpoint):
         {},
     )
     rates = classmill.connect().sql("SELECT benchmark, pass_at_1 FROM runs ORDER BY ALL").fetchall()
-    assert rates == [("classeval", 1)] * 2 + [("real", 1)] * 2
+    assert rates == [("classeval", 1)] * 2 + [("fresh@1", 1), ("live@1", 1)] + [("real", 1)] * 2
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("project_index", "bubblewrap")
+def test_the_worked_problem_shows_what_its_commands_print(cli):
+    shutil.copytree(ROOT / "examples", "examples")
+    *commands, query = (words for _, *words in commands_in(page := "docs/worked-problem.md"))
+    printed = [cli(*words).out for words in (*commands, [*query, "--format", "csv"])]
+    real = "\n".join([*printed, Path("examples/pantry/pantry.py").read_text()])
+    shown = re.findall(r"```(?:python|text)\n(.*?)```", (ROOT / page).read_text(), re.S)
+    assert len(shown) == 4
+    assert [one for one in shown if " ".join(one.split()) not in " ".join(real.split())] == []

@@ -9,7 +9,7 @@ from classmill.cli import flags, options, output
 
 
 def report(
-    store: flags.OpenedStore,
+    settings: flags.StoreSettings,
     out: Annotated[Path, Option(metavar="FILE", help="The page.")] = Path("report.html"),
     release: Annotated[
         str | None, Option(metavar="NAME", help="Show this release's corpus, and not the store.")
@@ -22,12 +22,18 @@ def report(
     """Write one HTML page of the corpus, the benchmarks and the runs. It works offline."""
     from classmill.cli.progress import status_line
     from classmill.report.page import write_report
+    from classmill.store.store import Store
 
+    store = Store.open(settings)
     with status_line(f"Writing {out}") as tell:
-        summary = write_report(store, release, out, figures, tell)
+        summary = write_report(store, release, out, figures, settings.context_tokens, tell)
     if left_out := summary["failed_answers_left_out"]:
         output.note(
             f"{left_out:,} failed answers are counted, but did not fit. sample_results has them."
+        )
+    if left_out := summary["problems_left_out"]:
+        output.note(
+            f"{left_out:,} problems did not fit. `classmill bench show` prints any of them."
         )
     if as_json:
         output.print_json(summary)

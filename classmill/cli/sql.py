@@ -34,7 +34,12 @@ def sql(
         str | None, Argument(metavar="[QUERY]", help="DuckDB SQL. Without it, you get a prompt.")
     ] = None,
     file: Annotated[
-        Path | None, Option("--file", metavar="FILE", help="Read the query from a file.")
+        Path | None,
+        Option(
+            "--file",
+            metavar="FILE",
+            help="Read the query from a file, or one that the report names.",
+        ),
     ] = None,
     form: Annotated[
         Format | None, Option("--format", help="Default: by the suffix of --out, else table.")
@@ -63,7 +68,7 @@ def sql(
         raise UsageError("--spreadsheet goes with --format csv.")
     if form == Format.PARQUET and out is None and sys.stdout.isatty():
         raise UsageError("Parquet is binary. Give --out FILE, or redirect the output.")
-    query = read_text(file) if file else query
+    query = read_text(_own_or_ours(file)) if file else query
     connection = connect(Store.open(settings), release)
 
     def answer(text: str) -> None:
@@ -88,6 +93,12 @@ def sql(
     if not query.strip():
         raise UsageError('The query is empty. Try: classmill sql "SELECT count(*) FROM classes"')
     answer(encodable(query))
+
+
+def _own_or_ours(file: Path) -> Path:
+    """The report names queries that come with classmill, and those work in any folder."""
+    ours = Path(__file__).parents[1] / file
+    return ours if file.parts[:1] == ("sql",) and ours.is_file() and not file.exists() else file
 
 
 def _prompt(connection: duckdb.DuckDBPyConnection, answer: Callable[[str], None]) -> None:

@@ -18,6 +18,8 @@ class Outcome(TypedDict, total=False):
     exception: str
     message: str
     in_answer: bool  # whether the answer's own code raised it
+    frames: str  # as the sandbox reports them, until they are made into the next
+    traceback: str
     seconds: float  # only if it started
     parts: list[str]  # an outcome for each subtest that failed, and for each step that did
     seen: list[str]  # how the answer's file has looked around itself, up to this test's end

@@ -6,7 +6,7 @@ import re
 import zlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import closing
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from classmill.core.errors import UsageError
@@ -18,6 +18,7 @@ from classmill.harness.inside.suite import BOARD, FIRST_MARK, IMPORTED
 from classmill.harness.outcomes import Execution, GroupRun, Outcome, Reach, group_run, not_run
 from classmill.harness.placing import ProjectFile
 from classmill.harness.switches import MOST_EDITS, with_switches
+from classmill.harness.tracebacks import Source, with_tracebacks
 from classmill.problems.code import find_class, tree_of
 from classmill.problems.problem import Problem
 from classmill.sandbox.pool import Sandboxes, SandboxPool
@@ -131,7 +132,12 @@ class InProject:
             run["outcomes"] = (
                 dict.fromkeys(own, _MISSING if is_whole else not_run(run)) | run["outcomes"]
             )
-        return dict(zip(limits, runs, strict=True))
+        return with_tracebacks(dict(zip(limits, runs, strict=True)), partial(self._source, data))
+
+    def _source(self, with_answer: bytes, file: str) -> Source | None:
+        path = file.removeprefix(f"{self.environment.place}/")
+        data = with_answer if path == self._path else self.environment.tree.get(path)
+        return None if data is None else (path, data.decode(errors="replace"))
 
     def portable_job(self, limits: Mapping[str, float]) -> tuple[str, dict[str, Any]]:
         tests = self._tests_of(limits)

@@ -8,7 +8,10 @@ from typing import Any, NamedTuple
 
 from classmill.environments.environment import Environments
 from classmill.harness.base import Edit
+from classmill.harness.inside.guards import TEST_FILE
+from classmill.harness.inside.testing import MODULE
 from classmill.harness.outcomes import Execution, GroupRun, Reach, group_run, not_run
+from classmill.harness.tracebacks import Source, with_tracebacks
 from classmill.problems.code import (
     Import,
     import_lines,
@@ -85,7 +88,13 @@ class Standalone:
         while names := list(limits)[len(runs) :]:
             job |= {"test_classes": names, "seconds": [limits[name] for name in names]}
             runs += _runs_of(self._sandboxes.run(self.sandbox_key(seed), job), names)
-        return dict(zip(limits, runs, strict=True))
+
+        def source_of(file: str) -> Source | None:
+            if file == TEST_FILE:
+                return "the tests", job["test"] or ""
+            return ("the answer", job["code"]) if file.endswith(f"/{MODULE}.py") else None
+
+        return with_tracebacks(dict(zip(limits, runs, strict=True)), source_of)
 
     def portable_job(self, limits: Mapping[str, float]) -> tuple[str, dict[str, Any]]:
         job = {"is_shuffled": False, "test_classes": list(limits), "seconds": list(limits.values())}

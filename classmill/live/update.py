@@ -59,6 +59,7 @@ class Update:
         self._found: Derivation | None = None
         self._recheck, self._added = Recheck(), 0
         self._scores: list[Row] = []
+        self._warnings: list[str] = []
 
     def description(self) -> Row:
         names = [model.name for model, _ in self.models]
@@ -73,12 +74,17 @@ class Update:
         """Those that moved, and those that an earlier update left something of."""
         self._ledger = live_ledger(self._store, self.name)
         seen = {row["repository_name"]: row for row in self._ledger.mined}
-        moved, open_ = [], []
-        for one in self._store.manifest()["repositories"].values():
+        repositories, moved, open_ = self._store.manifest()["repositories"].values(), [], []
+        for one in repositories:
             if (shard := one["shard"]) and seen.get(one["name"], {}).get("shard_id") != shard["id"]:
                 moved.append(one["name"])
             elif shard and seen[one["name"]]["status"] != DONE:
                 open_.append(one["name"])
+        if all(one["kind"] == "pypi" and one["ref"] for one in repositories):
+            self._warnings.append(
+                "No source of the store can move, as each is pinned to a version. Build the "
+                "packages again without one, as `pypi:NAME`."
+            )
         last = str(self._ledger.last_edition).encode()
         if not moved and self._store.backend.read(self._unfinished_key) == last:
             open_ = []  # this run is to finish that edition, and not to make the next
@@ -213,7 +219,7 @@ class Update:
             "rechecked": self._recheck.checked,
             "retired": list(self._recheck.retired),
             "scores": self._scores,
-            "warnings": [*mined["warnings"], *self._recheck.warnings],
+            "warnings": [*self._warnings, *mined["warnings"], *self._recheck.warnings],
         }
 
 

@@ -1,16 +1,27 @@
 """The section on benchmarks."""
 
+import json
+from itertools import groupby
+from operator import itemgetter
+
 from classmill.report import charts
 from classmill.report.blocks import Block, Part, Queries, QueryResult, Row, Section, count, percent
+from classmill.selection.steps import meaning_of
 
 _MEANS = ("branch_coverage", "line_coverage", "mutation_score")
 
 
+def _proven(row: Row) -> str:
+    if row["checked"]:
+        return f"{row['proven']:,} of {row['checked']:,}"
+    if row["proven_when_made"]:
+        return f"{row['proven_when_made']:,} of {row['problems']:,}, when made"
+    return "not checked" if row["with_tests"] else "no tests"
+
+
 def _proof_cells(row: Row) -> list[str]:
-    unchecked = "not checked" if row["with_tests"] else "no tests"
-    proven = f"{row['proven']:,} of {row['checked']:,}" if row["checked"] else unchecked
     means = (percent(row[name]) for name in _MEANS)
-    return [row["benchmark"], row["origin"], count(row["problems"]), *means, proven]
+    return [row["benchmark"], row["origin"], count(row["problems"]), *means, _proven(row)]
 
 
 def benchmarks_section(ask: Queries) -> Section:
@@ -22,35 +33,133 @@ def benchmarks_section(ask: Queries) -> Section:
     table = [heading, *map(_proof_cells, listed.rows)]
     caption = (
         "The mean shares that a problem's tests cover and catch, as measured when it was made. "
-        "Proven: by `classmill bench check`, its reference passes and its skeleton fails."
+        "A problem is proven if its reference passes and its empty skeleton fails: in the last "
+        "`classmill bench check`, or else when it was made."
     )
-    parts = [Part(blocks=[Block("benchmarks", "Proof", caption, listed, table=table)])]
-    results = [ask(name) for name in ("benchmark_funnel", "benchmark_proof", "broken_problems")]
-    for name in listed.column("benchmark"):
-        if blocks := _details(name, *(result.where(benchmark=name) for result in results)):
-            parts.append(Part(name, blocks=blocks))
+    parts = [
+        Part(blocks=[Block("benchmarks", "Proof", caption, listed, table=table, text_columns=2)])
+    ]
+    makers = {
+        "months": _months,
+        "editions": _editions,
+        "repository_funnel": _repositories,
+        "benchmark_proof": _strength,
+        "benchmark_funnel": _funnel,
+        "failed_environments": _environments,
+        "retired_problems": _retired,
+        "broken_problems": _broken,
+    }
+    results = {query: ask(query) for query in makers}
+    for about in listed.rows:
+        own = {query: found.where(benchmark=about["benchmark"]) for query, found in results.items()}
+        made = (makers[query](about, found) for query, found in own.items() if found.rows)
+        if blocks := list(filter(None, made)):
+            cutoff = json.loads(about["settings"]).get("written_after")
+            note = f"Made on {about['made_on']}" + (
+                f", of code new since {cutoff}." if cutoff else "."
+            )
+            parts.append(Part(about["benchmark"], note, blocks))
     return Section("Benchmarks", parts)
 
 
-def _details(
-    name: str, funnel: QueryResult, proof: QueryResult, broken: QueryResult
-) -> list[Block]:
-    blocks = []
-    if funnel.rows:
-        labels = [
-            f"{r['step']} (removed {r['removed']:,})" if r["removed"] else r["step"]
-            for r in funnel.rows
+def _months(about: Row, result: QueryResult) -> Block:
+    models = []
+    for label, grouped in groupby(result.rows, itemgetter("label")):
+        rows = list(grouped)
+        points = {r["month"]: charts.Point(r["value"], r["low"], r["high"]) for r in rows}
+        models.append(charts.Course(label, points, rows[0]["cutoff"]))
+    caption = (
+        "Class-level pass@1 with 95% intervals; a month with one problem has none. A problem's "
+        "month is that of its `new_after`, the last date at which its code was not yet there. "
+        "Months have different problems, which may differ in difficulty."
+    )
+    if undated := max(result.column("problems_in_no_month")):
+        caption += f" Problems that are not known to be new, up to {undated:,}, are not shown."
+    wide, narrow = (charts.courses(models, "pass@1", is_wide) for is_wide in (True, False))
+    title = "Scores by the month in which the code was written"
+    return Block(f"{about['benchmark']}-months", title, caption, result, wide, narrow_svg=narrow)
+
+
+def _editions(about: Row, result: QueryResult) -> Block | None:
+    if len(result.rows) < 2:
+        return None
+    table = [
+        ["Edition", "Made on", "Its code is new after", "Hash", "Problems added", "Repositories"]
+    ]
+    for row in result.rows:
+        dates = " to ".join(dict.fromkeys(str(row[end] or "") for end in ("new_from", "new_to")))
+        texts = [
+            f"{row['benchmark']}@{row['edition']}",
+            str(row["made_on"]),
+            dates,
+            row["benchmark_hash"],
         ]
-        svg = charts.bars(labels, {"left": funnel.column("remaining")})
-        caption = "What is left after each step. The table rejected_problems has each reason."
-        blocks.append(Block(f"{name}-funnel", "Rejections", caption, funnel, svg))
-    if proof.rows:
-        points = [(row["branch_coverage"], row["mutation_score"]) for row in proof.rows]
-        svg = charts.scatter(points, "Branches covered", "Mutants caught")
-        caption = "A dot for each problem."
-        blocks.append(Block(f"{name}-proof", "Strength of the tests", caption, proof, svg))
-    if broken.rows:
-        faults = ([r["task_id"], r["kind"], r["cause"]] for r in broken.rows)
-        table = [["Problem", "Fault", "Cause"], *faults]
-        blocks.append(Block(f"{name}-broken", "Broken problems", "", broken, table=table))
-    return blocks
+        table.append([*texts, count(row["problems_added"]), count(row["repositories"])])
+    caption = "An edition is the benchmark as it stood after those problems were added."
+    return Block(
+        f"{about['benchmark']}-editions", "Editions", caption, result, table=table, text_columns=4
+    )
+
+
+def _repositories(about: Row, result: QueryResult) -> Block:
+    svg = charts.bars(result.column("repositories_that"), {"": result.column("repositories")})
+    name, caption = f"{about['benchmark']}-repositories", "The repositories that, in some edition:"
+    return Block(name, "From repositories to problems", caption, result, svg)
+
+
+def _strength(about: Row, result: QueryResult) -> Block:
+    points = [(row["branch_coverage"], row["mutation_score"]) for row in result.rows]
+    svg = charts.scatter(points, "Branches covered", "Mutants caught")
+    caption = "A dot for each problem."
+    return Block(f"{about['benchmark']}-proof", "Strength of the tests", caption, result, svg)
+
+
+def _funnel(about: Row, result: QueryResult) -> Block:
+    settings, editions = json.loads(about["settings"]), sorted(set(result.column("edition")))
+    cells = {(row["step"], row["edition"]): _removed(row) for row in result.rows}
+    # Each step is new to the list where it stands among its own edition's.
+    steps: list[str] = []
+    for _, rows in groupby(result.rows, itemgetter("edition")):
+        place = 0
+        for step in (row["step"] for row in rows):
+            steps[place:place] = [] if step in steps else [step]
+            place = steps.index(step) + 1
+    headings = [f"Edition {number}" for number in editions] if editions[1:] else ["Removed (left)"]
+    table = [
+        ["Step", "What it removes", *headings],
+        *([s, meaning_of(s, settings), *(cells.get((s, n), "") for n in editions)] for s in steps),
+    ]
+    caption = (
+        "The classes that each step removed, and in brackets those that were left. "
+        "The table `rejected_problems` has the reason for each class that was tried."
+    )
+    name = f"{about['benchmark']}-funnel"
+    return Block(name, "From classes to problems", caption, result, table=table, text_columns=2)
+
+
+def _removed(row: Row) -> str:
+    return (
+        f"{row['removed']:,} ({row['remaining']:,})"
+        if row["removed"]
+        else f"({row['remaining']:,})"
+    )
+
+
+def _listed(name: str, title: str, result: QueryResult, columns: dict[str, str]) -> Block:
+    table = [list(columns.values()), *([str(row[key]) for key in columns] for row in result.rows)]
+    return Block(name, title, "", result, table=table, text_columns=len(columns))
+
+
+def _environments(about: Row, result: QueryResult) -> Block:
+    columns = {"repository_name": "Repository", "classes": "Classes lost", "reason": "Why"}
+    return _listed(f"{about['benchmark']}-environments", "Why environments failed", result, columns)
+
+
+def _retired(about: Row, result: QueryResult) -> Block:
+    columns = {"task_id": "Problem", "retired_on": "Retired on", "reason": "Why"}
+    return _listed(f"{about['benchmark']}-retired", "Retired problems", result, columns)
+
+
+def _broken(about: Row, result: QueryResult) -> Block:
+    columns = {"task_id": "Problem", "kind": "Fault", "cause": "Cause"}
+    return _listed(f"{about['benchmark']}-broken", "Broken problems", result, columns)

@@ -58,11 +58,15 @@ class Block:
     result: QueryResult | None = None
     svg: str = ""
     table: Sequence[Sequence[str | Cell]] = ()  # the first row is its heading
-    is_wide: bool = False  # a table always is
+    narrow_svg: str = ""  # for a small window, if `svg` needs the whole of a large one
+    text_columns: int = 1  # the first of the table. The others hold numbers
 
     def __post_init__(self) -> None:
         self.name = re.sub(r"[^\w.-]+", "-", self.name)
-        self.is_wide |= bool(self.table)
+
+    @property
+    def is_wide(self) -> bool:
+        return bool(self.table or self.narrow_svg)
 
 
 @dataclass

@@ -6,11 +6,12 @@ import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import date
+from datetime import date, timedelta
 from typing import Any, NamedTuple
 
 import matplotlib
 from matplotlib.axes import Axes
+from matplotlib.dates import DateFormatter, MonthLocator
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
@@ -30,7 +31,8 @@ _STYLE: dict[Any, Any] = {
     "legend.frameon": False,
 }
 _DOTS: dict[str, Any] = {"color": _COLOURS[0], "clip_on": False}
-_WIDTH, _WIDE, _PANELS_ACROSS = 5.6, 11.5, 6
+_WIDTH, _PANEL_WIDTH = 5.6, 1.92
+PANELS_ACROSS = 6, 3  # in a large window, and in a small one
 _LONGEST_LABEL = 48
 
 
@@ -119,26 +121,26 @@ def intervals(labels: Sequence[object], series: Mapping[str, Sequence[Point]], a
     return drawing.svg
 
 
-def _panels(drawing: _Drawing, titles: Sequence[str]) -> list[Axes]:
+def _panels(drawing: _Drawing, titles: Sequence[str], across: int) -> list[Axes]:
     """At fixed places: fitting dozens of panels takes seconds."""
-    down, panels = math.ceil(len(titles) / _PANELS_ACROSS), []
+    down, panels = math.ceil(len(titles) / across), []
     for number, title in enumerate(titles):
-        row, column = divmod(number, _PANELS_ACROSS)
-        left, bottom = (column + 0.24) / _PANELS_ACROSS, 1 - (row + 0.8) / down
-        panels.append(drawing.figure.add_axes((left, bottom, 0.7 / _PANELS_ACROSS, 0.6 / down)))
+        row, column = divmod(number, across)
+        left, bottom = (column + 0.24) / across, 1 - (row + 0.8) / down
+        panels.append(drawing.figure.add_axes((left, bottom, 0.7 / across, 0.6 / down)))
         panels[-1].set_title(_label(title), y=1.0)
         panels[-1].tick_params(labelsize=7)
     return panels
 
 
-def _height_of(panels: int) -> float:
-    return 1.4 * math.ceil(panels / _PANELS_ACROSS)
+def _size_of(panels: int, across: int) -> tuple[float, float]:
+    return _PANEL_WIDTH * across, 1.4 * math.ceil(panels / across)
 
 
-def histograms(panels: Mapping[str, Sequence[tuple[float, float, int]]]) -> str:
+def histograms(panels: Mapping[str, Sequence[tuple[float, float, int]]], across: int) -> str:
     """Each bin is a start, a width and a count."""
-    with _drawing(_WIDE, _height_of(len(panels)), is_fitted=False) as drawing:
-        for axes, bins in zip(_panels(drawing, list(panels)), panels.values(), strict=True):
+    with _drawing(*_size_of(len(panels), across), is_fitted=False) as drawing:
+        for axes, bins in zip(_panels(drawing, list(panels), across), panels.values(), strict=True):
             corners = [
                 xy
                 for x, w, n in bins
@@ -152,9 +154,11 @@ def histograms(panels: Mapping[str, Sequence[tuple[float, float, int]]]) -> str:
     return drawing.svg
 
 
-def interval_panels(panels: Mapping[str, Mapping[str, Point]]) -> str:
-    with _drawing(_WIDE, _height_of(len(panels)), is_fitted=False) as drawing:
-        for axes, points in zip(_panels(drawing, list(panels)), panels.values(), strict=True):
+def interval_panels(panels: Mapping[str, Mapping[str, Point]], across: int) -> str:
+    with _drawing(*_size_of(len(panels), across), is_fitted=False) as drawing:
+        for axes, points in zip(
+            _panels(drawing, list(panels), across), panels.values(), strict=True
+        ):
             values, errors = _errors(list(points.values()))
             axes.errorbar(range(len(points)), values, errors, fmt="o", markersize=3.5, **_DOTS)
             axes.set_xticks(range(len(points)), list(points))
@@ -170,6 +174,39 @@ def timeline(days: Sequence[date], totals: Sequence[int]) -> str:
         axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
         axes.yaxis.set_major_formatter("{x:,.0f}")
         axes.set(ylim=(0, None), ylabel="Classes")
+    return drawing.svg
+
+
+class Course(NamedTuple):
+    """One model's points, by month."""
+
+    label: str
+    points: Mapping[date, Point]
+    cutoff: date | None
+
+
+def courses(models: Sequence[Course], axis: str, is_wide: bool) -> str:
+    """A panel for each, on one time axis. A point stands in the middle of its month."""
+    days = [day for one in models for day in (*one.points, one.cutoff) if day]
+    month = timedelta(days=31)
+    with _drawing(_WIDTH * (1 + is_wide), 0.5 + 1.45 * len(models)) as drawing:
+        panels = drawing.figure.subplots(len(models), sharex=True, squeeze=False)[:, 0]
+        for axes, one in zip(panels, models, strict=True):
+            values, errors = _errors(list(one.points.values()))
+            middles = [day + month / 2 for day in one.points]
+            axes.errorbar(middles, values, errors, fmt="o", markersize=4, capsize=2, **_DOTS)
+            axes.set_title(_label(one.label), loc="left")
+            axes.set(
+                ylim=(0, 1), xlim=(min(days) - month / 2, max(days) + 1.5 * month), ylabel=axis
+            )
+            axes.set_yticks([0, 0.5, 1], ["0%", "50%", "100%"])
+            axes.grid(axis="y", color="#e4e4e4")
+            if one.cutoff:
+                axes.axvline(one.cutoff, color=_COLOURS[5], linestyle="--", linewidth=1)
+                axes.set_title(f"dashed: cutoff {one.cutoff}", loc="right", color=_COLOURS[5])
+        step = 1 + (max(days) - min(days)).days // (365 if is_wide else 180)
+        panels[-1].xaxis.set_major_locator(MonthLocator(interval=step))  # type: ignore[no-untyped-call]
+        panels[-1].xaxis.set_major_formatter(DateFormatter("%Y-%m"))  # type: ignore[no-untyped-call]
     return drawing.svg
 
 

@@ -21,7 +21,8 @@ def _histograms(name: str, title: str, result: QueryResult) -> Block:
         for metric, rows in groupby(result.rows, itemgetter("metric"))
     }
     caption = "Classes by value. The last bar also holds the values above the 99th percentile."
-    return Block(name, title, caption, result, charts.histograms(panels), is_wide=True)
+    wide, narrow = (charts.histograms(panels, across) for across in charts.PANELS_ACROSS)
+    return Block(name, title, caption, result, wide, narrow_svg=narrow)
 
 
 def corpus_section(ask: Queries, is_store: bool, released: tuple[str, Queries] | None) -> Section:
@@ -42,8 +43,12 @@ def corpus_section(ask: Queries, is_store: bool, released: tuple[str, Queries] |
         "This corpus": tiers.column("percent"),
         "OpenClassGen": tiers.column("openclassgen_percent"),
     }
-    svg = charts.bars(tiers.column("doc_tier"), shares, "{:.1f}%")
-    caption = "Whether all, some or none of a class and its methods have docstrings."
+    labels = ["{doc_tier} ({classes:,})".format_map(row) for row in tiers.rows]
+    svg = charts.bars(labels, shares, "{:.1f}%")
+    caption = (
+        "Whether all, some or none of a class and its methods have docstrings. "
+        "In brackets, the classes of this corpus."
+    )
     blocks.append(Block("tiers", "Documentation tiers", caption, tiers, svg))
     blocks.append(
         _bars("repositories", "The largest repositories", "Their classes.", ask("repositories"))

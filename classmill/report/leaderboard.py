@@ -42,6 +42,11 @@ class RunGroup(NamedTuple):
         if any(spent):
             cells = ["Tokens", *(count(one) if one else "" for one in spent)]
             rows = [[*row, cell] for row, cell in zip(rows, cells, strict=True)]
+        if any(missing := self.scores.column("unanswered")):
+            rows = [
+                [*row, cell]
+                for row, cell in zip(rows, ["Unanswered", *map(count, missing)], strict=True)
+            ]
         return rows
 
     def _similarity(self) -> list[list[str]]:
@@ -57,12 +62,20 @@ class RunGroup(NamedTuple):
         return [["Run; in brackets, the empty skeleton", *measures], *rows] if measures else []
 
 
-def _note(group: Row) -> str:
+def _note(group: Row, scores: QueryResult) -> str:
     note = f"Benchmark hash {group['benchmark_hash']}"
     if group["python_version"]:
         note += ", Python {python_version}, environment {environment_hash}".format_map(group)
         note += ", {timeout:g} s for a test class, seed {seed}".format_map(group)
-    return note + "."
+    note += "."
+    if most := max(scores.column("unanswered")):
+        note += (
+            f" Incomplete: problems that were left unanswered, {most:,}, are in no score here. "
+            "They are not counted as failed."
+        )
+    if most := max(scores.column("left_out")):
+        note += f" Problems that are left out as their reference could not pass: {most:,}."
+    return note
 
 
 def groups_of(ask: Queries) -> list[RunGroup]:
@@ -76,5 +89,5 @@ def groups_of(ask: Queries) -> list[RunGroup]:
         }
         title = "{benchmark}, judged by {protocol}, {problems:,} problems".format_map(group)
         alike = similarity.where(group_id=group["group_id"])
-        groups.append(RunGroup(group["group_id"], title, _note(group), own, alike, labels))
+        groups.append(RunGroup(group["group_id"], title, _note(group, own), own, alike, labels))
     return groups

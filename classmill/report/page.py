@@ -5,7 +5,7 @@ import hashlib
 import json
 import re
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +15,9 @@ from markupsafe import Markup, escape
 from classmill.core.dates import now
 from classmill.core.textfiles import encodable
 from classmill.report.benchmarks import benchmarks_section
-from classmill.report.blocks import Block, Cell, Queries, Row, Section
+from classmill.report.blocks import Block, Cell, Queries, Section
 from classmill.report.corpus import corpus_section
+from classmill.report.details import Details
 from classmill.report.leaderboard import groups_of
 from classmill.report.runs import run_sections
 from classmill.store.files import replacing, require_writable
@@ -26,33 +27,11 @@ from classmill.store.store import Store
 from classmill.version import __version__
 
 _FOLDER = Path(__file__).parent
-_LONGEST_TEXT = 40_000
-# Compressed. With the charts and the sample, a page then stays under 15 MB.
-_MOST_ANSWER_BYTES = 6_500_000
+_NO_DETAILS = {"answers": [], "answers_left_out": 0, "problems": [], "problems_left_out": 0}
 
 
 def _packed(value: Any) -> str:
     return base64.b64encode(zlib.compress(json.dumps(value, default=str).encode())).decode()
-
-
-def _answers(rows: Sequence[Row]) -> dict[str, Any]:
-    """Each text once. The rows come by sample, so those that do not fit are the later samples."""
-    texts: dict[str, int] = {}
-    kept, size, compressor = [], 0, zlib.compressobj()
-    for row in rows:
-        if size > _MOST_ANSWER_BYTES:
-            break
-        for name in ("code", "solution_code"):
-            text = row[name][:_LONGEST_TEXT] + (
-                "\n# [cut short]" if len(row[name]) > _LONGEST_TEXT else ""
-            )
-            if text not in texts:
-                texts[text] = len(texts)
-                size += len(compressor.compress(text.encode()))
-            row[name] = texts[text]
-        kept.append(row)
-        size += len(compressor.compress(json.dumps(row).encode()))
-    return {"answers": kept, "texts": list(texts), "answers_left_out": len(rows) - len(kept)}
 
 
 def _with_code(text: str) -> Markup:
@@ -72,6 +51,7 @@ def _html(sections: list[Section], blocks: list[Block], data: dict[str, Any], ti
         made=f"Made by classmill {__version__} on {now():%Y-%m-%d at %H:%M} UTC",
         sections=sections,
         has_sample=bool(data["classes"]),
+        has_problems=bool(data["problems"]),
         data=_packed(data | {"csv": files}),
         style=style,
         script=script,
@@ -80,7 +60,12 @@ def _html(sections: list[Section], blocks: list[Block], data: dict[str, Any], ti
 
 
 def write_report(
-    store: Store, release: str | None, out: Path, figures: Path | None, tell: Callable[[str], None]
+    store: Store,
+    release: str | None,
+    out: Path,
+    figures: Path | None,
+    context_tokens: int,
+    tell: Callable[[str], None],
 ) -> dict[str, Any]:
     require_writable(out)
     ask = Queries(connect(store, release), release)
@@ -90,12 +75,12 @@ def write_report(
     if cut := [one for one in stored if one["metrics_source"] == "classmill"]:
         released = cut[-1]["name"], Queries(connect_to_release(store, cut[-1]), cut[-1]["name"])
     sections = [corpus_section(ask, release is None, released)]
-    data: dict[str, Any] = {"classes": ask("sample").rows, "labels": {}, **_answers([])}
+    data: dict[str, Any] = {"classes": ask("sample").rows, "labels": {}, **_NO_DETAILS}
     if release is None:
         tell("benchmarks and runs")
         sections += [benchmarks_section(ask), *run_sections(ask)]
         data["labels"] = {run: label for one in groups_of(ask) for run, label in one.labels.items()}
-        data |= _answers(ask("failed_answers").rows)
+        data |= Details(store, context_tokens).data(ask)
     blocks = [block for section in sections for part in section.parts for block in part.blocks]
     title = f"Release {release}" if release else store.location.rstrip("/").rpartition("/")[2]
     page = encodable(_html(sections, blocks, data, title)).encode()
@@ -110,6 +95,8 @@ def write_report(
         "runs": len(data["labels"]),
         "failed_answers": len(data["answers"]),
         "failed_answers_left_out": data["answers_left_out"],
+        "problems": len(data["problems"]),
+        "problems_left_out": data["problems_left_out"],
         "figures": saved,
     }
 

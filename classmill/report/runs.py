@@ -145,10 +145,9 @@ def _difficulty(bands: QueryResult, rates: QueryResult, group: RunGroup) -> list
         caption = (
             "Pass rate in each third of the problems. Among 27 metrics, a few differ by chance."
         )
-        svg = charts.interval_panels(panels)
-        blocks.append(
-            Block(f"by-metric-{group.group_id}", "By metric", caption, own, svg, is_wide=True)
-        )
+        wide, narrow = (charts.interval_panels(panels, across) for across in charts.PANELS_ACROSS)
+        name = f"by-metric-{group.group_id}"
+        blocks.append(Block(name, "By metric", caption, own, wide, narrow_svg=narrow))
     return [*blocks, _prediction(rates, group)]
 
 

@@ -43,6 +43,8 @@ def summarise(tables: Tables) -> dict[str, Any]:
         summary["periods"] = {
             one: _of_some(problems.filter(period=one), samples) for one in PERIODS
         }
+    if summary["pass_at_k"] and (months := _by_month(problems, samples)):
+        summary["months"] = months
     if "is_specified" in problems.columns and problems["is_specified"].count():
         summary["specified"] = _of_some(problems.filter("is_specified"), samples)
     if rates := paper_rates(problems, samples):
@@ -72,6 +74,9 @@ def score_rows(summary: dict[str, Any]) -> list[dict[str, Any]]:
     if (specified := summary.get("specified")) and specified["pass_at_1"]:
         own = {"measure": f"specified_{LEVELS[0]}", "k": 1, "problems": specified["problems"]}
         rows.append(own | specified["pass_at_1"])
+    for one in summary.get("months", ()):
+        own = {"measure": f"monthly_{LEVELS[0]}", "k": 1, "problems": one["problems"]}
+        rows.append(own | {"month": one["month"]} | one["pass_at_1"])
     shared = {"run_id": summary["run_id"], "problems": summary["problems_scored"]}
     return [shared | row for row in rows]
 
@@ -88,6 +93,20 @@ def _of_some(problems: pl.DataFrame, samples: pl.DataFrame) -> dict[str, Any]:
         "pass_at_1": share(shares["passed"], groups) if groups else None,
         "similarity": _similarity(own, answers),
     }
+
+
+def _by_month(problems: pl.DataFrame, samples: pl.DataFrame) -> list[dict[str, Any]]:
+    """A problem whose code is not known to be new belongs to no month."""
+    dated = problems.filter(pl.col("new_after").is_not_null(), status="scored")
+    dated = dated.with_columns(month=pl.col("new_after").dt.truncate("1mo")).sort("month")
+    found = (
+        (key[0], _of_some(own, samples))
+        for key, own in dated.group_by("month", maintain_order=True)
+    )
+    return [
+        {"month": month, "problems": one["problems"], "pass_at_1": one["pass_at_1"]}
+        for month, one in found
+    ]
 
 
 def _dependencies(problems: pl.DataFrame, samples: pl.DataFrame) -> dict[str, Any]:

@@ -133,4 +133,5 @@ class BenchmarkJob:
 
 def _names_of(rows: list[Row]) -> Row:
     ids, name = [row["class_id"] for row in rows], " + ".join(row["class_name"] for row in rows)
-    return {"class_id": ids[0], "class_ids": ids, "class_name": name}
+    names = {"class_id": ids[0], "class_ids": ids, "class_name": name}
+    return names | {"repository_name": rows[0]["repository_name"]}

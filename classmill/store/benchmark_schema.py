@@ -150,6 +150,7 @@ REJECTED_PROBLEMS = Table(
     Column("reason", TEXT, "Why"),
     Column("details", TEXT, "The judges' replies, or the measures so far, as JSON", True),
     _TRIED_FOR,
+    Column("repository_name", TEXT, "Its repository; of a pair, the first's", True),
     earlier=_FIRST_EDITION,
 )
 

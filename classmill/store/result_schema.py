@@ -168,6 +168,8 @@ TEST_RESULTS = Table(
     Column("exception", TEXT, "The name of its class", True),
     Column("message", TEXT, "Up to 1,000 characters", True),
     Column("seconds", FLOAT, "Wall time", True),
+    Column("traceback", TEXT, "Its frames in the tests, the answer and the project", True),
+    earlier={},
 )
 
 RUN_SCORES = Table(
@@ -182,6 +184,10 @@ RUN_SCORES = Table(
     Column("low", FLOAT, "Of its 95% interval", True),
     Column("high", FLOAT, "The same", True),
     Column("skeleton", FLOAT, "The empty skeleton's, for a similarity", True),
+    Column(
+        "month", TIME, "For `monthly_class_success`: the month of those problems' `new_after`", True
+    ),
+    earlier={},
 )
 
 REPLIES = Table(

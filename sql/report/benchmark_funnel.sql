@@ -1,4 +1,4 @@
--- The steps that removed candidates on the way to each benchmark.
-SELECT benchmark, step, removed, remaining
+-- The steps that removed candidates on the way to each edition of each benchmark.
+SELECT benchmark, edition, step, removed, remaining
 FROM benchmark_steps WHERE removed > 0 OR step IN ('classes', 'pairs')
-ORDER BY benchmark, position;
+ORDER BY benchmark, edition, position;

@@ -9,8 +9,13 @@ SELECT
     any_value(high) FILTER (measure = 'method_success') AS method_high,
     any_value(value) FILTER (measure = 'dep_f') AS dep_f,
     any_value(value) FILTER (measure = 'dep_m') AS dep_m,
-    prompt_tokens, completion_tokens
+    prompt_tokens, completion_tokens, unanswered, left_out
 FROM runs JOIN run_scores USING (run_id)
+JOIN (
+    SELECT run_id, count(*) FILTER (status = 'no_answer') AS unanswered,
+        count(*) FILTER (status IN ('reference_fails', 'setup_fault')) AS left_out
+    FROM run_problems GROUP BY run_id
+) USING (run_id)
 WHERE period IS NULL AND coalesce(k, 1) = 1
 GROUP BY ALL
 ORDER BY group_id, class_pass DESC, label, run_id;

@@ -18,7 +18,8 @@ SECRETS = ("CLASSMILL_S3_ACCESS_KEY", "CLASSMILL_S3_SECRET_KEY", "POSTGRES_PASSW
 
 
 def compose_config(variables):
-    command = [program("docker-compose"), "--env-file", os.devnull, "config", "--format=json"]
+    command = [program("docker-compose"), "--env-file", os.devnull, "--profile", "live"]
+    command += ["config", "--format=json"]
     environment = {"PATH": os.environ["PATH"], **variables}
     return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
 
@@ -40,8 +41,9 @@ def test_there_is_no_built_in_password(variables, name):
 
 def test_services_are_pinned_checked_and_on_loopback(variables):
     services = json.loads(compose_config(variables).stdout)["services"]
-    assert services.keys() == {"s3", "postgres", "prefect", "create-store", "worker"}
+    assert services.keys() == {"s3", "postgres", "prefect", "create-store", "worker", "bench"}
     for name, service in services.items():
+        assert ("security_opt" in service) == (name == "bench") and "privileged" not in service
         assert ("build" in service) == (name == "prefect")
         assert service["image"] == "classmill:local" or re.search(
             r":\d+\.\d+|@sha256:", service["image"]
@@ -101,7 +103,7 @@ class LocalStack:
 
 @pytest.mark.slow
 def test_the_services_work_together_as_local_processes(
-    variables, tmp_path, git_server, monkeypatch
+    variables, tmp_path, git_server, monkeypatch, bubblewrap
 ):
     config = compose_config({**variables, "REFRESH_CRON": "* * * * *", "REFRESH_FLAGS": "--radon"})
     repository = git_server.repository("a/b")
@@ -124,5 +126,11 @@ def test_the_services_work_together_as_local_processes(
         wait_for(lambda: column(measured) == ["First", "Second"], 240, 1)
 
         api = environment["PREFECT_API_URL"]
+        words = "bench", "mine", "live", "--written-after", "2020-06-01", "--count", 1
+        run_process(*words, env=local.environment("bench"), status=3)
+        local.ports["8080"] = str(free_port())  # each container has its own
+        local.start("bench")
+        served = httpx.post(f"{api}/deployments/filter", json={}).json()
+        assert [one["parameters"]["update"]["name"] for one in served if "update" in one["parameters"]] == ["live"]
         assert httpx.post(f"{api}/flow_runs/count", json={}).json() >= 2
         assert not list(tmp_path.rglob("prefect.db")), "the history belongs in PostgreSQL"

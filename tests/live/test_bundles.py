@@ -220,7 +220,8 @@ def test_any_changed_byte_is_refused_by_name(bare_cli):
     assert [(row["task_id"], row["kind"]) for row in summary["withheld"]] == [("B", "license")]
     assert "not an empty folder" in bare_cli(*EXPORT, "bundle", "bench", status=2).err
     bare_cli(*EXPORT, "again", "bench")
-    assert (files := files_in("bundle")) == files_in("again")
+    files = files_in("bundle")
+    assert files == files_in("again")
 
     chance, words = random.Random(0), ("bench", "import", "bundle", "--store", "new")
     for name, data in files.items():

@@ -11,9 +11,11 @@ import pytest
 import classmill
 from classmill.report.predicting import cross_validate
 from classmill.store.schema import METRICS
+from tests.support import live
 from tests.support.benchmarks import RIGHT, TEST, WRONG, problem, write_benchmark
 from tests.support.commands import query
 from tests.support.machine import ROOT, program
+from tests.support.projects import gauge
 from tests.support.releases import MIT, cut
 from tests.support.stores import fill_store, open_store
 
@@ -71,6 +73,88 @@ def cells(figure):
     return [row.locator("td").all_inner_texts() for row in figure.locator("tbody tr").all()]
 
 
+SMALLEST_TEXT = """() => Math.min(...[...document.querySelectorAll("svg text")]
+    .filter((one) => one.getClientRects().length)
+    .map((one) => parseFloat(getComputedStyle(one).fontSize)
+        * Math.hypot(one.getScreenCTM().a, one.getScreenCTM().b)))"""
+IS_FOCUS_IN_SIGHT = """() => {
+    const own = document.activeElement, box = own.getBoundingClientRect();
+    const under = document.querySelector("header").getBoundingClientRect().bottom;
+    return Boolean(own.closest("header")) || box.bottom > Math.max(under, 0);
+}"""
+
+
+def assert_usable_by_keyboard_and_in_a_small_window(page, browser):
+    browser.locator("input").fill("")
+    for width in (1280, 900, 640, 375):
+        page.set_viewport_size({"width": width, "height": 700})
+        assert page.evaluate(SMALLEST_TEXT) > 8, width
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert min(one.bounding_box()["height"] for one in browser.locator(".pair pre").all()) > 200
+        browser.locator("input").focus()
+        for _ in range(8):
+            page.keyboard.press("Shift+Tab")
+            assert page.evaluate(IS_FOCUS_IN_SIGHT), width
+    page.set_viewport_size({"width": 1280, "height": 720})
+    browser.locator("input").focus()
+    for key in ("Tab", "ArrowDown"):
+        page.keyboard.press(key)
+    second = browser.locator("li button").nth(1)
+    assert second.get_attribute("aria-current")
+    assert browser.locator("h4").first.inner_text() == second.inner_text().split("\n")[0]
+    page.keyboard.press("Tab")
+    assert browser.locator("li button:focus").count() == 0
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("bubblewrap", "project_index")
+def test_the_report_of_a_live_benchmark_in_a_browser(cli, opened, tmp_path, endpoint):
+    own = live.project(tmp_path / "own", live.with_tests("Ash"))
+    untested = live.project(tmp_path / "untested", {"m.py": gauge("Lone")})
+    live.start(cli, [own, untested], *live.IN_PROJECT)
+    own.commit(live.with_tests("Birch", "Elm"), "2024-05-20")
+    wrong = gauge("Birch").replace("self.birch_total -= 1", "self.missing()")
+    endpoint.reply = lambda prompt, _: wrong if "`Birch`" in prompt else live.answering(prompt)
+    cli("bench", "update", "live", "--model", "m", "--cutoff", "2024-04-01")
+    cli("report", "--figures", "figures")
+    page = opened("report.html")
+
+    def table(name):
+        return cells(page.locator(f"[data-name='{name}']"))
+
+    assert table("benchmarks")[0][-1] == "3 of 3, when made"
+    assert [row[0] for row in table("live-editions")] == ["live@1", "live@2"]
+    assert ["written_after", "Not known to be new since 2024-01-01", "2 (2)", "2 (4)"] in table(
+        "live-funnel"
+    )
+    assert table("live-environments") == [
+        [f"local:{tmp_path.name}/untested", "1", "it ships no tests"]
+    ]
+    funnel = page.locator("[data-name=live-repositories] svg text").all_text_contents()
+    assert funnel[-7:] == ["2", "2", "2", "2", "1", "1", "1"]
+    months = list(csv.DictReader(io.StringIO(Path("figures/live-months.csv").read_text())))
+    assert [(one["month"], one["problems"], one["value"]) for one in months] == [
+        ("2024-02-01", "1", "1.0"),
+        ("2024-05-01", "2", "0.5"),
+    ]
+    assert float(months[1]["low"]) < 0.1 and float(months[1]["high"]) > 0.9
+    assert "cutoff 2024-04-01" in page.locator("[data-name=live-months] .large").inner_html()
+
+    problems, task_id = page.locator("#problems"), live.task_ids()["Birch"]
+    problems.locator("li").first.wait_for()
+    assert_usable_by_keyboard_and_in_a_small_window(page, problems)
+    page.goto(f"{page.url}#problem=live%2F{task_id}")
+    problems.get_by_text("1 of 3 problems").wait_for()
+    prompt, tests, message, source, answer, reference = problems.locator("pre").all_text_contents()
+    assert prompt == cli.json("bench", "show", "live", task_id)["prompt"]
+    assert tests == "test_birch.py::test_birch" and source.startswith("def test_birch():")
+    assert re.search(
+        r"\nbirch.py, line \d+, in birch_0\n    self.missing\(\)\nAttributeError", message
+    )
+    assert (answer.strip(), reference) == (wrong.strip(), gauge("Birch"))
+    assert "They take 100% of its branches" in problems.inner_text()
+
+
 @pytest.mark.slow
 def test_the_report_of_a_real_corpus_in_a_browser(cli, scored, opened, tmp_path):
     import jinja2
@@ -99,6 +183,11 @@ def test_the_report_of_a_real_corpus_in_a_browser(cli, scored, opened, tmp_path)
         assert row[2] == "{:.1f} [{:.1f}, {:.1f}]".format(
             *(100 * value for value in estimate.values())
         )
+    assert [cells(together)[0][-1], cells(apart)[0][-1]] == ["1", "9"]
+    assert "left unanswered, 9," in page.locator("#leaderboard").inner_text()
+    (full,) = query("SELECT count(*) FROM classes WHERE doc_tier = 'full'")[0]
+    assert f"full ({full})" in page.locator("[data-name=tiers] svg text").all_text_contents()
+    assert_usable_by_keyboard_and_in_a_small_window(page, sample)
     assert page.locator("[data-name^=cutoffs] svg").count() == 1
     assert "Too little data" in page.locator("[data-name^=prediction]").first.inner_text()
 
@@ -112,12 +201,13 @@ def test_the_report_of_a_real_corpus_in_a_browser(cli, scored, opened, tmp_path)
     dialog.locator("li").first.wait_for()
     assert (dialog.locator("li").count(),) == count == (6,)
     dialog.locator("input").fill("valueerror")
-    message, answer, reference = dialog.locator("pre").all_text_contents()
-    assert (
-        message == f"AddTest.test_one\nValueError: {HOSTILE}"
-        and "onerror" in answer
-        and RIGHT in reference
+    message, source, answer, reference = dialog.locator("pre").all_text_contents()
+    assert message.startswith("AddTest.test_") and message.endswith(f"\nValueError: {HOSTILE}")
+    assert re.search(
+        r"the tests, line \d+, in test_\w+\n.*\nthe answer, line \d+, in total", message
     )
+    assert source.startswith("def test_") and "onerror" in answer and RIGHT in reference
+    assert re.search(r"\d of \d tests fail", dialog.inner_text())
     dialog.get_by_text("Close").click()
     page.locator("[data-name^=failures-by-complexity] button.drill").first.click()
     page.get_by_text("complexity 0-9").wait_for()
@@ -133,7 +223,7 @@ def test_the_report_of_a_real_corpus_in_a_browser(cli, scored, opened, tmp_path)
 
     for figure in page.locator("figure:has(footer)").all():
         file, *flags = figure.locator("footer code").inner_text().split()
-        printed = cli("sql", "--file", ROOT / file, *flags, "--format", "csv", "--spreadsheet").out
+        printed = cli("sql", "--file", file, *flags, "--format", "csv", "--spreadsheet").out
         rows = Path(f"figures/{figure.get_attribute('data-name')}.csv").read_text()
         assert set(_values(rows)) <= set(_values(printed)) and len(_values(rows)) > 1, file
         assert not any(

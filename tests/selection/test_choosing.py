@@ -1,9 +1,16 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
 
+from classmill.composing.attempt import STEPS
+from classmill.live.screen import EditionScreen
+from classmill.mining.projects.job import ProjectMining
+from classmill.mining.standalone import StandaloneMining
+from classmill.selection.steps import MEANINGS, meaning_of
 from tests.support.commands import column, query
+from tests.support.machine import ROOT
 from tests.support.releases import cut, large_class, licensed_store
 from tests.support.stores import fill_store
 
@@ -148,3 +155,14 @@ def test_a_release_is_a_source_and_holds_no_sampled_class(cli, tmp_path):
         cli.json("bench", "sample", "p", "--count", 3, "--release", "openclassgen")["problems"] == 3
     )
     assert cli.json("similar", "Docfull", "--release", "openclassgen", "--by", "text")["neighbours"]
+
+
+def test_every_step_of_a_funnel_has_a_meaning():
+
+    source = "".join(path.read_text() for path in (ROOT / "classmill").rglob("*.py"))
+    named = re.findall(r'\.(?:keep|drop|remove)\(\s*"(\w+)"(?:,| if)', source)
+    listed = *STEPS, *EditionScreen.steps, *ProjectMining.steps, *StandaloneMining.steps
+    assert len(named) > 15 and {*named, *listed} - MEANINGS.keys() == set()
+    assert meaning_of("branch_coverage", {"min_branch_coverage": 0.85}).startswith(
+        "Its tests take under 85%"
+    )

@@ -11,6 +11,7 @@ from contextlib import redirect_stderr, suppress
 from time import perf_counter
 from typing import Any, Callable, Iterator
 
+from classmill.harness.inside.frames import frames_of
 from classmill.harness.inside.guards import GUARD_NAME, Comparisons, Guarding, Judge, deceit_in
 
 # These measure, spread, shuffle, repeat, time or lint. Their options are then unknown, and dropped.
@@ -136,7 +137,8 @@ class Plugin:
         while trace is not None:
             file, trace = trace.tb_frame.f_code.co_filename, trace.tb_next
         kind = "SyntaxError" if isinstance(error, SyntaxError) else type(error).__name__
-        return {"exception": kind, "message": message, "in_answer": file == self._path}
+        place = {"in_answer": file == self._path, "frames": frames_of(error)}
+        return {"exception": kind, "message": message, **place}
 
     def pytest_load_initial_conftests(self, parser: Any, args: list[str]) -> Iterator[None]:
         if self._comparisons:

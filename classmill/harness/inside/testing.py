@@ -16,6 +16,7 @@ from time import perf_counter
 from types import ModuleType
 from typing import Any
 
+from classmill.harness.inside.frames import frames_of
 from classmill.harness.inside.guards import (
     CHANGED,
     GUARD_NAME,
@@ -36,7 +37,7 @@ from classmill.harness.inside.sharing import (
 )
 from classmill.sandbox.inside.watching import Reporter
 
-_MODULE = "answer"
+MODULE = "answer"
 _MESSAGE_LENGTH = 1_000
 _ORDER = ("passed", "expected_failure", "skipped", "failed", "error")
 
@@ -61,7 +62,7 @@ class _Run:
 
     def __init__(self, job: dict[str, Any], reporter: Reporter) -> None:
         self.job, self.reporter = job, reporter
-        self.path = os.path.join(os.environ["TMPDIR"], f"{_MODULE}.py")
+        self.path = os.path.join(os.environ["TMPDIR"], f"{MODULE}.py")
         self.judge = None if job["test"] is None else Judge(self.path)
         self.lookout = None if job["test"] is None else Lookout(self.path, [TESTS_ON_DISK])
         self.comparisons = Comparisons(job["test"] or "")
@@ -83,8 +84,8 @@ class _Run:
             self._one_class(names.get(name))
 
     def _load(self) -> dict[str, Any]:
-        job, module = self.job, ModuleType(_MODULE)
-        module.__file__, sys.modules[_MODULE] = self.path, module
+        job, module = self.job, ModuleType(MODULE)
+        module.__file__, sys.modules[MODULE] = self.path, module
         preamble = compile(job["preamble"], TEST_FILE, "exec", dont_inherit=True)
         futures = preamble.co_flags & __future__.annotations.compiler_flag
         code = compile(job["code"], self.path, "exec", futures, dont_inherit=True)
@@ -95,7 +96,7 @@ class _Run:
                 "own.py": job["code"],
                 "below.py": job["postamble"],
             }
-            make_importable(_MODULE, {**parts, TESTS_ON_DISK: tests}, futures)
+            make_importable(MODULE, {**parts, TESTS_ON_DISK: tests}, futures)
         own = vars(module)
         own["__builtins__"] = vars(builtins)  # the real ones, and not this module's copy
         exec(preamble, own)
@@ -143,7 +144,8 @@ class _Run:
         if isinstance(error, SyntaxError):
             is_answers = error.filename == self.path
         kind = "SyntaxError" if isinstance(error, SyntaxError) else type(error).__name__
-        return {"exception": kind, "message": message[:_MESSAGE_LENGTH], "in_answer": is_answers}
+        place = {"in_answer": is_answers, "frames": frames_of(error)}
+        return {"exception": kind, "message": message[:_MESSAGE_LENGTH], **place}
 
 
 def _execute(source: str, names: dict[str, Any]) -> None:

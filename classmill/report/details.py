@@ -1,0 +1,157 @@
+"""The data behind a page's lists: each problem, and the answers to it."""
+
+import ast
+import json
+import textwrap
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache, lru_cache
+from itertools import zip_longest
+from typing import Any
+
+from classmill.core.errors import ClassmillError
+from classmill.environments.records import load_blueprint, load_tree
+from classmill.generation.strategies import whole_prompt
+from classmill.llm.prompting import Prompts
+from classmill.problems.benchmarks import benchmark_names
+from classmill.problems.code import Function, tree_of
+from classmill.problems.ledger import read_ledger
+from classmill.problems.problem import Problem
+from classmill.report.blocks import Queries, Row
+from classmill.store.store import Store
+
+_LONGEST_TEXT = 40_000
+# Compressed. With the charts and the sample, a page then stays under 20 MB.
+_MOST_FAILURE_BYTES, _MOST_PROBLEM_BYTES = 6_500_000, 4_000_000
+
+
+class _Texts:
+    """Each text once, with the size that all would have when compressed."""
+
+    def __init__(self) -> None:
+        self.numbers: dict[str, int] = {}
+        self.size, self._compressor = 0, zlib.compressobj()
+
+    def number_of(self, text: str) -> int:
+        text = text[:_LONGEST_TEXT] + ("\n# [cut short]" if len(text) > _LONGEST_TEXT else "")
+        if text not in self.numbers:
+            self.numbers[text] = len(self.numbers)
+            self.count(text)
+        return self.numbers[text]
+
+    def count(self, value: Any) -> None:
+        self.size += len(self._compressor.compress(json.dumps(value, default=str).encode()))
+
+
+class _TestSources:
+    def __init__(self, store: Store) -> None:
+        self._tree = cache(lambda key: (load_blueprint(store, key).root, load_tree(store, key)))
+
+    def of(self, problem: Problem, test_class: str, test: str) -> str:
+        """Empty if it is not to be found, as one that is inherited is not."""
+        if problem.project is None:
+            return _definition(problem.test, [test_class.strip(), test])
+        with suppress(ClassmillError):
+            root, tree = self._tree(problem.project.environment_id)
+            text = tree.get(root + test_class, b"").decode(errors="replace")
+            return _definition(text, test.partition("[")[0].split("::")[1:])
+        return ""
+
+
+@lru_cache(maxsize=256)
+def _parsed(text: str) -> tuple[ast.Module | None, list[str]]:
+    return tree_of(text), text.split("\n")
+
+
+def _definition(text: str, names: list[str]) -> str:
+    node: Any
+    node, lines = _parsed(text)
+    for name in names:
+        inner = (n for n in getattr(node, "body", ()) if isinstance(n, Function | ast.ClassDef))
+        node = {one.name: one for one in inner}.get(name)
+    if not isinstance(node, Function):
+        return ""
+    first = min(one.lineno for one in (node, *node.decorator_list))
+    return textwrap.dedent("\n".join(lines[first - 1 : node.end_lineno]))
+
+
+class Details:
+    def __init__(self, store: Store, context_tokens: int) -> None:
+        self._texts, self._tests, self._tokens = _Texts(), _TestSources(store), context_tokens
+        self._ledgers = [read_ledger(store, name) for name in benchmark_names(store)]
+        self._problems = {(one.name, p.task_id): p for one in self._ledgers for p in one.problems}
+
+    def data(self, ask: Queries) -> dict[str, Any]:
+        failed = ask("failed_answers").rows
+        answers = self._within(_MOST_FAILURE_BYTES, map(self._answer, failed))
+        by_problem = defaultdict(list)
+        for row in ask("problem_answers").rows:
+            by_problem[row["benchmark"], row["task_id"]].append(row)
+        problems = self._within(_MOST_PROBLEM_BYTES, self._pages(by_problem))
+        problems.sort(
+            key=lambda one: (
+                one["benchmark"],
+                len(one["task_id"]) * (not one["source"]),
+                one["task_id"],
+            )
+        )
+        return {
+            "answers": answers,
+            "answers_left_out": len(failed) - len(answers),
+            "problems": problems,
+            "problems_left_out": len(self._problems) - len(problems),
+            "texts": list(self._texts.numbers),
+        }
+
+    def _within(self, most_bytes: int, rows: Iterable[Row]) -> list[Row]:
+        """The first rows. Each is made only when its turn comes, and adds its texts then."""
+        kept, end = [], self._texts.size + most_bytes
+        for row in rows:
+            kept.append(row)
+            self._texts.count(row)
+            if self._texts.size > end:
+                break
+        return kept
+
+    def _answer(self, row: Row) -> Row:
+        problem = self._problems.get((row["benchmark"], row["task_id"]))
+        # A benchmark of that name may have been replaced since the run.
+        is_it = problem and row.get("solution_code") in (None, problem.solution_code)
+        source = ""
+        if problem and is_it and row["test"]:
+            source = self._tests.of(problem, row["test_class"], row["test"])
+        texts: dict[str, str] = {
+            name: row[name] for name in ("code", "solution_code") if name in row
+        }
+        texts |= {"test_source": source, "traceback": row["traceback"] or ""}
+        return row | {name: self._texts.number_of(text) for name, text in texts.items()}
+
+    def _pages(self, answers: dict[tuple[str, str], list[Row]]) -> Iterable[Row]:
+        """From each benchmark in turn, and the latest editions first, in case not all fit."""
+        reasons = {
+            (one.name, r["task_id"]): r["reason"] for one in self._ledgers for r in one.retired
+        }
+        lists = (
+            [(one.name, p) for p in sorted(one.problems, key=lambda p: -p.edition)]
+            for one in self._ledgers
+        )
+        prompts = Prompts()
+        for name, problem in filter(None, (one for turn in zip_longest(*lists) for one in turn)):
+            key, source = (name, problem.task_id), problem.provenance
+            yield {
+                "benchmark": name,
+                "task_id": problem.task_id,
+                "edition": problem.edition,
+                "source": ", ".join(
+                    filter(None, (*problem.repositories, source.file_path, source.license))
+                ),
+                "new_after": source.new_after and source.new_after.date(),
+                "retired": reasons.get(key),
+                "prompt": self._texts.number_of(whole_prompt(problem, self._tokens, prompts)),
+                "solution_code": self._texts.number_of(problem.solution_code),
+                "proof": vars(problem.proof),
+                "tests": problem.project.test_ids if problem.project else problem.test_classes,
+                "answers": list(map(self._answer, answers.get(key, ()))),
+            }
