@@ -30,7 +30,7 @@ test-all: .venv/.installed-dev sandbox ## Those, and the slow ones that CI adds
 	$(TOOLS_ON_PATH) $(BIN)/python -m pytest $(SPREAD)
 
 test-faults: .venv/.installed-dev ## Every fault, with 20 kills where CI makes 3
-	$(TOOLS_ON_PATH) CLASSMILL_TEST_KILLS=20 $(BIN)/python -m pytest tests/flows/test_faults.py
+	$(TOOLS_ON_PATH) CLASSMILL_TEST_KILLS=20 $(BIN)/python -m pytest tests/flows/test_faults.py tests/live/test_unattended.py
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

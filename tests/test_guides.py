@@ -92,7 +92,8 @@ def test_the_four_guides_and_the_readme(cli, endpoint):
 @pytest.mark.usefixtures("project_index", "bubblewrap")
 def test_the_worked_problem_shows_what_its_commands_print(cli):
     shutil.copytree(ROOT / "examples", "examples")
-    *commands, query = (words for _, *words in commands_in(page := "docs/worked-problem.md"))
+    page = "docs/worked-problem.md"
+    *commands, query = (words for _, *words in commands_in(page))
     printed = [cli(*words).out for words in (*commands, [*query, "--format", "csv"])]
     real = "\n".join([*printed, Path("examples/pantry/pantry.py").read_text()])
     shown = re.findall(r"```(?:python|text)\n(.*?)```", (ROOT / page).read_text(), re.S)

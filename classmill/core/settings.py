@@ -39,7 +39,7 @@ class Settings:
     store: str = _setting("./classmill-data", "A folder, or `s3://bucket/prefix`")
     workers: int = _setting(0, "Parser processes or sandboxes; 0 means one for each core")
     radon: bool = _setting(False, "Add radon's measures")
-    dask: str = _setting("", "Address of the Dask scheduler to build or mine on")
+    dask: str = _setting("", "Address of the Dask scheduler to build, mine or update on")
     max_file_mib: float = _setting(16.0, "A larger Python file is skipped", least=0.001)
     file_timeout: float = _setting(60.0, "Seconds that one file may take to parse", least=0.01)
     max_source_mib: float = _setting(

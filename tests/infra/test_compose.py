@@ -131,6 +131,8 @@ def test_the_services_work_together_as_local_processes(
         local.ports["8080"] = str(free_port())  # each container has its own
         local.start("bench")
         served = httpx.post(f"{api}/deployments/filter", json={}).json()
-        assert [one["parameters"]["update"]["name"] for one in served if "update" in one["parameters"]] == ["live"]
+        assert [
+            one["parameters"]["update"]["name"] for one in served if "update" in one["parameters"]
+        ] == ["live"]
         assert httpx.post(f"{api}/flow_runs/count", json={}).json() >= 2
         assert not list(tmp_path.rglob("prefect.db")), "the history belongs in PostgreSQL"

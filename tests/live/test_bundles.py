@@ -34,6 +34,7 @@ from tests.support.live import (
     task_ids,
     with_tests,
 )
+from tests.support.projects import pyproject
 from tests.support.releases import MIT
 
 EXPORT = "bench", "export", "--as", "bundle", "--out"
@@ -77,8 +78,11 @@ def stranger():
 @pytest.mark.slow
 @pytest.mark.usefixtures("bubblewrap", "project_index")
 def test_a_bundle_gives_the_same_verdicts_on_another_machine(cli, tmp_path, stranger, hub):
-    own = project(tmp_path / "own", with_tests("Ash"))
-    mixed = project(tmp_path / "mixed", with_tests("Birch") | {"tool/build.sh": GPL})
+    # Another Python would be in this user's home folder, which the stranger cannot read.
+    rest = f'requires-python = "==3.{sys.version_info.minor}.*"\n[tool.setuptools]\npackages = []'
+    terms = MIT | {"pyproject.toml": pyproject("gauges", rest)}
+    own = project(tmp_path / "own", with_tests("Ash"), terms)
+    mixed = project(tmp_path / "mixed", with_tests("Birch") | {"tool/build.sh": GPL}, terms)
     start(cli, [own, mixed], *IN_PROJECT, "--workers", 2)
     own.commit(with_tests("Elm") | {"tests/key.txt": TOKEN}, "2024-05-20")
     cli("bench", "update", "live")

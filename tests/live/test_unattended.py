@@ -6,8 +6,10 @@ import signal
 import subprocess
 import time
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.flows.test_faults import KILLS, PIPES
@@ -43,6 +45,11 @@ def outcome(store=None):
     return [query(f"FROM ({table}) ORDER BY ALL", store) for table in tables]
 
 
+def _runs_a_sandbox(worker):
+    with suppress(psutil.NoSuchProcess):
+        return any(one.name() == "bwrap" for one in worker.children(recursive=True))
+
+
 def test_killed_at_any_moment_it_ends_with_the_same_edition(cli, tmp_path, endpoint):
     own = project(tmp_path / "own", alone("Ash"))
     start(cli, [own], *STANDALONE)
@@ -72,11 +79,12 @@ def test_killed_at_any_moment_it_ends_with_the_same_edition(cli, tmp_path, endpo
             with running(command, **PIPES) as update:
                 try:
                     update.communicate(
-                        timeout=chance.uniform(0.1, 1) * seconds if kills < KILLS else 300
+                        timeout=chance.uniform(0.1, 1) * seconds if kills < KILLS else 10 * seconds
                     )
                     assert update.returncode == 0
                     has_ended = True
-                except subprocess.TimeoutExpired:
+                except subprocess.TimeoutExpired as late:
+                    assert kills < KILLS, f"it hangs after {late.stderr}"
                     update.kill()
                     kills += 1
                     # No client can keep a reply that is on its way to it.
@@ -102,7 +110,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_edition_and_verdicts(
     cli(*UPDATE, *local, "--workers", 2)
 
     with running([*CLASSMILL, *UPDATE, "--dask", address], **PIPES) as update:
-        wait_for(lambda: any(p.name() == "bwrap" for p in workers[0].children(recursive=True)), 240)
+        wait_for(lambda: _runs_a_sandbox(workers[0]), 240)
         workers[0].kill()
         assert update.wait(300) == 0, update.stderr.read()
     assert editions() == {1: ["Ash", "Birch"]} and outcome() == outcome("local")
