@@ -64,13 +64,16 @@ class Prover:
 
     def failures(self, seeds: Iterable[int] = (0,)) -> dict[str, str]:
         """Why each test does not pass on the reference with every seed."""
-        found: dict[str, str] = {}
-        for trial in map(self.trial, seeds):
-            if trial.setup_fault:
-                return {"setup": trial.setup_fault}
-            for name, cause in failures_in(trial.reference):
-                found.setdefault(name, cause)
-        return found
+        return _failures_of(map(self.trial, seeds))
+
+    def failures_before_choosing(self, seeds: Iterable[int]) -> dict[str, str]:
+        """The same, with no run of the skeleton: each file of many tests may hang on that."""
+
+        def reference_alone(seed: int) -> Trial:
+            (trial := Trial(self.harness, self.protocol, seed, shuffles=seed > 0)).begin()
+            return trial
+
+        return _failures_of(map(reference_alone, seeds))
 
     def slow_groups(self) -> dict[str, str]:
         """Those that leave a slower machine no room, under a protocol with one limit for all."""
@@ -142,6 +145,16 @@ class Prover:
         trial = self.trial()
         passes = not trial.setup_fault and self.protocol.passes(trial.reference, trial.reference)
         return Proof(test_count, passes, not skeleton_passes(trial), *strength[:2])
+
+
+def _failures_of(trials: Iterable[Trial]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for trial in trials:
+        if trial.setup_fault:
+            return {"setup": trial.setup_fault}
+        for name, cause in failures_in(trial.reference):
+            found.setdefault(name, cause)
+    return found
 
 
 def failures_in(execution: Execution) -> Iterator[tuple[str, str]]:

@@ -84,7 +84,8 @@ def test_killed_at_any_moment_it_ends_with_the_same_edition(cli, tmp_path, endpo
                     assert update.returncode == 0
                     has_ended = True
                 except subprocess.TimeoutExpired as late:
-                    assert kills < KILLS, f"it hangs after {late.stderr}"
+                    if kills >= KILLS:
+                        pytest.fail(f"it hangs after {late.stderr}")
                     update.kill()
                     kills += 1
                     # No client can keep a reply that is on its way to it.

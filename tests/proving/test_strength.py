@@ -103,3 +103,12 @@ def test_a_slow_start_catches_no_mutant(prover_of):
     killers = prover_of(slow + CODE).killers(reaches)
     caught = {mutant.edit.text for mutant, killer in killers.items() if killer}
     assert caught == {"(not (n < -100))", "(not (n > 0))", "(100)"}
+
+
+def test_tests_that_are_yet_to_be_chosen_are_run_on_the_reference_alone(prover_of, monkeypatch):
+    prover, codes = prover_of(CODE), []
+    run = prover.harness.run
+    monkeypatch.setattr(prover.harness, "run", lambda *own: codes.append(own[0]) or run(*own))
+    failures = prover.failures_before_choosing([0, 1])
+    assert codes == [CODE, CODE]
+    assert failures and failures == prover.failures([0, 1])

@@ -203,9 +203,7 @@ def test_the_report_of_a_real_corpus_in_a_browser(cli, scored, opened, tmp_path)
     dialog.locator("input").fill("valueerror")
     message, source, answer, reference = dialog.locator("pre").all_text_contents()
     assert message.startswith("AddTest.test_") and message.endswith(f"\nValueError: {HOSTILE}")
-    assert re.search(
-        r"the tests, line \d+, in test_\w+\n.*\nthe answer, line \d+, in add", message
-    )
+    assert re.search(r"the tests, line \d+, in test_\w+\n.*\nthe answer, line \d+, in add", message)
     assert source.startswith("def test_") and "onerror" in answer and RIGHT in reference
     assert re.search(r"\d of \d tests fail", dialog.inner_text())
     dialog.get_by_text("Close").click()

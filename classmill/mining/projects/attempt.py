@@ -68,7 +68,7 @@ def mine_in_project(
     reaches = _fair_reaches(prover_of(site.test_ids), site.test_ids)
     require_coverage(prover.marked, reached_by(reaches.values()), rules.gates, ", by fair tests")
     # Mutants cost the most, so the tests that fail together or in another order go first.
-    failures = prover_of(reaches).failures(prover.seeds[:2])
+    failures = prover_of(reaches).failures_before_choosing(prover.seeds[:2])
     for _ in range(_MOST_VERIFICATIONS):
         reaches = {test: reach for test, reach in reaches.items() if test not in failures}
         if not reaches:
