@@ -31,7 +31,7 @@ from tests.support.machine import CLASSMILL, running, wait_for
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("bubblewrap")]
 UPDATE = "bench", "update", "live"
-_ON_ITS_WAY_SECONDS = 0.5
+_ON_ITS_WAY_SECONDS = 3
 
 
 def outcome(store=None):
@@ -58,8 +58,8 @@ def test_killed_at_any_moment_it_ends_with_the_same_edition(cli, tmp_path, endpo
     asked = []
 
     def slowly(prompt, _body):
-        time.sleep(0.3)
         asked.append((prompt, time.monotonic()))
+        time.sleep(0.3)
         return answering(prompt)
 
     endpoint.reply, chance, kills = slowly, random.Random(0), 0
@@ -88,8 +88,11 @@ def test_killed_at_any_moment_it_ends_with_the_same_edition(cli, tmp_path, endpo
                         pytest.fail(f"it hangs after {late.stderr}")
                     update.kill()
                     kills += 1
-                    # No client can keep a reply that is on its way to it.
-                    asked[:] = [a for a in asked if a[1] < time.monotonic() - _ON_ITS_WAY_SECONDS]
+                    # No client can keep a reply that is on its way. It asks one at a time.
+                    killed_at = time.monotonic()
+                    time.sleep(0.5)  # for a request that was sent, and is not yet read
+                    if asked and asked[-1][1] > killed_at - _ON_ITS_WAY_SECONDS:
+                        asked.pop()
                     is_finished = not list(Path("classmill-data").glob("checkpoints/update-*"))
                     has_ended = is_finished and len(editions()) == 2
         assert outcome() == expected
