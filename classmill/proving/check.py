@@ -1,5 +1,6 @@
 """`bench check`: each reference passes with every seed, and each skeleton fails."""
 
+from collections import Counter
 from contextlib import closing
 from functools import partial
 from typing import Any
@@ -104,12 +105,22 @@ def _warnings(
 def setup_faults(
     store: Store, settings: Settings, benchmark: Benchmark, show: OnStep
 ) -> dict[str, str | None]:
-    """Makes each environment, and gives what is wrong with it, by its repository."""
+    """Makes each environment, and gives what is wrong with it, by its repository.
+
+    Editions have one repository at several revisions, and then the environment's id is added.
+    """
     environments, found = Environments(store, settings), dict[str, str | None]()
+    problems = {
+        (str(one.provenance.repository_name), one.project and one.project.environment_id): one
+        for one in benchmark.problems
+    }
+    counts = Counter(name for name, _ in problems)
     with closing(SandboxPool(settings.worker_count)) as pool:
         harnesses = {
-            str(one.provenance.repository_name): harness_for(one, environments, Sandboxes(pool))
-            for one in benchmark.problems
+            f"{name} ({own})" if counts[name] > 1 else name: harness_for(
+                one, environments, Sandboxes(pool)
+            )
+            for (name, own), one in problems.items()
         }
         made = Fanned(lambda name: harnesses[name].setup_fault(0), harnesses, settings.worker_count)
         for name, fault in made:

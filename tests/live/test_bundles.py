@@ -120,13 +120,11 @@ def test_a_bundle_gives_the_same_verdicts_on_another_machine(cli, tmp_path, stra
     )
 
     shutil.copy(samples, stranger["cwd"])
-    for words in (
-        ("bench", "import", "bundle"),
-        ("bench", "env", "live"),
-        ("bench", "check", "live", "--repeats", 1),
-        ("eval", "live", "--samples", Path(samples).name, "--metrics", "none"),
-    ):
-        run_process(*words, **stranger)
+    run_process("bench", "import", "bundle", **stranger)
+    made = run_process("bench", "env", "live", "--json", **stranger).json
+    assert made == {"environments": 3, "failures": {}}  # two are of one repository
+    run_process("bench", "check", "live", "--repeats", 1, **stranger)
+    run_process("eval", "live", "--samples", Path(samples).name, "--metrics", "none", **stranger)
     theirs = Path(stranger["cwd"], "classmill-data")
     assert query(VERDICTS, theirs) == query(VERDICTS) != []
     hashes = "SELECT edition, benchmark_hash FROM editions ORDER BY ALL"
