@@ -429,6 +429,30 @@ def test_a_package_that_pytest_itself_needs(cli, tmp_path):
     assert "iniconfig" not in query("SELECT lock FROM environments")[0][0]
 
 
+def test_what_stops_pytest_from_starting(cli, tmp_path):
+    causes = {
+        "Advised": "warnings.warn('set my option', pytest.PytestDeprecationWarning)",
+        "Refused": "raise RuntimeError('no licence server')",
+    }
+    projects = {
+        name: {
+            "m.py": gauge(name),
+            "test_m.py": suite_for("m", name),
+            "pytest.ini": "[pytest]\nfilterwarnings = error\n",
+            "conftest.py": f"import pytest, warnings\ndef pytest_configure():\n    {cause}\n",
+        }
+        for name, cause in causes.items()
+    }
+    fill_store(tmp_path, projects)
+    cli(*MINE, 2, status=3)
+    assert rejections() == {
+        "Refused": ("environment", "no test passes: RuntimeError: no licence server")
+    }
+    right = gauge("Advised")
+    warns = right.replace("pass", "__import__('warnings').warn('old', DeprecationWarning)")
+    assert passing("Advised", {"right": right, "warns": warns}) == {"right"}
+
+
 def test_a_cluster_mines_the_same_problems(cli, tmp_path, cluster):
     names = "Left", "Right"
     fill_store(tmp_path, {n: {"m.py": gauge(n), "test_m.py": suite_for("m", n)} for n in names})

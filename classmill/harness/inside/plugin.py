@@ -116,6 +116,12 @@ class Plugin:
             if status == pytest.ExitCode.USAGE_ERROR:
                 words[:0] = [f"-pno:{name}" for name in import_plugins()]
                 status = pytest.main(words, [self])
+            # Under `filterwarnings = error`, a plugin's advice on its own settings ends the start.
+            raised = self.errors.get("", {}).get("exception", "")
+            if not self.session and raised.endswith("Warning") and hasattr(pytest, raised):
+                self.errors.clear()
+                words.insert(0, f"-Wignore::pytest.{raised}")
+                status = pytest.main(words, [self])
             if status == pytest.ExitCode.USAGE_ERROR and "" not in self.errors:
                 with redirect_stderr(said):  # only now, as tests must have the real stream
                     pytest.main(words, [self])
@@ -159,6 +165,9 @@ class Plugin:
         config.option.maxfail = 0
         for name in _THEIR_MARKS:
             config.addinivalue_line("markers", name)
+
+    def pytest_internalerror(self, excinfo: Any) -> None:
+        self.errors.setdefault("", self.describe(excinfo.value))
 
     def pytest_collection(self, session: Any) -> bool:
         self.session = session
