@@ -33,7 +33,7 @@ class ProjectRules:
     timeout: float
     environments: Environments
     min_cases: int
-    version: int = 2  # raise it with any change that can change a decision
+    version: int = 3  # raise it with any change that can change a decision
 
 
 def mine_in_project(
