@@ -107,10 +107,14 @@ def main() -> None:
     report, store = Report(), Path(sys.argv[1]) if sys.argv[1:] else fresh_folder("projects")
     with running_server():
         build(store, "--list", PACKAGES)
+        is_resumed = bool(classmill.connect(store).sql("FROM environments LIMIT 1").fetchall())
         flags = "--in-project", "--count", 2000, "--per-repository", 10
         summary, seconds = mine(store, _NAME, *flags)
     print({key: summary[key] for key in ("funnel", "tiers", "means")})
-    report.at_most("CPU seconds for a problem", seconds / summary["problems"], 45)
+    if is_resumed:
+        print("CPU seconds for a problem: not measured, as the store held part of the work")
+    else:
+        report.at_most("CPU seconds for a problem", seconds / summary["problems"], 45)
     opened, benchmark = open_benchmark(settings := load_settings(store=store), _NAME)
     problems = list(benchmark.problems)
     check_yield(report, store, problems)
