@@ -20,6 +20,7 @@ BUILD_FILES = ("pyproject.toml", "setup.py")
 _REQUIREMENT_FILE = re.compile(
     r"(?i)(?:[^/]*/){0,2}?[^/]*(?:requirements|reqs)[^/]*(?:/[^/]*)?\.(?:txt|in|pip)"
 )
+_FOR_PYTHON_2 = re.compile(r"(?i)(?<![a-z])py(?:thon)?[-_]?2|[-_./]2\.[4-7]\.[a-z]+$")
 _INCLUDE = re.compile(r"(?:-r|--requirement)[ =]*(?:\{toxinidir\}/)?(\S+)")
 _MOST_INCLUDES = 50
 
@@ -111,7 +112,7 @@ class Declarations:
         for path in (
             one.removeprefix(self._root) for one in self._files if one.startswith(self._root)
         ):
-            if _REQUIREMENT_FILE.fullmatch(path):
+            if _REQUIREMENT_FILE.fullmatch(path) and not _FOR_PYTHON_2.search(path):
                 is_main = path == "requirements.txt"
                 name = ("dev" if self.is_installable else "test") if is_main else path
                 yield name, self._expanded([f"-r {path}"], "", set())

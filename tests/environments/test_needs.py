@@ -42,6 +42,20 @@ def test_each_way_to_declare_a_need(files):
     assert needs(files) == ["aid>=1.2"]
 
 
+@pytest.mark.parametrize(
+    ("path", "is_read"),
+    [
+        ("test-requirements-2.6.txt", False),
+        ("requirements/test-py27.txt", False),
+        ("test_requirements_Python2.txt", False),
+        ("test-requirements-py3.txt", True),
+        ("test-requirements-numpy2.txt", True),
+    ],
+)
+def test_a_list_for_python_2_is_left_out(path, is_read):
+    assert needs({path: "aid<3"}) == ["aid<3"] * is_read
+
+
 def test_of_other_lists_only_what_the_tests_use_is_taken():
     requires = [
         f'{name}; extra == "{extra}"'
