@@ -3,6 +3,7 @@
 `python -m perf.projects [STORE]`. With a store, it goes on from the build and the mining there.
 """
 
+import ast
 import random
 import sys
 import time
@@ -35,6 +36,15 @@ def _mutants(problem: Problem, most: int) -> list[str]:
     return list(fresh_mutants(record, most))
 
 
+def _is_readable(problem: Problem) -> bool:
+    """These checks use Python's own parser, and a project's syntax may be too new for it."""
+    try:
+        ast.parse(problem.solution_code)
+    except SyntaxError:
+        return False
+    return True
+
+
 def check_yield(report: Report, store: Path, problems: list[Problem]) -> None:
     levels = Counter(one.project.dependency_level for one in problems if one.project)
     report.at_least("Problems", len(problems), 300)
@@ -49,10 +59,13 @@ def check_yield(report: Report, store: Path, problems: list[Problem]) -> None:
     report.at_least(f"Of {len(sound)} suites, % where 90% of tests pass", 100 * fmean(sound), 80)
 
 
-def check_proofs(report: Report, store: Path, problems: list[Problem]) -> None:
+def check_proofs(report: Report, store: Path) -> None:
     words = CLASSMILL, "bench", "check", _NAME, "--store", store, "--json"
     faults = measure(*words, statuses=(0, 1)).summary["faults"]
     report.at_most(f"Faults that `bench check` finds {faults or ''}", len(faults), 0)
+
+
+def check_mutants(report: Report, store: Path, problems: list[Problem]) -> None:
     mutants = pass_rates(_NAME, store, {one.task_id: _mutants(one, _MUTANTS) for one in problems})
     caught = [not passes for own in mutants.values() for passes in own]
     report.at_least(f"Of {len(caught):,} fresh mutants, % caught", 100 * fmean(caught), 70)
@@ -118,8 +131,11 @@ def main() -> None:
     opened, benchmark = open_benchmark(settings := load_settings(store=store), _NAME)
     problems = list(benchmark.problems)
     check_yield(report, store, problems)
-    compare_with_pytest(report, store, problems, Environments(opened, settings))
-    check_proofs(report, store, problems)
+    check_proofs(report, store)
+    readable = list(filter(_is_readable, problems))
+    print(f"Left out of what follows for their syntax: {len(problems) - len(readable)}")
+    check_mutants(report, store, readable)
+    compare_with_pytest(report, store, readable, Environments(opened, settings))
     report.finish()
 
 
