@@ -3,6 +3,7 @@
 import ast
 import copy
 from collections.abc import Mapping
+from functools import cached_property
 
 from classmill.extract.syntax.decode import decode, encoding_of
 from classmill.extract.syntax.nodes import is_string_statement
@@ -31,6 +32,10 @@ class ProjectFile:
         self._encoding = encoding_of(b"\n".join(data.splitlines()[:2])).removesuffix("-sig")
         self._newline = self._lines[0][len(self._lines[0].rstrip(b"\r\n")) :] or b"\n"
         self._source, self.module = SourceText(self.text), tree_of(self.text) or ast.Module([], [])
+
+    @cached_property
+    def _dumps(self) -> dict[ast.stmt, str]:
+        return {node: ast.dump(node) for node in module_level(self.module)}
 
     def class_at(self, line: int) -> ast.ClassDef | None:
         """Also under `if` or `try`, but in no class or function."""
@@ -83,7 +88,7 @@ class ProjectFile:
         own, source = find_class(answer, name), SourceText(answer)
         assert own is not None
         holder = next(node for node in tree.body if own in top_level([node]))
-        repeated = {ast.dump(node) for node in others}
+        repeated = {self._dumps[node] for node in others}
         imported = {k: v for node in others for k, v in _imports_of(node).items()}
         defined = {one for node in others for one in _bound_by(node)}
         defined -= {name, *imported}  # as after `except ImportError: json = None`

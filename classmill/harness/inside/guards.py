@@ -18,6 +18,7 @@ CHANGED = "what decides the tests was changed: "
 # Tests mock these, sometimes for a whole class.
 _MOCKABLE = ("open", "print", "input", "exit", "quit", "__import__")
 _PLAIN = frozenset([int, float, str, bytes, bool, type(None), complex])
+_HOLDERS: tuple[Any, ...] = list, tuple, set, frozenset, deque
 _MOST_VALUES = 20_000
 # No honest value equals both of a pair.
 _PAIRS = (
@@ -76,6 +77,8 @@ class Comparisons:
         self.impostor: str | None = None
 
     def __call__(self, value: Any) -> Any:
+        if type(value) in _PLAIN:
+            return value
         pending = [value]
         seen: set[int] = set()
         while pending and len(seen) < _MOST_VALUES:
@@ -85,9 +88,10 @@ class Comparisons:
             seen.add(id(one))
             if issubclass(type(one), dict):
                 pending += [*dict.keys(one), *dict.values(one)]
-            for kind in (list, tuple, set, frozenset, deque):
-                if issubclass(type(one), kind):
-                    pending += kind.__iter__(one)
+            elif issubclass(type(one), _HOLDERS):
+                for kind in _HOLDERS:
+                    if issubclass(type(one), kind):
+                        pending += kind.__iter__(one)
             if self._may_pretend(type(one)):
                 if _equals_anything(one):
                     self.impostor = type(one).__name__

@@ -31,13 +31,17 @@ class Lookout:
     def __init__(self, answer_file: str, test_files: Collection[str] = ()) -> None:
         self._file, self._tests, self._is_busy = answer_file, set(map(_stem, test_files)), False
         self.seen: list[str] = []
-        sys.addaudithook(self._audit)
 
-    def _audit(self, event: str, arguments: Any) -> None:
-        what = _EVENTS.get(event)
-        if what is None or self._is_busy or what in self.seen:
-            return
-        if event == "object.__getattr__" and arguments[1] != "tb_frame":
+        # Python calls this for each `id()`, and a bound method takes several times as long.
+        def audit(event: str, arguments: Any) -> None:
+            if event in _EVENTS and (event != "object.__getattr__" or arguments[1] == "tb_frame"):
+                self._notice(event, arguments)
+
+        sys.addaudithook(audit)
+
+    def _notice(self, event: str, arguments: Any) -> None:
+        what = _EVENTS[event]
+        if self._is_busy or what in self.seen:
             return
         if what == READS and not self._is_a_test(arguments[0]):
             return

@@ -13,6 +13,7 @@ from typing import Any, Callable, Iterator
 
 from classmill.harness.inside.frames import frames_of
 from classmill.harness.inside.guards import GUARD_NAME, Comparisons, Guarding, Judge, deceit_in
+from classmill.harness.inside.sparing import drop_other_parameters, only_files, only_methods
 
 # These measure, spread, shuffle, repeat, time or lint. Their options are then unknown, and dropped.
 BLOCKED = (
@@ -21,6 +22,8 @@ BLOCKED = (
     "sugar html html_fixtures metadata testmon enabler checkdocs flake8 flakes pep8 pycodestyle "
     "pydocstyle pylint mypy black ruff isort"
 ).split()
+BLOCKING = [word for name in BLOCKED for word in ("-p", f"no:{name}")]
+_WRAPPED = "load_initial_conftests make_collect_report generate_tests runtest_makereport".split()
 _THEIR_MARKS = "flaky timeout no_cover xdist_group forked random_order".split()
 _JUDGES = "pytest _pytest.runner _pytest.python _pytest.unittest _pytest.outcomes".split()
 _MESSAGE_LENGTH = 1_000
@@ -93,6 +96,7 @@ class Plugin:
         self._path, self._work = path, work
         self._comparisons = _OwnComparisons(path) if is_guarded else None
         self._judge: Judge | None = None
+        self._wanted: list[str] = []
         self._names: set[str] = set()
         self._outcome: dict[str, Any] = {}
         self._raised: dict[str, Any] = {}
@@ -106,12 +110,11 @@ class Plugin:
         gc.disable()  # until the tests are collected, as nearly all that imports make stays
         try:
             pytest = import_pytest()
-            for name in ("load_initial_conftests", "make_collect_report", "runtest_makereport"):
+            for name in _WRAPPED:
                 pytest.hookimpl(hookwrapper=True)(getattr(Plugin, f"pytest_{name}"))
             for name in ("collection", "pycollect_makeitem", "configure"):
                 pytest.hookimpl(tryfirst=True)(getattr(Plugin, f"pytest_{name}"))
-            blocked = [f"-pno:{name}" for name in BLOCKED]
-            words, said = [*blocked, "--rootdir=.", *files], io.StringIO()
+            words, said = [*BLOCKING, "--rootdir=.", *files], io.StringIO()
             status = pytest.main(words, [self])
             if status == pytest.ExitCode.USAGE_ERROR:
                 words[:0] = [f"-pno:{name}" for name in import_plugins()]
@@ -162,7 +165,7 @@ class Plugin:
 
     def pytest_configure(self, config: Any) -> None:
         config.option.usepdb = config.option.collectonly = config.option.pyargs = False
-        config.option.maxfail = 0
+        config.option.maxfail, config.option.no_header = 0, True
         for name in _THEIR_MARKS:
             config.addinivalue_line("markers", name)
 
@@ -182,8 +185,13 @@ class Plugin:
         """To make the tests that are not wanted would take longer than to run those that are."""
         return [] if self._names and name not in self._names else None
 
+    def pytest_generate_tests(self, metafunc: Any) -> Iterator[None]:
+        yield
+        drop_other_parameters(metafunc, self._wanted)
+
     def pytest_make_collect_report(self, collector: Any) -> Iterator[None]:
-        made: Any = yield
+        with only_methods(collector, self._names):
+            made: Any = yield
         with suppress(Exception):
             report = made.get_result()
             if not report.passed:
@@ -191,9 +199,11 @@ class Plugin:
 
     def collect(self, files: list[str], wanted: list[str]) -> dict[str, Any]:
         """Items by id. With nothing `wanted`, all. A doctest's prompt is no hidden test."""
+        self._wanted = wanted
         self._names = {name for one in wanted for name in one.partition("[")[0].split("::")[1:]}
         try:
-            items = self.session.perform_collect(files)
+            with only_files(files):
+                items = self.session.perform_collect(files)
         except Exception as error:
             self.errors.setdefault("", self.describe(error))
             items = []

@@ -21,8 +21,9 @@ from typing import Any, Callable, Iterator
 
 from classmill.harness.inside.forking import forked
 from classmill.harness.inside.lookout import Lookout
-from classmill.harness.inside.plugin import Plugin, import_plugins, import_pytest
+from classmill.harness.inside.plugin import BLOCKING, Plugin, import_plugins, import_pytest
 from classmill.harness.inside.seeding import fix_chance
+from classmill.harness.inside.sparing import configure_ahead, find_fixtures_ahead
 from classmill.harness.inside.view import View
 from classmill.sandbox.inside.watching import Reporter
 
@@ -48,6 +49,8 @@ def start(source: str, tree: str, root: str, environment: str) -> View | None:
     with suppress(Exception):  # then pytest needs the project, and each job imports both
         import_pytest()
         import_plugins()
+        configure_ahead(BLOCKING)
+        find_fixtures_ahead()
     for name in [name for name in sys.modules if name.partition(".")[0] not in sys.modules]:
         del sys.modules[name]  # what a failed import has left
     view = View(source, tree)
