@@ -25,6 +25,7 @@ from classmill.core.settings import Settings
 from classmill.environments.declarations import Declarations
 from classmill.environments.folders import projects_folder
 from classmill.environments.installer import Installer, InstallError, Workplace, open_installer
+from classmill.environments.leftovers import keeping_only_bytecode
 from classmill.environments.needs import needs_of
 from classmill.environments.pythons import choose_python
 from classmill.environments.records import Blueprint, load_blueprint, load_tree
@@ -44,7 +45,7 @@ VERSION_VARIABLES = (
 )
 # The machine's own packages, among which the project may be.
 _FOREIGN = ("python*/site-packages", "python*/dist-packages", "python*/ensurepip", "python-wheels")
-_WARM = "warm"
+_WARM, _WARM_VERSION = "warm", 2
 
 
 def _place_of(tree: str) -> str:
@@ -77,16 +78,17 @@ class ProjectEnvironment:
     def prepare(self, sandboxes: Sandboxes, warm_up: Callable[[Launch], None]) -> str | None:
         """Why it cannot be had. `warm_up` is called once, and may write bytecode into it."""
         with self._lock:
-            warm = self.folder / _WARM
-            if self.fault or (warm.exists() and warm.read_text() == self._python[1]):
+            warm, recipe = self.folder / _WARM, f"{_WARM_VERSION} {self._python[1]}"
+            if self.fault or (warm.exists() and warm.read_text() == recipe):
                 return self.fault
             try:
                 if warm.exists() or not self.folder.exists():
-                    shutil.rmtree(self.folder, ignore_errors=True)  # that of another Python
+                    shutil.rmtree(self.folder, ignore_errors=True)  # that of another recipe
                     self._maker.install(self.tree, self.blueprint, self._python, sandboxes)
                 own = self._mounts(self.place, is_writable=True)
-                warm_up(self._launch(self._around(own), "", (), 0))
-                warm.write_text(self._python[1])
+                with keeping_only_bytecode(self.folder):
+                    warm_up(self._launch(self._around(own), "", (), 0))
+                warm.write_text(recipe)
             except SetupError as error:
                 self.fault = str(error)
             return self.fault

@@ -38,6 +38,9 @@ METER = {
     "src/meter/core.py": f"import aid\nfrom meter import Base\nfrom .base import LIMIT\n\n{RIGHT}\nAFTER = 1\n",
     "tests/test_meter.py": suite_for("meter", "Meter"),
     "build/lib/meter/core.py": RIGHT,
+    # As Hypothesis does, it saves something that is made from the code.
+    "conftest.py": "import os\nos.makedirs('.saved', exist_ok=True)\n"
+    "open(f'.saved/{os.path.getsize(\"src/meter/core.py\")}', 'w')\n",
     "docs/listing.txt": RIGHT,
 }
 
@@ -117,6 +120,7 @@ def in_each_method(code, answer=WRONG):
 
 FINDS_NO_REFERENCE = """
 import os
+assert len(os.listdir(".saved")) == 1 and not os.path.exists("/pristine/.saved")
 WANTED = b"self.meter_total -" + b"= 1"
 for top in ("/pristine", "/environment", "/tmp"):
     for folder, _, names in os.walk(top):
