@@ -11,7 +11,7 @@ from tests.support.repositories import write_files
 DRIVER = """
 import json, os, sys
 from classmill.harness.inside.plugin import BLOCKING, Plugin, import_pytest
-from classmill.harness.inside.sparing import configure_ahead, find_fixtures_ahead
+from classmill.harness.inside.sparing import prepare_pytest
 
 def work():
     items = plugin.collect(["tests/test_own.py"], wanted)
@@ -23,8 +23,7 @@ def work():
 out, wanted, plugin = os.dup(1), sys.argv[2:], Plugin("none", True, work)
 os.dup2(2, 1)
 import_pytest()
-configure_ahead(BLOCKING)
-find_fixtures_ahead()
+prepare_pytest(BLOCKING)
 os.chdir(sys.argv[1])
 sys.exit(str(plugin.start(["tests/test_own.py"])))
 """

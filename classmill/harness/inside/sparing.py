@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import importlib
+import marshal
 import sys
 import unittest
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any, Collection, Iterator
 
 
@@ -22,12 +23,22 @@ def _replaced(holder: Any, name: str, value: Any) -> Iterator[None]:
             setattr(holder, name, before)
 
 
-def configure_ahead(words: list[str]) -> None:
+def _keep_parser(parser: Any) -> None:
+    """Before version 9, pytest builds it for each parse, even when no option has been added."""
+    if build := getattr(parser, "_getparser", None):
+        built = lru_cache(1)(lambda _count: build())
+        parser._getparser = lambda: built(
+            sum(len(group.options) for group in (*parser._groups, parser._anonymous))
+        )
+
+
+def _configure_ahead(words: list[str]) -> None:
     """Register pytest's own plugins, for the next start. That reads nothing of a project's."""
     module: Any = sys.modules["_pytest.config"]
     get_config = module.get_config
     config = get_config(words)
-    importlib.import_module("_pytest._argcomplete")  # which parsing would import
+    _keep_parser(config._parser)
+    config._parser.parse_known_args([*words, "--rootdir=.", "file"])  # this fills caches
 
     def once(args: list[str], plugins: list[object], **_: Any) -> Any:
         module.get_config = get_config
@@ -38,7 +49,7 @@ def configure_ahead(words: list[str]) -> None:
     module.get_config = once
 
 
-def find_fixtures_ahead() -> None:
+def _find_fixtures_ahead() -> None:
     """Each start would look at every name in pytest's own modules, to find a dozen fixtures."""
     fixtures: Any = sys.modules["_pytest.fixtures"]
     known = {
@@ -46,6 +57,20 @@ def find_fixtures_ahead() -> None:
         for module in (one for name, one in sys.modules.items() if name.startswith("_pytest."))
     }
     fixtures.dir = lambda one: known[one] if type(one) is ModuleType and one in known else dir(one)
+
+
+def _read_bytecode_whole() -> None:
+    """From a file, `marshal` reads each value with a call of its own."""
+    rewrite: Any = sys.modules["_pytest.assertion.rewrite"]
+    whole = {"load": lambda file: marshal.loads(file.read())}
+    rewrite.marshal = SimpleNamespace(**{**vars(marshal), **whole})
+
+
+def prepare_pytest(words: list[str]) -> None:
+    """In the server, for the one start that each of its forks makes with these words."""
+    _configure_ahead(words)
+    _find_fixtures_ahead()
+    _read_bytecode_whole()
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import base64
 import importlib
 import mmap
 import os
+import random
 import re
 import resource
 import signal
@@ -23,7 +24,7 @@ from classmill.harness.inside.forking import forked
 from classmill.harness.inside.lookout import Lookout
 from classmill.harness.inside.plugin import BLOCKING, Plugin, import_plugins, import_pytest
 from classmill.harness.inside.seeding import fix_chance
-from classmill.harness.inside.sparing import configure_ahead, find_fixtures_ahead
+from classmill.harness.inside.sparing import prepare_pytest
 from classmill.harness.inside.view import View
 from classmill.sandbox.inside.watching import Reporter
 
@@ -46,11 +47,11 @@ def start(source: str, tree: str, root: str, environment: str) -> View | None:
     os.environ["PATH"] = f"{environment}/bin:{os.environ['PATH']}"
     if not source:
         return None
+    random.Random("")  # its first use of a text as a seed loads a hash function
     with suppress(Exception):  # then pytest needs the project, and each job imports both
         import_pytest()
         import_plugins()
-        configure_ahead(BLOCKING)
-        find_fixtures_ahead()
+        prepare_pytest(BLOCKING)
     for name in [name for name in sys.modules if name.partition(".")[0] not in sys.modules]:
         del sys.modules[name]  # what a failed import has left
     view = View(source, tree)
