@@ -46,7 +46,7 @@ fuzz: .venv/.installed-dev ## Ten minutes of atheris
 	$(INSTALL) atheris
 	$(BIN)/python -m perf.fuzz -max_total_time=600
 
-perf: .venv/.installed-dev tools ## The measurements in docs/performance.md; about five hours
+perf: .venv/.installed-dev tools ## The measurements in docs/performance.md; about six hours
 	$(BIN)/python -m perf.startup
 	$(INSTALL) libcst
 	$(BIN)/python -m perf.parsers
