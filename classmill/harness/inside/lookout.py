@@ -47,7 +47,7 @@ class Lookout:
             return
         self._is_busy = True
         try:
-            frame = sys._getframe().f_back
+            frame = sys._getframe(1).f_back  # the caller of the hook
             agents = () if event == "object.__getattr__" else _AGENTS[what]
             while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in agents:
                 frame = frame.f_back
