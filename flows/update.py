@@ -17,7 +17,7 @@ from classmill.flows.server import GATE_FAILED, INCOMPLETE
 from classmill.flows.watching import report
 from classmill.live.update import Update
 from classmill.live.wording import outcome_of, score_of
-from classmill.selection.steps import meaning_of
+from classmill.making.steps import meaning_of
 from classmill.store.results import Row
 from classmill.tasks.steps import step
 

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from classmill.release.copies import Copies, find_duplicates
-from classmill.release.tokens import with_tokens
+from classmill.screening.copies import Copies, find_duplicates
+from classmill.screening.tokens import with_tokens
 from perf.extraction import cpu_of
 from perf.measuring import Report
 

@@ -15,8 +15,8 @@ from apted import APTED
 from apted.helpers import Tree
 
 import classmill
+from classmill.answers.replies.published import classeval_code
 from classmill.problems.formats.files import read_benchmark
-from classmill.replies.published import classeval_code
 from classmill.similarity import distance, trees
 from perf.measuring import CLASSMILL, Cost, Report, measure
 from perf.real_code import WORK, fresh_folder

@@ -5,8 +5,8 @@ from functools import partial
 from prefect import get_run_logger, task
 
 from classmill.core.cancellation import Cancellation
+from classmill.making.decisions import Decision, tally
 from classmill.mining.projects.repository import RepositoryWork, mine_project
-from classmill.selection.decisions import Decision, tally
 from classmill.tasks.repository import OPTIONS
 
 

@@ -11,7 +11,6 @@ import polars as pl
 from classmill.bundles import layout
 from classmill.bundles.card import card_of
 from classmill.bundles.notices import folder_of, license_texts
-from classmill.bundles.screening import withheld_from
 from classmill.core.errors import ClassmillError, UsageError
 from classmill.core.settings import Settings
 from classmill.core.textfiles import encodable
@@ -21,7 +20,8 @@ from classmill.llm.prompting import Prompts
 from classmill.problems.benchmarks import IMPORTED, Benchmark, benchmark_names, stored_name
 from classmill.problems.formats.table import row_of
 from classmill.problems.ledger import REMOVED, WITHHELD, Ledger, benchmark_hash, read_ledger
-from classmill.release.terms import Terms
+from classmill.screening.problems import withheld_from
+from classmill.screening.terms import Terms
 from classmill.store.files import new_folder, require_empty
 from classmill.store.frames import to_parquet
 from classmill.store.leases import Lease

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+from classmill.answers.replies.parts import json_objects
+from classmill.answers.replies.tests import test_classes_in, test_code_in, tests_of
 from classmill.composing.forms import FusedSkeleton, fusion_fault, needless_mock
 from classmill.composing.options import Roles
 from classmill.composing.pairs import Pair
@@ -31,8 +33,6 @@ from classmill.problems.problem import Anatomy, Parent, Problem, Proof, Provenan
 from classmill.proving.proof import Prover, failures_in, skeleton_passes
 from classmill.proving.rejection import RejectedError
 from classmill.proving.strength import reached_by, strength_of
-from classmill.replies.parts import json_objects
-from classmill.replies.tests import test_classes_in, test_code_in, tests_of
 from classmill.sandbox.pool import Sandboxes
 from classmill.selection.sampling import provenance_of
 from classmill.store.journal import digest

@@ -5,6 +5,9 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 
+from classmill.answers.replies.code import find_code
+from classmill.answers.replies.marks import after_thinking
+from classmill.answers.replies.parts import parts_of
 from classmill.extract.syntax.unparse import unparse
 from classmill.extract.syntax.validity import compiles
 from classmill.extract.text import SourceText
@@ -20,9 +23,6 @@ from classmill.problems.code import (
     tree_of,
 )
 from classmill.proving.rejection import RejectedError
-from classmill.replies.code import find_code
-from classmill.replies.marks import after_thinking
-from classmill.replies.parts import parts_of
 
 _FEWEST_METHODS = 3
 _FEWEST_SURVIVING = 2

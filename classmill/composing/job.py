@@ -12,9 +12,9 @@ from classmill.composing.pairs import Pair, Pairs
 from classmill.composing.sources import SourceClasses
 from classmill.core.settings import Settings
 from classmill.core.threads import Fanned
+from classmill.making.decisions import WAITING, Decision, is_rejection
+from classmill.making.job import BenchmarkJob
 from classmill.problems.benchmarks import UNFINISHED, benchmark_names, load_benchmark
-from classmill.selection.decisions import WAITING, Decision, is_rejection
-from classmill.selection.job import BenchmarkJob
 from classmill.selection.pool import Funnel
 from classmill.selection.sampling import undated
 from classmill.store.results import Row

@@ -2,13 +2,13 @@
 
 import re
 
+from classmill.answers.replies.marks import after_thinking
 from classmill.core.markdown import fenced
 from classmill.discovery.domains import DOMAINS
 from classmill.llm.asker import Asker
 from classmill.llm.budget import NotAskedError, WaitingError
 from classmill.llm.models import Model, Question, RequestError, Sampling, TransientRequestError
 from classmill.llm.prompting import Prompts
-from classmill.replies.marks import after_thinking
 from classmill.store.results import Row
 
 _LONGEST_SHOWN = 6_000

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from classmill.core.errors import UsageError
 from classmill.core.settings import Settings
 from classmill.llm.models import Model
-from classmill.selection.job import BenchmarkOptions
+from classmill.making.job import BenchmarkOptions
 
 JUDGES = 3
 _PAPERS_SHARE_WITHIN = 67 / 300

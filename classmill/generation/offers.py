@@ -4,10 +4,10 @@ import ast
 from collections.abc import Collection
 from typing import NamedTuple
 
+from classmill.answers.replies.statements import needed
 from classmill.generation.pieces import Piece, blocks_in, pieces_of
 from classmill.problems.code import Function, Import, first_parameter, is_empty, is_static, nodes_in
 from classmill.problems.names import free_names, supplied
-from classmill.replies.statements import needed
 
 
 class Offer(NamedTuple):

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from classmill.answers.replies.marks import after_thinking
+from classmill.answers.replies.parts import parts_of
 from classmill.extract.syntax.unparse import unparse
 from classmill.extract.text import SourceText
 from classmill.problems.code import Function, tree_of
-from classmill.replies.marks import after_thinking
-from classmill.replies.parts import parts_of
 
 # Each try parses the text again, so these bound the time that one reply can take.
 _MOST_TRIES = 32

@@ -2,8 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from classmill.answers.replies.parts import json_objects
 from classmill.extract.graphs import components
-from classmill.replies.parts import json_objects
 
 _LISTS = ("dependencies", "depends_on", "deps")
 

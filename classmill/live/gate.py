@@ -10,9 +10,8 @@ from classmill.live.screen import EditionScreen
 from classmill.problems.formats.table import problem_in, row_of
 from classmill.problems.ledger import Ledger
 from classmill.problems.problem import Problem
-from classmill.release.gate import GateResult, run_checks
-from classmill.release.gate_rules import Check
-from classmill.release.problem_secrets import secrets_in
+from classmill.screening.gate import Check, GateResult, run_checks
+from classmill.screening.problem_secrets import secrets_in
 from classmill.selection.copies import repeats, tokenised
 from classmill.store.results import frame_of_rows
 

@@ -9,7 +9,7 @@ from classmill.extract.pieces import MOST_OLD, Pieces
 from classmill.problems.code import class_source
 from classmill.problems.measures import class_row
 from classmill.problems.problem import Problem
-from classmill.release.copies import Copies, Lookup
+from classmill.screening.copies import Copies, Lookup
 from classmill.selection.copies import tokenised
 from classmill.store.results import Row
 

@@ -5,12 +5,12 @@ from collections.abc import Collection
 import polars as pl
 
 from classmill.live.repeats import Repeats, row_for
+from classmill.making.decisions import Decision
 from classmill.problems.formats.classeval import problem_from
 from classmill.problems.ledger import Ledger
-from classmill.release.problem_secrets import secrets_in
-from classmill.release.secrets import secret_kinds
-from classmill.release.terms import Terms
-from classmill.selection.decisions import Decision
+from classmill.screening.problem_secrets import secrets_in
+from classmill.screening.secrets import secret_kinds
+from classmill.screening.terms import Terms
 from classmill.selection.pool import Pool
 from classmill.selection.sampling import module_of
 from classmill.store.query import connect

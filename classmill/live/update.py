@@ -20,9 +20,9 @@ from classmill.llm.models import Model
 from classmill.mining.standing import DONE, INTERRUPTED
 from classmill.problems.benchmarks import Derivation, load_benchmark
 from classmill.problems.ledger import Ledger, changing
-from classmill.release.gate import GateResult
-from classmill.release.terms import Terms
 from classmill.scoring.trials import OnStep, TrialRunner
+from classmill.screening.gate import GateResult
+from classmill.screening.terms import Terms
 from classmill.store.journal import digest
 from classmill.store.leases import claim
 from classmill.store.results import Row
@@ -106,7 +106,7 @@ class Update:
             return "none, as no repository has moved"
         from classmill.live.screen import EditionScreen
         from classmill.mining.projects.job import ProjectMining
-        from classmill.mining.standalone import StandaloneMining
+        from classmill.mining.standalone.job import StandaloneMining
 
         kind = ProjectMining if self._mining_options.in_project else StandaloneMining
         self.mining = kind(self._store, self.settings, self._mining_options, self.tell)

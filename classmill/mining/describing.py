@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from classmill.answers.replies.marks import after_thinking
 from classmill.core.markdown import fenced
 from classmill.environments.environment import Environments
 from classmill.llm.asker import Asker
@@ -17,7 +18,6 @@ from classmill.problems.problem import Problem
 from classmill.proving.constants import reveals
 from classmill.proving.proof import Prover, failures_in
 from classmill.proving.rejection import RejectedError
-from classmill.replies.marks import after_thinking
 from classmill.sandbox.pool import Sandboxes
 from classmill.scoring.protocols import expected_tests
 from classmill.store.results import Row

@@ -4,9 +4,9 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from classmill.core.errors import DamagedFileError
+from classmill.making.decisions import Decision
 from classmill.problems.benchmarks import benchmark_names, load_benchmark, stored_derivation
 from classmill.problems.formats.classeval import record_of
-from classmill.selection.decisions import Decision
 from classmill.store.results import Row
 from classmill.store.store import Store
 

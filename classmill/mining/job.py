@@ -9,6 +9,8 @@ from typing import Protocol
 from classmill.core.cancellation import Cancellation
 from classmill.core.settings import Settings
 from classmill.core.threads import Fanned
+from classmill.making.decisions import WAITING, Decision, tally
+from classmill.making.job import BenchmarkJob
 from classmill.mining.describing import DescribingRules, describe
 from classmill.mining.inheriting import earlier_decisions
 from classmill.mining.memory import Newness
@@ -16,8 +18,6 @@ from classmill.mining.options import MiningOptions
 from classmill.mining.specifying import unless_underspecified
 from classmill.mining.standing import mined_rows
 from classmill.problems.benchmarks import Derivation
-from classmill.selection.decisions import WAITING, Decision, tally
-from classmill.selection.job import BenchmarkJob
 from classmill.selection.pool import Pool
 from classmill.store.query import literal
 from classmill.store.results import Row

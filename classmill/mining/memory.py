@@ -11,11 +11,11 @@ from classmill.core.errors import SourceError, UnreadableFileError
 from classmill.core.settings import Settings
 from classmill.environments.environment import Environments
 from classmill.extract.syntax.decode import decode
+from classmill.making.decisions import Decision
 from classmill.problems.formats.classeval import problem_from
 from classmill.problems.measures import class_row
 from classmill.proving.proof import Prover
 from classmill.sandbox.pool import Sandboxes, SandboxPool
-from classmill.selection.decisions import Decision
 from classmill.selection.sampling import module_of
 from classmill.sources.origins import open_as_stored
 from classmill.sources.snapshot import Origin, Revision

@@ -6,7 +6,7 @@ from typing import Any
 from classmill.core.errors import UsageError
 from classmill.core.settings import MIN_CASES, Settings
 from classmill.llm.models import Model
-from classmill.selection.job import BenchmarkOptions
+from classmill.making.job import BenchmarkOptions
 
 SOURCES = ("repository", "variations", "pynguin")
 PYNGUIN_ADVICE = (

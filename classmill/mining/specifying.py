@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from classmill.harness.outcomes import Reach
+from classmill.making.decisions import Decision
 from classmill.mining.quoting import Quote, joined
 from classmill.problems.code import Function, nodes_in, tree_of
 from classmill.problems.problem import Problem
@@ -15,7 +16,6 @@ from classmill.proving.hollows import with_bodies
 from classmill.proving.mutants import statements_in_methods
 from classmill.proving.proof import Prover, skeleton_passes
 from classmill.proving.rejection import RejectedError
-from classmill.selection.decisions import Decision
 
 UNDERSPECIFIED = "underspecified"
 STEPS = ("twin", "free_methods", "few_cases", UNDERSPECIFIED)

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+from classmill.making.decisions import Decision, is_final
 from classmill.problems.benchmarks import UNANSWERED
-from classmill.selection.decisions import Decision, is_final
 from classmill.store.manifest import Repository
 from classmill.store.results import Row
 

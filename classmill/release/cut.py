@@ -9,14 +9,13 @@ import polars as pl
 from classmill.core.settings import Settings
 from classmill.extract.pool import ParserPool
 from classmill.problems.benchmarks import benchmark_names, load_benchmark
-from classmill.release.gate import comparable_release, run_gate
 from classmill.release.gate_data import load_tables
-from classmill.release.gate_rules import profile_of
+from classmill.release.gate_rules import comparable_release, profile_of, run_gate
 from classmill.release.options import ReleaseOptions
-from classmill.release.references import benchmark_classes, stdlib_classes
 from classmill.release.screening import choose, screen
 from classmill.release.sealing import seal
 from classmill.release.writing import write_release
+from classmill.screening.references import benchmark_classes, stdlib_classes
 from classmill.store.newness import old_dates_warning
 from classmill.store.releases import all_releases, location_of
 from classmill.store.store import Store

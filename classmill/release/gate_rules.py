@@ -1,13 +1,14 @@
 """What the gate demands of a release. Most of it follows from the declared schema."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
 from classmill.extract.licenses.expressions import is_allowed
 from classmill.release.gate_data import TEXTS
-from classmill.release.terms import NO_LICENSE
+from classmill.screening.gate import Check, GateResult, run_checks
+from classmill.screening.terms import NO_LICENSE
 from classmill.store import schema
 from classmill.store.release_schema import RELEASE_TABLES
 from classmill.store.releases import Release
@@ -38,15 +39,6 @@ _ORDERED = (
     *(("total_doc_str", "total_program_units"), ("written_after", "first_seen_at")),
     ("new_after", "written_after"),
 )
-
-
-class Check(NamedTuple):
-    kind: str
-    table: str
-    claim: str
-    expectation: str  # its name in Great Expectations
-    arguments: dict[str, Any]
-    shown: tuple[str, ...] = ()  # the columns of an example row
 
 
 class Rules:
@@ -178,3 +170,23 @@ def _column_checks(table: schema.Table) -> Iterator[Check]:
             claim = f"{'the length of ' if name in TEXTS else ''}{name} is at least {least}"
             bounds = on | {"min_value": least}
             yield Check("range", table.name, claim, _BETWEEN, bounds, (name,))
+
+
+def comparable_release(release: Release, earlier: list[Release]) -> Release | None:
+    """The latest that chose its classes in the same way. From any other, drift is intended."""
+    same = (other for other in earlier[::-1] if _selection(other) == _selection(release))
+    return next(same, None)
+
+
+def _selection(release: Release) -> list[Any]:
+    settings = release["settings"]
+    dated_by = settings.get("written_after") and settings.get("dated_by", "written_after")
+    return [dated_by, *(settings.get(key, ...) for key in ("where", "written_after", "licenses"))]
+
+
+def run_gate(
+    tables: dict[str, pl.DataFrame], release: Release, previous: Release | None
+) -> GateResult:
+    rules = Rules(tables.copy(), release)
+    checks = rules.checks(previous)
+    return run_checks(rules.tables, checks)

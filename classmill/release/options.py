@@ -10,7 +10,7 @@ from classmill.core.settings import Settings
 from classmill.problems.formats.files import read_benchmark
 from classmill.problems.ledger import benchmark_hash
 from classmill.problems.problem import Problem
-from classmill.release.terms import Terms
+from classmill.screening.terms import Terms
 
 
 class ReleaseOptions:

@@ -8,13 +8,13 @@ import duckdb
 import polars as pl
 
 from classmill.core.errors import ClassmillError, UsageError
-from classmill.release.copies import Copies, Lookup, Match, backdate, find_duplicates
 from classmill.release.options import ReleaseOptions
 from classmill.release.reading import shard_batches
-from classmill.release.references import STDLIB
-from classmill.release.secrets import secret_kinds
-from classmill.release.terms import NO_LICENSE
-from classmill.release.tokens import MIN_TOKENS, with_tokens
+from classmill.screening.copies import Copies, Lookup, Match, backdate, find_duplicates
+from classmill.screening.references import STDLIB
+from classmill.screening.secrets import secret_kinds
+from classmill.screening.terms import NO_LICENSE
+from classmill.screening.tokens import MIN_TOKENS, with_tokens
 from classmill.store.frames import polars_schema
 from classmill.store.manifest import Manifest
 from classmill.store.newness import DATE_COLUMNS, is_new

@@ -17,7 +17,7 @@ from classmill.release.reading import shard_batches
 from classmill.release.screening import Screened
 from classmill.release.splits import assign_splits, draw_sample
 from classmill.release.staging import TableWriter, write_table
-from classmill.release.terms import NO_LICENSE
+from classmill.screening.terms import NO_LICENSE
 from classmill.store.frames import polars_schema
 from classmill.store.manifest import Manifest
 from classmill.store.query import connect_to, literal

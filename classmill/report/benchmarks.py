@@ -4,9 +4,9 @@ import json
 from itertools import groupby
 from operator import itemgetter
 
+from classmill.making.steps import meaning_of
 from classmill.report import charts
 from classmill.report.blocks import Block, Part, Queries, QueryResult, Row, Section, count, percent
-from classmill.selection.steps import meaning_of
 
 _MEANS = ("branch_coverage", "line_coverage", "mutation_score")
 

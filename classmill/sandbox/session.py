@@ -14,7 +14,7 @@ from classmill.sandbox.base import Channel, Limits, Sandbox
 from classmill.sandbox.inside.watching import MOST_WALL_FACTOR
 
 _START_SECONDS = 300
-_OWN_IMPORT = re.compile(r"^from classmill\.(\w+\.inside)\.(\w+)", re.M)
+_OWN_IMPORT = re.compile(r"^from classmill\.([\w.]+\.inside)\.(\w+)", re.M)
 BOOTSTRAP = """
 import json, sys, types
 setup = json.loads(sys.stdin.buffer.readline())

@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from functools import cached_property
 
+from classmill.answers.replies.code import find_code
+from classmill.answers.replies.published import classeval_code, classeval_pro_code
 from classmill.harness.outcomes import (
     Execution,
     GroupRun,
@@ -15,8 +17,6 @@ from classmill.problems.code import find_class, methods_of, tree_of
 from classmill.problems.names import free_names
 from classmill.problems.problem import Problem
 from classmill.problems.skeletons import stub_of
-from classmill.replies.code import find_code
-from classmill.replies.published import classeval_code, classeval_pro_code
 
 REFERENCE_SECONDS = 60
 _SLOWER_THAN_REFERENCE = 4

@@ -8,8 +8,8 @@ import polars as pl
 
 from classmill.problems.measures import class_row
 from classmill.problems.problem import Problem
-from classmill.release.copies import Copies, Lookup
-from classmill.release.tokens import with_tokens
+from classmill.screening.copies import Copies, Lookup
+from classmill.screening.tokens import with_tokens
 
 _COLUMNS = ("class_id", "name", "fingerprint", "human_written_code")
 _BATCH_ROWS = 20_000

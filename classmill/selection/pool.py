@@ -16,9 +16,9 @@ from classmill.extract.classify import EXAMPLE_PATH
 from classmill.extract.pool import ParserPool
 from classmill.problems.benchmarks import imported_names, load_benchmark
 from classmill.problems.problem import Provenance
-from classmill.release.references import stdlib_classes
 from classmill.release.splits import lot_of
-from classmill.release.tokens import MIN_TOKENS
+from classmill.screening.references import stdlib_classes
+from classmill.screening.tokens import MIN_TOKENS
 from classmill.selection.copies import (
     reference_rows,
     relatives,

@@ -3,7 +3,7 @@ from datetime import datetime
 
 import pytest
 
-from classmill.release.gate import comparable_release
+from classmill.release.gate_rules import comparable_release
 from classmill.store.frames import from_parquet, to_parquet
 from classmill.store.releases import all_releases
 from tests.support.commands import column, query, tables

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import classmill
-from classmill.mining import attempt
 from classmill.mining.candidate import Candidate
+from classmill.mining.standalone import attempt
 from perf.mined_checks import rewritten
 from tests.support.benchmarks import fenced, passes
 from tests.support.chat import error
@@ -329,7 +329,7 @@ def test_a_rerun_redoes_only_what_a_setting_or_a_time_limit_has_decided(cli, tmp
 def test_a_rejection_under_a_short_time_limit_does_not_come_back(cli, tmp_path, monkeypatch):
     fill_store(tmp_path, {"one": {"m.py": counter("Slow", effect="sum(range(20_000))")}})
     with monkeypatch.context() as patch:
-        patch.setattr("classmill.mining.search._MOST_BATCHES", 1)
+        patch.setattr("classmill.mining.standalone.search._MOST_BATCHES", 1)
         patch.setenv("CLASSMILL_ANSWER_TIMEOUT", "0.01")
         assert cli.json(*MINE, 1, "--tests", "variations", status=3)["problems"] == 0
     assert cli.json(*MINE, 1, "--tests", "variations")["problems"] == 1

@@ -1,6 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from classmill.mining.inside.spying import Spy
+from classmill.mining.standalone.inside.spying import Spy
 
 
 def test_the_calls_of_other_threads_are_made_but_not_recorded():

@@ -1,7 +1,7 @@
 import pytest
 
 from classmill.mining.candidate import Candidate
-from classmill.mining.written import cases_in
+from classmill.mining.standalone.written import cases_in
 
 BOX = "class Box:\n    def put(self, one):\n"
 ROW = {

@@ -5,9 +5,8 @@ import polars as pl
 import pytest
 
 from classmill.extract.pool import ParserPool
-from classmill.release.gate import comparable_release, run_gate
 from classmill.release.gate_data import load_tables
-from classmill.release.gate_rules import profile_of
+from classmill.release.gate_rules import comparable_release, profile_of, run_gate
 from classmill.store.releases import release_names
 from tests.support.releases import cut, large_class, licensed_store
 from tests.support.stores import open_store

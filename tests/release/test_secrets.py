@@ -7,7 +7,7 @@ import string
 import polars as pl
 import pytest
 
-from classmill.release.secrets import secret_kinds
+from classmill.screening.secrets import secret_kinds
 
 CHANCE = random.Random(0)
 MARKER = "-----BEGIN RSA " + "PRIVATE KEY-----"

@@ -13,9 +13,9 @@ import polars as pl
 import pytest
 from scipy.sparse import csr_matrix
 
-from classmill.release.copies import Copies, find_duplicates
-from classmill.release.similar import SimilarityIndex, TokenSets
-from classmill.release.tokens import with_tokens
+from classmill.screening.copies import Copies, find_duplicates
+from classmill.screening.similar import SimilarityIndex, TokenSets
+from classmill.screening.tokens import with_tokens
 from tests.support.releases import installed_files
 
 CLASSES, PLANTED = 5_000, 1_000

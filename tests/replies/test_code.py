@@ -6,8 +6,8 @@ import textwrap
 
 import pytest
 
+from classmill.answers.replies.code import find_code
 from classmill.problems.code import class_source, find_class, tree_of
-from classmill.replies.code import find_code
 from tests.support.benchmarks import RIGHT, SKELETON, WRONG, fenced
 
 HEAD = "import math\n\nLIMIT = 3\n\n\n"

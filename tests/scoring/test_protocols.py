@@ -2,7 +2,7 @@
 
 import pytest
 
-from classmill.replies.published import classeval_code, classeval_pro_code
+from classmill.answers.replies.published import classeval_code, classeval_pro_code
 from tests.support.benchmarks import (
     RIGHT,
     TEST,

@@ -6,9 +6,9 @@ import pytest
 
 from classmill.composing.attempt import STEPS
 from classmill.live.screen import EditionScreen
+from classmill.making.steps import MEANINGS, meaning_of
 from classmill.mining.projects.job import ProjectMining
-from classmill.mining.standalone import StandaloneMining
-from classmill.selection.steps import MEANINGS, meaning_of
+from classmill.mining.standalone.job import StandaloneMining
 from tests.support.commands import column, query
 from tests.support.machine import ROOT
 from tests.support.releases import cut, large_class, licensed_store

@@ -8,9 +8,9 @@ import classmill
 from classmill.core.settings import load_settings
 from classmill.extract.pool import ParserPool
 from classmill.release.cut import Cut
-from classmill.release.gate import GateResult
 from classmill.release.options import ReleaseOptions
 from classmill.release.sealing import staging
+from classmill.screening.gate import GateResult
 from tests.support.stores import fill_store, open_store
 
 MIT = {"LICENSE": "SPDX-License-Identifier: MIT\n"}

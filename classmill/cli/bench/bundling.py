@@ -18,7 +18,7 @@ def make_bundle(
     from classmill.bundles.writing import write_bundle
     from classmill.cli.progress import status_line
     from classmill.problems.benchmarks import open_benchmark
-    from classmill.release.terms import Terms
+    from classmill.screening.terms import Terms
 
     terms = Terms(settings, licenses or ())
     store, found = open_benchmark(settings, benchmark, output.note)

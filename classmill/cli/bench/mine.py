@@ -70,7 +70,7 @@ def mine(
     from classmill.llm.endpoint import open_endpoint
     from classmill.mining.options import MiningOptions, choose_sources
     from classmill.mining.projects.job import ProjectMining
-    from classmill.mining.standalone import StandaloneMining
+    from classmill.mining.standalone.job import StandaloneMining
     from classmill.selection.pool import Choice
     from classmill.store.store import Store
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from classmill.core.errors import UsageError
 from classmill.core.settings import Settings
+from classmill.making.decisions import Decision
 from classmill.mining.candidate import COLUMNS
 from classmill.mining.job import MOST_LINES, Mining
 from classmill.mining.memory import REMEMBERED
@@ -14,7 +15,6 @@ from classmill.mining.projects.repository import RepositoryWork, mine_project
 from classmill.mining.specifying import STEPS as SPECIFYING
 from classmill.problems.benchmarks import UNANSWERED
 from classmill.proving.marks import MarkedClass
-from classmill.selection.decisions import Decision
 from classmill.selection.pool import Pool
 from classmill.store.leases import Lease
 from classmill.store.results import Row

@@ -22,6 +22,7 @@ from classmill.environments.project import ProjectEnvironment
 from classmill.environments.records import has_tree, save_environment
 from classmill.harness.placing import ProjectFile
 from classmill.harness.project import prepare
+from classmill.making.decisions import Decision, decide, is_final
 from classmill.mining.documentation import Documentation
 from classmill.mining.memory import Memory, Newness
 from classmill.mining.projects.attempt import ProjectRules, mine_in_project, require_coverage
@@ -34,7 +35,6 @@ from classmill.problems.problem import Site
 from classmill.proving.marks import MarkedClass
 from classmill.proving.rejection import RejectedError
 from classmill.sandbox.pool import Sandboxes, SandboxPool
-from classmill.selection.decisions import Decision, decide, is_final
 from classmill.selection.sampling import undated
 from classmill.sources.origins import open_as_stored
 from classmill.sources.trees import ProjectTree, pack_tree

@@ -6,6 +6,10 @@ import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from classmill.answers.replies.marks import after_thinking, ends_of_turns, without_margins
+from classmill.answers.replies.parts import json_objects, parts_of
+from classmill.answers.replies.program import program_of
+from classmill.answers.replies.scanning import modules_in, python_in
 from classmill.core.textfiles import encodable, with_plain_lines
 from classmill.extract.syntax.unparse import unparse
 from classmill.problems.code import (
@@ -16,10 +20,6 @@ from classmill.problems.code import (
     top_level,
     tree_of,
 )
-from classmill.replies.marks import after_thinking, ends_of_turns, without_margins
-from classmill.replies.parts import json_objects, parts_of
-from classmill.replies.program import program_of
-from classmill.replies.scanning import modules_in, python_in
 
 # Each is parsed, so these bound the time that one reply can take.
 _MOST_PIECES, _MOST_TURNS, _MOST_IMPORTS = 12, 4, 50

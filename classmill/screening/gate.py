@@ -4,15 +4,21 @@ import logging
 import os
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from classmill.release.gate_rules import Check, Rules
-from classmill.store.releases import Release
-
 _EXAMPLES = 3
 _IDENTIFYING = ("class_id", "repository_name", "class_name")
+
+
+class Check(NamedTuple):
+    kind: str
+    table: str
+    claim: str
+    expectation: str  # its name in Great Expectations
+    arguments: dict[str, Any]
+    shown: tuple[str, ...] = ()  # the columns of an example row
 
 
 @dataclass(frozen=True)
@@ -28,26 +34,6 @@ class FailedCheck:
 class GateResult:
     checks: int
     failures: list[FailedCheck]
-
-
-def comparable_release(release: Release, earlier: list[Release]) -> Release | None:
-    """The latest that chose its classes in the same way. From any other, drift is intended."""
-    same = (other for other in earlier[::-1] if _selection(other) == _selection(release))
-    return next(same, None)
-
-
-def _selection(release: Release) -> list[Any]:
-    settings = release["settings"]
-    dated_by = settings.get("written_after") and settings.get("dated_by", "written_after")
-    return [dated_by, *(settings.get(key, ...) for key in ("where", "written_after", "licenses"))]
-
-
-def run_gate(
-    tables: dict[str, pl.DataFrame], release: Release, previous: Release | None
-) -> GateResult:
-    rules = Rules(tables.copy(), release)
-    checks = rules.checks(previous)
-    return run_checks(rules.tables, checks)
 
 
 def run_checks(tables: dict[str, pl.DataFrame], checks: list[Check]) -> GateResult:

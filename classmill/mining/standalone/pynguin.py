@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from classmill.mining.candidate import Candidate
-from classmill.mining.scenarios import Scenario, modules_in
-from classmill.mining.steps import Step
+from classmill.mining.standalone.scenarios import Scenario, modules_in
+from classmill.mining.standalone.steps import Step
 from classmill.problems.code import tree_of
 from classmill.problems.names import free_names
 

@@ -16,7 +16,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from classmill.mining.inside.values import Unwritable, Writer
+from classmill.mining.standalone.inside.values import Unwritable, Writer
 
 # Target, owner, name, arguments, keywords and kind, as `mining.scenarios.Step` has them.
 Step = list[Any]

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from classmill.release.similar import SimilarityIndex, TokenSets
-from classmill.release.tokens import MIN_TOKENS
+from classmill.screening.similar import SimilarityIndex, TokenSets
+from classmill.screening.tokens import MIN_TOKENS
 
 _Dates = tuple[datetime | None, list[datetime | None]]  # first seen, and last absent by each rule
 

@@ -5,19 +5,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from classmill.answers.replies.tests import test_classes_in, tests_of
 from classmill.environments.environment import Environment, Environments
 from classmill.extract.pieces import Pieces, keys_of
 from classmill.llm.asker import Asker
 from classmill.llm.budget import NotAskedError
 from classmill.llm.models import Model, Question, RequestError, Sampling
 from classmill.llm.prompting import Prompts
-from classmill.mining import pynguin
 from classmill.mining.candidate import Candidate
-from classmill.mining.problems import anatomy_of, problem_of
-from classmill.mining.scenarios import Scenario, Stage
-from classmill.mining.search import Measured, TestSearch
-from classmill.mining.steps import Step
-from classmill.mining.written import prompt_for
+from classmill.mining.standalone import pynguin
+from classmill.mining.standalone.problems import anatomy_of, problem_of
+from classmill.mining.standalone.scenarios import Scenario, Stage
+from classmill.mining.standalone.search import Measured, TestSearch
+from classmill.mining.standalone.steps import Step
+from classmill.mining.standalone.written import prompt_for
 from classmill.problems.benchmarks import UNANSWERED
 from classmill.problems.code import methods_of, tree_of
 from classmill.problems.problem import Problem, Recipe
@@ -25,7 +26,6 @@ from classmill.proving.proof import Prover
 from classmill.proving.rejection import RejectedError
 from classmill.proving.strength import reached_by, strength_of
 from classmill.proving.twins import twin_in
-from classmill.replies.tests import test_classes_in, tests_of
 from classmill.sandbox.pool import Sandboxes
 from classmill.selection.sampling import module_of
 from classmill.store.results import Row

@@ -12,6 +12,7 @@ from classmill.environments.environment import Environments
 from classmill.llm.asker import Asker
 from classmill.llm.models import Model
 from classmill.llm.prompting import Prompts
+from classmill.making.decisions import Decision, decide, is_rejection
 from classmill.problems.benchmarks import (
     Derivation,
     require_own_name,
@@ -22,7 +23,6 @@ from classmill.problems.dates import with_dates
 from classmill.problems.formats.classeval import problem_from
 from classmill.problems.problem import Problem
 from classmill.sandbox.pool import SandboxPool
-from classmill.selection.decisions import Decision, decide, is_rejection
 from classmill.selection.pool import Choice
 from classmill.store.journal import benchmark_journal
 from classmill.store.results import Row

@@ -9,6 +9,13 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+from classmill.answers.replies.effects import (
+    Effects,
+    asks_a_user,
+    bound_by,
+    is_stray,
+    shows_off,
+)
 from classmill.problems.code import (
     Function,
     Import,
@@ -20,13 +27,6 @@ from classmill.problems.code import (
     statements_of,
 )
 from classmill.problems.names import free_names, read_at_import
-from classmill.replies.effects import (
-    Effects,
-    asks_a_user,
-    bound_by,
-    is_stray,
-    shows_off,
-)
 
 _DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _HEADS_A_DEMONSTRATION = re.compile(r"#\W*(?:example|usage|demo|sample|try it)", re.I)

@@ -11,8 +11,8 @@ from classmill.extract.licenses.files import Stated, tagged_license
 from classmill.extract.licenses.folders import FolderLicenses, files_to_read, read_license
 from classmill.extract.pool import ParserPool
 from classmill.extract.worker import Failure
-from classmill.release.secrets import secret_kinds
-from classmill.release.terms import NO_LICENSE
+from classmill.screening.secrets import secret_kinds
+from classmill.screening.terms import NO_LICENSE
 from classmill.sources.snapshot import is_python
 from classmill.sources.trees import ProjectTree
 

@@ -4,14 +4,19 @@ import ast
 import re
 from collections.abc import Collection, Iterator, Sequence
 
+from classmill.answers.replies.tests import (
+    asserting_functions,
+    test_classes_in,
+    test_code_in,
+    tests_of,
+)
 from classmill.core.markdown import fenced
 from classmill.extract.text import SourceText
 from classmill.llm.prompting import Prompts
 from classmill.mining.candidate import Candidate, is_public
-from classmill.mining.suite import Case, CaseGroup
+from classmill.mining.standalone.suite import Case, CaseGroup
 from classmill.problems.code import Function, lines_of, nodes_in, statements_of, tree_of
 from classmill.proving.mutants import Mutant
-from classmill.replies.tests import asserting_functions, test_classes_in, test_code_in, tests_of
 
 _MOST_LISTED = 30
 # These read messages, internals or the module, or replace a part of the class.

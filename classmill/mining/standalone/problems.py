@@ -9,7 +9,7 @@ from classmill.extract.text import SourceText
 from classmill.harness.outcomes import Reach
 from classmill.harness.switches import outer_functions
 from classmill.mining.candidate import Candidate
-from classmill.mining.suite import Case, class_text, groups_of, test_file
+from classmill.mining.standalone.suite import Case, class_text, groups_of, test_file
 from classmill.problems.code import (
     Function,
     bound_name,

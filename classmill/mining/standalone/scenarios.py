@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from classmill.environments.environment import Environment
 from classmill.mining.candidate import Candidate, is_public
-from classmill.mining.plausibility import Plausibility
-from classmill.mining.steps import Step
+from classmill.mining.standalone.plausibility import Plausibility
+from classmill.mining.standalone.steps import Step
 from classmill.problems.code import Function, nodes_in, split_at_class
 from classmill.proving.rejection import RejectedError
 from classmill.sandbox.pool import Sandboxes
@@ -94,7 +94,10 @@ class Stage:
             "code": self._candidate.marked.marked_code,
             "after": self._after,
         }
-        played, launch = [], self._environment.launch("mining.inside.observing", seed=seed)
+        played, launch = (
+            [],
+            self._environment.launch("mining.standalone.inside.observing", seed=seed),
+        )
         events = self._sandboxes.run_each(launch, job, items, _STEP_SECONDS)
         for scenario, found in zip(fair, events, strict=True):
             event = found or {"kept": [], "marks": [], "hung": True}

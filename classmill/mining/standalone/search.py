@@ -8,13 +8,13 @@ from typing import NamedTuple
 from classmill.harness.outcomes import Reach
 from classmill.mining.candidate import Candidate
 from classmill.mining.covering import choose_tests, covering
-from classmill.mining.problems import anatomy_of, problem_with, test_class_of_each
 from classmill.mining.quoting import quotes_in_module
-from classmill.mining.scenarios import Played, Scenario, Stage
 from classmill.mining.specifying import specified
-from classmill.mining.suite import Case, CaseGroup, case_of
-from classmill.mining.variations import Variations
-from classmill.mining.written import cases_in
+from classmill.mining.standalone.problems import anatomy_of, problem_with, test_class_of_each
+from classmill.mining.standalone.scenarios import Played, Scenario, Stage
+from classmill.mining.standalone.suite import Case, CaseGroup, case_of
+from classmill.mining.standalone.variations import Variations
+from classmill.mining.standalone.written import cases_in
 from classmill.problems.code import Function
 from classmill.problems.problem import Problem, Recipe
 from classmill.proving.mutants import Mutant

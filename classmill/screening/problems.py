@@ -3,13 +3,13 @@
 from collections.abc import Callable, Collection
 from contextlib import closing
 
-from classmill.bundles.trees import Findings, inspect_tree
 from classmill.core.settings import Settings
 from classmill.environments.records import load_tree
 from classmill.extract.pool import ParserPool
 from classmill.problems.ledger import REMOVED, Ledger
-from classmill.release.problem_secrets import secrets_in
-from classmill.release.terms import Terms
+from classmill.screening.problem_secrets import secrets_in
+from classmill.screening.terms import Terms
+from classmill.screening.trees import Findings, inspect_tree
 from classmill.store.results import Row
 from classmill.store.store import Store
 

@@ -8,7 +8,7 @@ import polars as pl
 from classmill.core.textfiles import encodable
 from classmill.problems.formats.classeval import record_of
 from classmill.problems.problem import Problem
-from classmill.release.secrets import secret_kinds
+from classmill.screening.secrets import secret_kinds
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -6,7 +6,7 @@ from classmill.core.errors import UsageError
 from classmill.core.settings import Settings
 from classmill.extract.licenses import UNKNOWN
 from classmill.extract.licenses.expressions import canonical, is_allowed
-from classmill.release.opt_out import OptOuts
+from classmill.screening.opt_out import OptOuts
 
 NO_LICENSE = "NONE"
 

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from classmill.answers.replies.marks import after_thinking, without_tokens
 from classmill.core.textfiles import with_plain_lines
 from classmill.problems.code import tree_of
-from classmill.replies.marks import after_thinking, without_tokens
 
 # Each try parses the text again, so these bound the time that one reply can take.
 _MOST_TRIES, _MOST_PARTS = 32, 96

@@ -15,7 +15,7 @@ from classmill.core.settings import Settings
 from classmill.environments.environment import Environment
 from classmill.extract.modules import ModuleIndex
 from classmill.extract.syntax.decode import decode
-from classmill.mining.inside.recording import WATCH
+from classmill.mining.standalone.inside.recording import WATCH
 from classmill.problems.code import top_level, tree_of
 from classmill.sandbox.pool import Sandboxes
 from classmill.sources.origins import open_as_stored
@@ -74,7 +74,7 @@ def record(
         "seconds": [5 * seconds + 10],
     }
     found: dict[str, list[Any]] = {}
-    for event in sandboxes.run(tools.launch("mining.inside.recording"), job).events:
+    for event in sandboxes.run(tools.launch("mining.standalone.inside.recording"), job).events:
         if "steps" in event:
             found.setdefault(event["class_id"], []).append(event["steps"])
     return found

@@ -15,7 +15,7 @@ from typing import Any
 
 from classmill.harness.inside.probing import Guard, Loader, is_deliberate
 from classmill.harness.inside.seeding import fix_chance
-from classmill.mining.inside.values import Unwritable, Writer
+from classmill.mining.standalone.inside.values import Unwritable, Writer
 from classmill.sandbox.inside.watching import Reporter
 
 # No test may show it, as an answer's module has another name.

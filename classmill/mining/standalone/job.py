@@ -13,17 +13,17 @@ from classmill.core.errors import SourceError, UsageError
 from classmill.core.settings import Settings
 from classmill.core.threads import Fanned
 from classmill.environments.environment import Environment, open_environment
-from classmill.mining import recorded
-from classmill.mining.attempt import MiningRules, mine_class
+from classmill.making.decisions import Decision, is_rejection
 from classmill.mining.candidate import COLUMNS, FEWEST_BRANCHING_METHODS, is_trivial
 from classmill.mining.documentation import Documentation, is_documentation
 from classmill.mining.job import MOST_LINES, Mining
 from classmill.mining.memory import REMEMBERED, Memory
 from classmill.mining.options import PYNGUIN_ADVICE, SOURCES, MiningOptions
 from classmill.mining.specifying import STEPS as SPECIFYING
+from classmill.mining.standalone import recorded
+from classmill.mining.standalone.attempt import MiningRules, mine_class
 from classmill.problems.benchmarks import UNANSWERED
 from classmill.sandbox.pool import Sandboxes
-from classmill.selection.decisions import Decision, is_rejection
 from classmill.selection.pool import Pool
 from classmill.sources.origins import open_as_stored
 from classmill.store.journal import digest

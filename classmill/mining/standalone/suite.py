@@ -5,8 +5,8 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from classmill.mining.scenarios import Played, modules_in
-from classmill.mining.steps import VARIABLE
+from classmill.mining.standalone.scenarios import Played, modules_in
+from classmill.mining.standalone.steps import VARIABLE
 from classmill.problems.code import tree_of
 
 _INDENT = "    "

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from classmill.mining.candidate import Candidate
-from classmill.mining.steps import NOT_A_LITERAL, Step, positional_of, value_of
+from classmill.mining.standalone.steps import NOT_A_LITERAL, Step, positional_of, value_of
 from classmill.problems.code import Function, nodes_in, statements_of, tree_of
 
 _TYPES: dict[str, tuple[type, ...]] = {

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from classmill.mining.candidate import Candidate, is_public
-from classmill.mining.scenarios import Scenario
-from classmill.mining.steps import NOT_A_LITERAL, VARIABLE, Step, positional_of, value_of
+from classmill.mining.standalone.scenarios import Scenario
+from classmill.mining.standalone.steps import NOT_A_LITERAL, VARIABLE, Step, positional_of, value_of
 from classmill.problems.code import Function
 
 _MOST_STEPS = 24

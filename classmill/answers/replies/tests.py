@@ -4,10 +4,10 @@ import ast
 import re
 import sys
 
+from classmill.answers.replies.marks import after_thinking
+from classmill.answers.replies.parts import parts_of
 from classmill.problems.code import Function, lines_of, nodes_in, source_of, tree_of
 from classmill.problems.names import supplied
-from classmill.replies.marks import after_thinking
-from classmill.replies.parts import parts_of
 
 
 def test_classes_in(tree: ast.Module) -> list[ast.ClassDef]:

@@ -17,8 +17,8 @@ from types import ModuleType
 from typing import Any
 
 from classmill.harness.inside.seeding import fix_chance
-from classmill.mining.inside.effort import Effort
-from classmill.mining.inside.spying import CallHistory, Spy
+from classmill.mining.standalone.inside.effort import Effort
+from classmill.mining.standalone.inside.spying import CallHistory, Spy
 from classmill.sandbox.inside.watching import Reporter
 
 WATCH = "__classmill_watch__"

@@ -1,0 +1,1 @@
+"""Mine classes that stand alone, and find or write their tests."""

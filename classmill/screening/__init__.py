@@ -1,0 +1,1 @@
+"""What may be shared: licences, secrets, copies, opt-outs, and the running of quality gates."""
