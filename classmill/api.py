@@ -178,7 +178,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """Do what `classmill eval` does, and return what it prints with `--json`.
 
-    `samples` is a file, or dictionaries with `task_id` and `completion`.
+    `samples` is a file, or dictionaries with `task_id` and a `completion`, `patch` or `files`.
     """
     from classmill.core.settings import load_settings
     from classmill.problems.benchmarks import open_benchmark
@@ -190,7 +190,7 @@ def evaluate(
     scoring = ScoringOptions(protocol, cutoff, written_after, seed, metrics, include_edited)
     opened, found = open_benchmark(settings, os.fspath(benchmark))
     given = Path(samples) if isinstance(samples, str | os.PathLike) else samples
-    submission = make_submission(opened, found, given, scoring, model, strategy)
+    submission = make_submission(found, given, scoring, model, strategy)
     return evaluation.evaluate(opened, settings, submission, lambda *_: None)
 
 

@@ -99,10 +99,11 @@ class Grader:
         return rows
 
     def grade(self, task_ids: Sequence[str], completions: Sequence[Any]) -> list[dict[str, Any]]:
-        """For each: `passed`, `tests_passed`, `tests_total`, `failure_kind` and `message`.
+        """The verdict on each completion.
 
-        A completion is a reply's text, or chat messages. Raises `ClassmillError` for a fault that
-        is not the answer's, such as a missing package.
+        It has `passed`, `tests_passed`, `tests_total`, `failure_kind`, `message` and `not_taken`.
+        A completion is a reply's text, chat messages, or a dictionary with a `patch` or `files`.
+        Raises `ClassmillError` for a fault that is not the answer's, such as a missing package.
         """
         return self._grading().grade(task_ids, completions)
 
@@ -115,7 +116,8 @@ class Grader:
         return list(map(self._reward_of, self.grade(task_id, completions)))
 
     def _reward_of(self, verdict: dict[str, Any]) -> float:
-        if verdict["passed"] or not self._partial_credit or verdict["failure_kind"] == "tampering":
+        earns_nothing = verdict["failure_kind"] in ("tampering", "regression")
+        if verdict["passed"] or not self._partial_credit or earns_nothing:
             return float(verdict["passed"])
         # An answer may fail after its last test, as when it exits.
         total = max(verdict["tests_total"], verdict["tests_passed"] + 1)

@@ -44,16 +44,16 @@ class JobRun(Generic[_Job]):
         """Prefect sends a flow's parameters along with every task that goes to a cluster."""
         return dict, (list(self),)
 
-    def do(self, task: Callable[..., Any], *arguments: Any) -> None:
-        self.do_on(self.job, task, *arguments)
+    def do(self, task: Callable[..., Any], *arguments: Any) -> Any:
+        return self.do_on(self.job, task, *arguments)
 
-    def do_on(self, job: object, task: Callable[..., Any], *arguments: Any) -> None:
+    def do_on(self, job: object, task: Callable[..., Any], *arguments: Any) -> Any:
         """Runs a step on that job. It is counted, so that the server is kept until it has it."""
         from prefect.runtime import flow_run
 
         self.flow_run_id = flow_run.id
         try:
-            task(job, *arguments)
+            return task(job, *arguments)
         finally:
             self.task_runs += 1
 

@@ -10,6 +10,7 @@ from prefect.settings import get_current_settings
 
 from classmill.core.threads import Fanned
 from classmill.flows.jobs import JobRun, job_flow
+from classmill.making.decisions import Rejected
 from classmill.mining.job import Mining
 from classmill.mining.projects.job import ProjectMining
 from classmill.tasks.steps import step
@@ -54,7 +55,7 @@ def _mine_on_cluster(run: JobRun[Any], mining: ProjectMining) -> None:
             decisions = future.wrapped_future.result().result()
             run.task_runs += 1
         except KilledWorker:
-            died = {"step": "error", "reason": "each Dask worker that tried its repository died"}
+            died = Rejected("error", "each Dask worker that tried its repository died")
             decisions = {row["class_id"]: died for row in work.rows}
         mining.accept(name, decisions.items())
 

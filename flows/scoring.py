@@ -12,11 +12,11 @@ from classmill.flows.workers import check_workers, connect
 from classmill.scoring.trials import OnStep, Trial, TrialRunner, run_trials
 from classmill.store.journal import Journal
 from classmill.store.store import Store
-from classmill.tasks.trials import ShippedTrials, environment_of, run_trials_here
+from classmill.tasks.trials import ShippedTrials, Tried, environment_of, run_trials_here
 
 # A task starts its sandboxes anew, and is all that a lost worker costs.
 _TRIALS_OF_A_TASK = 8
-_LOST = {"setup_fault": "each Dask worker that tried it died"}
+_LOST = Tried("each Dask worker that tried it died", None, {}, [])
 
 
 def trial_runner(
@@ -55,7 +55,7 @@ def _on_cluster(
     journal: Journal,
     show: OnStep,
 ) -> Generator[Trial, None, None]:
-    def remotely(shipped: ShippedTrials) -> list[dict[str, Any]]:
+    def remotely(shipped: ShippedTrials) -> list[Tried]:
         from distributed import KilledWorker
 
         try:
@@ -63,18 +63,19 @@ def _on_cluster(
         except KilledWorker:
             return [_LOST] * len(shipped.orders)
 
-    def is_final(results: list[dict[str, Any]]) -> bool:
-        return not any(one["setup_fault"] for one in results)
+    def is_final(results: list[Tried]) -> bool:
+        statuses = (graded.verdict.status for one in results for graded in one.results)
+        return "none" not in statuses and not any(one.setup_fault for one in results)
 
-    def work(part: list[Trial]) -> list[dict[str, Any]]:
-        return journal.recall(remotely, ShippedTrials(settings, protocol, part), is_final=is_final)
+    def work(part: list[Trial]) -> list[Tried]:
+        return journal.recall(
+            remotely, ShippedTrials(settings, protocol, part), is_final=is_final, kind=list[Tried]
+        )
 
     done, total = 0, sum(map(len, parts))
     try:
         for part, results in Fanned(work, parts, 2 * sum(client.nthreads().values()) + 2):
-            for trial, own in zip(part, results, strict=True):
-                vars(trial).update(own)
-                yield trial
+            yield from map(Tried.fill, results, part)
             show(done := done + len(part), total)
     finally:
         journal.save()

@@ -15,6 +15,7 @@ from classmill.flows.refresh import refresh_steps
 from classmill.flows.run import open_run
 from classmill.flows.server import GATE_FAILED, INCOMPLETE
 from classmill.flows.watching import report
+from classmill.live.steps import Candidates, Chosen, Gated, Rechecked
 from classmill.live.update import Update
 from classmill.live.wording import outcome_of, score_of
 from classmill.making.steps import meaning_of
@@ -44,20 +45,21 @@ def update_flow(run: JobRun[Update]) -> State[Any]:
     update.tell("refreshing the corpus")
     with open_run(update.settings, update.cutoff, _Told(update)) as (refresh, _):
         refresh_steps(refresh)
-        update.refreshed = asdict(refresh.summary())
+        refreshed = asdict(refresh.summary())
     run.task_runs += refresh.task_runs
-    run.do(choose_repositories)
-    run.do(prove_earlier_problems)
-    run.do(choose_candidates)
-    if update.mining:
+    chosen: Chosen = run.do(choose_repositories)
+    rechecked: Rechecked = run.do(prove_earlier_problems, chosen)
+    candidates: Candidates = run.do(choose_candidates, chosen)
+    gated: Gated | None = None
+    if candidates.mining:
         from classmill.flows.mine import mine_repositories
 
-        mine_repositories(run, update.mining)
-        run.do(gate)
-        run.do(add_edition)
-    for model, cutoff in update.models if update.may_score else ():
-        run.do(score, model, cutoff)
-    update.finish()
+        mine_repositories(run, candidates.mining)
+        gated = run.do(gate, chosen, candidates.mining, candidates.screen)
+        run.do(add_edition, chosen, gated)
+    models = update.models if gated is None or gated.may_be_stored else []
+    scores = [one for model, cutoff in models if (one := run.do(score, model, cutoff).summary)]
+    update.finish(refreshed, chosen, rechecked, candidates.mining, gated, scores)
     return _conclude(update.summary())
 
 

@@ -58,9 +58,13 @@ def _with_fresh_interpreters(benchmark: Path, answers: Answers) -> float:
     folder, lines = fresh_folder("fresh").resolve(), []
     for number, (task_id, reply) in enumerate(answers):
         problem = problems[task_id]
-        parts = [*problem.import_statement, classeval_code(reply, False), problem.test]
+        parts = [
+            *problem.module.import_statement,
+            classeval_code(reply, False),
+            problem.module.test,
+        ]
         (folder / f"a{number}.py").write_text("\n".join(parts))
-        for name in problem.test_classes:
+        for name in problem.module.test_classes:
             lines.append(shlex.join([str(_PYTHON), "-B", "-m", "unittest", f"a{number}.{name}"]))
     (folder / "all.sh").write_text("\n".join([*lines, "true\n"]))
     command = [

@@ -14,6 +14,7 @@ from typing import Any
 import classmill
 from classmill.core.settings import load_settings
 from classmill.environments.environment import open_environment
+from classmill.sandbox.inside.command import FileMade, RunPython
 from classmill.sandbox.session import Session
 
 Record = dict[str, Any]
@@ -53,14 +54,9 @@ def under_plain_unittest(problems: list[Record]) -> tuple[int, float]:
     passed, shares = 0, []
     with closing(Session(environment.launch("sandbox.inside.command"))) as session:
         for problem in problems:
-            job = {
-                "files": {"problem.py": f"{problem['solution_code']}\n{problem['test']}"},
-                "arguments": ["-c", _PLAIN_RUN],
-                "variables": {},
-                "result": "found.json",
-                "seconds": [60],
-            }
-            found = json.loads(session.run(job).events[0]["result"])
+            files = {"problem.py": f"{problem['solution_code']}\n{problem['test']}"}
+            job = RunPython(files, ["-c", _PLAIN_RUN], {}, "found.json")
+            found = json.loads(session.run(job, [60]).all_of(FileMade)[0].text)
             passed += found["passed"] and found["tests"] == problem["test_count"]
             node = _class_in(ast.parse(problem["solution_code"]), problem["class_name"])
             taken, missed = (

@@ -17,7 +17,7 @@ from uv import find_uv_bin
 from classmill.environments.declarations import Declarations
 from classmill.environments.project import ProjectEnvironment
 from classmill.environments.pythons import choose_python
-from classmill.problems.problem import Problem
+from classmill.problems.problem import InProject, Problem
 
 _SECONDS = 60
 # A project's settings may name plugins that only measure or lint, which are not in the lock, or
@@ -38,8 +38,8 @@ class Ran(NamedTuple):
 
 class Checkout:
     def __init__(self, folder: Path, problem: Problem, environment: ProjectEnvironment) -> None:
-        assert problem.project is not None
-        blueprint, self._site, self._problem = environment.blueprint, problem.project, problem
+        assert isinstance(problem.home, InProject)
+        blueprint, self._home, self._problem = environment.blueprint, problem.home, problem
         folder.mkdir()
         environment.tree.unpack(folder / "tree")
         self._folder, self._root = folder, folder / "tree" / blueprint.root
@@ -70,12 +70,12 @@ class Checkout:
         return subprocess.run(list(map(str, words)), check=False, **quietly)
 
     def _pytest(self, *before: str) -> subprocess.CompletedProcess[str]:
-        options = "--color=no", "--rootdir=.", *self._options, *self._site.test_ids
+        options = "--color=no", "--rootdir=.", *self._options, *self._home.tests
         return self._run(self._python, *before, "-m", "pytest", *options)
 
     def _span(self) -> tuple[int, int]:
         reference = self._problem.solution_code.rstrip("\n")
-        start = self._site.line - ast.parse(reference).body[0].lineno
+        start = self._home.cut.holes[0].line - ast.parse(reference).body[0].lineno
         return start, start + reference.count("\n") + 1
 
     def run(self, code: str | None) -> Ran:
@@ -90,7 +90,7 @@ class Checkout:
             done = self._pytest()
         except subprocess.TimeoutExpired:
             return Ran(False, _SECONDS)
-        has_all = re.search(rf"\b{len(self._site.test_ids)} passed", done.stdout)
+        has_all = re.search(rf"\b{len(self._home.tests)} passed", done.stdout)
         return Ran(done.returncode == 0 and bool(has_all), time.perf_counter() - started)
 
     def branch_coverage(self) -> float:

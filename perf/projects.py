@@ -13,14 +13,16 @@ from pathlib import Path
 from statistics import fmean, median
 
 import classmill
+from classmill.answers.sheet import Programs
 from classmill.core.settings import load_settings
 from classmill.core.threads import Fanned
 from classmill.environments.environment import Environments
-from classmill.harness.project import InProject
+from classmill.harness.project import ProjectHarness
 from classmill.problems.benchmarks import open_benchmark
 from classmill.problems.problem import Problem
 from classmill.proving.proof import Prover
 from classmill.sandbox.pool import Sandboxes, SandboxPool
+from classmill.scoring.trials import has_passed
 from perf.measuring import CLASSMILL, Report, build, measure, running_server
 from perf.mined_checks import fresh_mutants, pass_rates
 from perf.mining import PACKAGES, mine
@@ -46,7 +48,7 @@ def _is_readable(problem: Problem) -> bool:
 
 
 def check_yield(report: Report, store: Path, problems: list[Problem]) -> None:
-    levels = Counter(one.project.dependency_level for one in problems if one.project)
+    levels = Counter(one.home.dependency_level for one in problems)
     report.at_least("Problems", len(problems), 300)
     report.at_least("Packages", len({one.provenance.repository_name for one in problems}), 70)
     beyond = (levels["project"] + levels["third_party"]) / len(problems)
@@ -75,8 +77,8 @@ def _seconds_for_an_answer(prover: Prover) -> float:
     """In a sandbox that has run the reference, as for every answer of an evaluation."""
     trial, started = prover.trial(), time.perf_counter()
     for number in range(_TIMED):
-        execution = trial.execute(f"{prover.problem.solution_code}    # {number}\n")
-        assert prover.protocol.passes(execution, trial.reference)
+        code = f"{prover.problem.solution_code}    # {number}\n"
+        assert has_passed(trial.grade(Programs((code,))))
     return (time.perf_counter() - started) / _TIMED
 
 
@@ -95,7 +97,7 @@ def compare_with_pytest(
     with closing(SandboxPool(1)) as pool:
         for one in chosen:  # one at a time, as they are timed
             prover = Prover(one, environments, Sandboxes(pool), load_settings().answer_timeout)
-            assert isinstance(prover.harness, InProject)
+            assert isinstance(prover.harness, ProjectHarness)
             own = Checkout(folder / one.task_id, one, prover.harness.environment)
             checkouts[one.task_id] = own
             fresh = min(own.run(None).seconds for _ in range(2))  # the second has all bytecode

@@ -35,12 +35,8 @@ SELECT * FROM stored.environments;
 CREATE VIEW benchmarks AS
 SELECT * FROM stored.benchmarks;
 
--- A benchmark from before there were editions is its own first.
 CREATE VIEW editions AS
-SELECT * FROM stored.editions
-UNION ALL
-SELECT benchmark, 1, benchmark_hash, problems, created_at
-FROM stored.benchmarks ANTI JOIN stored.editions USING (benchmark) WHERE problems > 0;
+SELECT * FROM stored.editions;
 
 CREATE VIEW retired_problems AS
 SELECT * FROM stored.retired_problems;
@@ -109,10 +105,12 @@ WHERE outcome <> 'passed'
 ORDER BY run_id, task_id, sample, outcome = 'not_run', alike DESC, length(traceback), test_class, test;
 
 -- The runs that stand for their models on a stored benchmark: for each label, one on the benchmark as
--- it stands if there is one, and then the one that scored the most problems.
+-- it stands if there is one, and then the one that scored the most problems. All are of one judge, the
+-- newest that has scored that benchmark.
 CREATE MACRO standing_runs() AS TABLE
-SELECT DISTINCT ON (b.benchmark, label) b.benchmark, run_id, label, cutoff, problems_scored
+SELECT DISTINCT ON (b.benchmark, label) b.benchmark, run_id, label, cutoff, problems_scored, evaluator_version
 FROM stored.runs AS r JOIN stored.benchmarks AS b ON stored_name(r.benchmark) = b.benchmark
 WHERE r.benchmark_hash = b.benchmark_hash OR r.created_at >= b.created_at
     OR r.benchmark_hash IN (SELECT benchmark_hash FROM stored.editions)
+QUALIFY evaluator_version IS NOT DISTINCT FROM max(evaluator_version) OVER (PARTITION BY b.benchmark)
 ORDER BY b.benchmark, label, protocol <> 'strict', r.benchmark_hash <> b.benchmark_hash, problems_scored DESC, r.created_at DESC, run_id;

@@ -1,18 +1,36 @@
 """Run trials on a worker of a cluster. An evaluation has no flow, so this is no Prefect task."""
 
 from contextlib import closing
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
+from classmill.answers.sheet import Given
 from classmill.core.errors import SetupError
 from classmill.core.settings import Settings
 from classmill.environments.environment import Environments
+from classmill.harness.inside.outcomes import Execution
 from classmill.harness.kinds import harness_for
 from classmill.sandbox.pool import Sandboxes, SandboxPool
+from classmill.scoring.inside.examiner import Graded
 from classmill.scoring.protocols import Strict
 from classmill.scoring.trials import Trial
 from classmill.store.store import Store
 
-RESULTS = ("setup_fault", "reference_fault", "reference", "executions")
+
+@dataclass
+class Tried:
+    """What a trial has found."""
+
+    setup_fault: str | None
+    reference_fault: str | None
+    reference: Execution
+    results: list[Graded]  # for each distinct answer
+
+    def fill(self, trial: Trial) -> Trial:
+        trial.setup_fault, trial.reference_fault = self.setup_fault, self.reference_fault
+        trial.reference = self.reference
+        trial.results = dict(zip(dict.fromkeys(trial.answers), self.results, strict=False))
+        return trial
 
 
 class Order(NamedTuple):
@@ -20,7 +38,7 @@ class Order(NamedTuple):
 
     protocol: Strict
     seed: int
-    codes: list[str]
+    answers: list[Given]
     shuffles: bool
 
 
@@ -36,11 +54,11 @@ class ShippedTrials:
     def __init__(self, settings: Settings, protocol: str, trials: list[Trial]) -> None:
         self.settings, self.protocol = settings, protocol
         self.environment = environment_of(trials[0])
-        self.orders = [Order(t.protocol, t.seed, list(t.codes), t.shuffles) for t in trials]
-        self.identity = [(trial.identity, trial.codes) for trial in trials]
+        self.orders = [Order(t.protocol, t.seed, list(t.answers), t.shuffles) for t in trials]
+        self.identity = [(trial.identity, trial.answers) for trial in trials]
 
 
-def run_trials_here(shipped: ShippedTrials) -> list[dict[str, Any]]:
+def run_trials_here(shipped: ShippedTrials) -> list[Tried]:
     environments, found = Environments(Store.at(shipped.settings), shipped.settings), []
     with closing(SandboxPool(1)) as pool:
         for order in shipped.orders:
@@ -52,6 +70,6 @@ def run_trials_here(shipped: ShippedTrials) -> list[dict[str, Any]]:
                     f"A Dask worker has {own}, and this machine has {shipped.environment}. "
                     "Give both the same Python, packages and sandbox, or leave out --dask."
                 )
-            trial.executions = {code: trial.execute(code) for code in trial.begin()}
-            found.append({name: getattr(trial, name) for name in RESULTS})
+            results = list(trial.complete().results.values())
+            found.append(Tried(trial.setup_fault, trial.reference_fault, trial.reference, results))
     return found

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from classmill.answers.sheet import Given
 from classmill.core.errors import SetupError, UsageError
 from classmill.core.settings import Settings
 from classmill.environments.environment import Environments
@@ -12,10 +13,10 @@ from classmill.harness.kinds import harness_for
 from classmill.problems.benchmarks import Benchmark
 from classmill.problems.problem import Problem
 from classmill.sandbox.pool import Sandboxes, SandboxPool
-from classmill.scoring.answers import MOST_CHARACTERS
 from classmill.scoring.evaluation import require_tests
 from classmill.scoring.protocols import protocol_for
 from classmill.scoring.rows import rows_of
+from classmill.scoring.samples import MOST_CHARACTERS, changes_of
 from classmill.scoring.trials import Trial
 from classmill.store.results import Row
 from classmill.store.store import Store
@@ -24,7 +25,7 @@ _WARM_FOR_EACH = 4
 
 
 def text_of(completion: Any) -> str:
-    """Of a text, a message, or a conversation: what the assistant has said last."""
+    """What the assistant has said last in a text, a message or a conversation."""
     if completion is None or isinstance(completion, str):
         return (completion or "")[:MOST_CHARACTERS]
     if isinstance(completion, Mapping):
@@ -35,6 +36,13 @@ def text_of(completion: Any) -> str:
         return text_of("".join(map(text_of, completion)))
     said = (text_of(one) for one in reversed(completion) if one.get("role") == "assistant")
     return next(filter(None, said), "")
+
+
+def _answer_in(completion: Any) -> str | Given:
+    if isinstance(completion, Given):
+        return completion
+    is_record = isinstance(completion, Mapping)
+    return (is_record and changes_of(completion, "A completion")) or text_of(completion)
 
 
 class Grading:
@@ -69,7 +77,7 @@ class Grading:
             return trial
 
     def trial(self, task_id: str) -> Trial:
-        """Its reference has passed."""
+        """A trial whose reference has passed."""
         return self._trials.get(task_id) or self._threads.submit(self._begun, task_id).result()
 
     def faults(self, task_ids: Iterable[str]) -> dict[str, str]:
@@ -89,27 +97,21 @@ class Grading:
         ):
             raise UsageError("Give a list of completions, and a list with a task_id for each.")
         pairs = zip(task_ids, completions, strict=True)
-        answers = [(self._problem(task_id).task_id, text_of(one)) for task_id, one in pairs]
-        verdicts = dict(
-            zip(
-                own := list(dict.fromkeys(answers)),
-                self._threads.map(self._verdict, own),
-                strict=True,
-            )
-        )
+        answers = [(self._problem(task_id).task_id, _answer_in(one)) for task_id, one in pairs]
+        distinct = list(dict.fromkeys(answers))
+        verdicts = dict(zip(distinct, self._threads.map(self._verdict, distinct), strict=True))
         return [verdicts[one].copy() for one in answers]
 
-    def _verdict(self, answer: tuple[str, str]) -> Row:
+    def _verdict(self, answer: tuple[str, str | Given]) -> Row:
         trial = self._begun(answer[0])
-        code = trial.protocol.code_of(answer[1])
-        _, tests, row = rows_of(trial, code, trial.execute(code))
+        given = trial.protocol.given(answer[1])
+        _, tests, row = rows_of(trial, trial.sheet.answer(given), trial.grade(given))
         return {
             "task_id": answer[0],
             "passed": row["passed"],
             "tests_passed": sum(one["outcome"] == "passed" for one in tests),
             "tests_total": len(tests),
-            "failure_kind": row.get("failure_kind"),
-            "message": row.get("message"),
+            **{name: row.get(name) for name in ("failure_kind", "message", "not_taken")},
         }
 
     def close(self) -> None:

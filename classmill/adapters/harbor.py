@@ -2,34 +2,37 @@
 
 import json
 import re
-import shlex
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from classmill.adapters.grading import Grading
+from classmill.adapters.inside.verifying import APP, BUILT, PRISTINE, Task
 from classmill.adapters.shell import archive_of
-from classmill.adapters.workspace import Workspace, Workspaces, emptied_project
+from classmill.adapters.workspace import Workspace, emptied_project, workspace_of
+from classmill.answers.inside.answer import checksum
 from classmill.core.errors import UsageError
+from classmill.core.inside.tagging import encode
 from classmill.core.settings import Settings
 from classmill.core.threads import Fanned
 from classmill.environments.declarations import Declarations
 from classmill.environments.project import VERSION_VARIABLES
-from classmill.harness.edited import path_of, position_of
-from classmill.harness.inside.lookout import STACK
 from classmill.problems.benchmarks import Benchmark
 from classmill.problems.needs import needed_modules
 from classmill.problems.problem import Problem
-from classmill.sandbox.session import BOOTSTRAP, VARIABLES, sources_of
-from classmill.scoring.protocols import expected_tests
+from classmill.sandbox.inside.messages import inside_sources
 from classmill.scoring.trials import Trial
 from classmill.store.files import new_folder
 from classmill.store.results import Row
 
-_APP, _BUILT = "/app", "/built.txt"
-_LEAST_SECONDS = 60  # for a group of tests, which has no warm process and no bytecode there
-_SOLVE = '#!/bin/sh\ncp "$(dirname "$0")/reference.py" {target}\n'
-_TEST = "#!/bin/sh\ncd /\nexec env {variables} python -s -B /tests/verify.py < /tests/verify.json\n"
+_SOLVE = f'#!/bin/sh\ncp -R "$(dirname "$0")/files/." {APP}\n'
+_VERIFYING = "from classmill.adapters.inside.verifying import main; main()"
+_TEST = f"#!/bin/sh\ncd /tests\nexec python -s -B -c '{_VERIFYING}'\n"
+_LINKING = (
+    "import site, sys; "
+    "print(*sys.argv[1:], sep='\\n', file=open(site.getsitepackages()[0] + '/project.pth', 'w'))"
+)
 _STANDARD = ("unittest.mock", "asyncio")
 
 
@@ -48,10 +51,12 @@ def export_harbor(
     with new_folder(out) as folder:
         faults = grading.faults(one.task_id for one in benchmark.problems)
         problems = [one for one in benchmark.problems if one.task_id not in faults]
-        workspaces, names = Workspaces(grading, settings, problems), dict(_folder_names(problems))
+        names = dict(_folder_names(problems))
 
         def write(problem: Problem) -> None:
-            task = _Task(workspaces.of(problem), grading.trial(problem.task_id), base_image)
+            task = _Task(
+                workspace_of(grading, problem.task_id), grading.trial(problem.task_id), base_image
+            )
             for path, data in task.files(benchmark, has_network).items():
                 (file := folder / names[problem.task_id] / path).parent.mkdir(
                     parents=True, exist_ok=True
@@ -95,25 +100,33 @@ class _Task:
         )
 
     def files(self, benchmark: Benchmark, has_network: bool) -> dict[str, str | bytes]:
-        problem, project, path = self._problem, self._project, path_of(self._problem)
+        project, sheet = self._project, self._trial.sheet
         given = archive_of(self._workspace.files.values())
-        whole = archive_of(emptied_project(problem, project).values()) if project else given
-        variables = shlex.join(f"{k}={v}" for k, v in (VARIABLES | {"PYTHONHASHSEED": "0"}).items())
+        whole = archive_of(emptied_project(sheet, project).values()) if project else given
         requirements = "".join(f"{one}\n" for one in self._lock)
+        solution = {
+            f"solution/files/{path}": data or b"" for path, data in sheet.reference().items()
+        }
+        # Harbor puts the agent's folder in the place of the verifier's.
+        verifier = f"{self._dockerfile()}RUN cp -a {APP} {BUILT}\nCOPY . /tests/\n"
         return {
-            "instruction.md": f"The project is in {_APP}.\n\n{self._workspace.task}\n",
+            "instruction.md": f"The project is in {APP}.\n\n{self._workspace.task}\n",
             "task.toml": self._settings(benchmark, has_network),
             "environment/Dockerfile": self._dockerfile(),
             "environment/requirements.txt": requirements,
             "environment/project.tar": given,
-            "solution/reference.py": project.tree[path] if project else problem.solution_code,
-            "solution/solve.sh": _SOLVE.format(target=shlex.quote(f"{_APP}/{path}")),
-            "tests/Dockerfile": f"{self._dockerfile()}COPY . /tests/\n",
+            "solution/solve.sh": _SOLVE,
+            **solution,
+            "tests/Dockerfile": verifier,
             "tests/requirements.txt": requirements,
             "tests/project.tar": whole,
-            "tests/verify.py": BOOTSTRAP.lstrip(),
-            "tests/verify.json": json.dumps(self._verifying()) + "\n",
-            "tests/test.sh": _TEST.format(variables=variables),
+            "tests/task.json": encode(self._for_the_verifier()) + "\n",
+            "tests/test.sh": _TEST,
+            "tests/classmill/__init__.py": "",
+            **{
+                f"tests/{name.replace('.', '/')}.py": text
+                for name, text in inside_sources().items()
+            },
         }
 
     def _dockerfile(self) -> str:
@@ -121,10 +134,10 @@ class _Task:
         lines = [f"FROM {self._image}", "ENV PYTHONDONTWRITEBYTECODE=1", "COPY requirements.txt /"]
         install = "python -m pip install --no-cache-dir --no-deps"
         lines += [f"RUN {install} --requirement /requirements.txt"] if self._lock else []
-        lines += [f"ADD project.tar {_APP}/", f"WORKDIR {_APP}"]
+        lines += [f"ADD project.tar {APP}/", f"WORKDIR {APP}"]
         if self._project:
             declared = Declarations(self._project.tree, self._project.blueprint.root)
-            root = f"{_APP}/{self._project.blueprint.root}"
+            root = f"{APP}/{self._project.blueprint.root}"
             # In this form no shell reads a name or a version that the project has chosen.
             if declared.is_installable:
                 versions = (f"{name}={declared.version}" for name in VERSION_VARIABLES)
@@ -132,8 +145,7 @@ class _Task:
                     f"RUN {json.dumps(['env', *versions, *install.split(), '--editable', root])}"
                 )
             else:
-                lines.append(f"ENV PYTHONPATH={json.dumps(f'{root}src:{root}')}")
-            lines.append(f"RUN find {_APP} -type f -print0 > {_BUILT}")
+                lines.append(f"RUN {json.dumps(['python', '-c', _LINKING, f'{root}src', root])}")
         return "\n".join([*lines, ""])
 
     def _settings(self, benchmark: Benchmark, has_network: bool) -> str:
@@ -150,7 +162,7 @@ class _Task:
         # With a network, an agent could download the package that it is asked to write.
         network = {} if has_network else {"network_mode": "no-network"}
         tables: dict[str, dict[str, Any]] = {
-            "": {"schema_version": "1.4", "artifacts": [f"{_APP}/{path_of(self._problem)}"]},
+            "": {"schema_version": "1.4", "artifacts": [str(APP)]},
             "[metadata]": about,
             "[agent]": {"timeout_sec": 1800.0, **network},
             "[verifier]": {"timeout_sec": 1800.0, "environment_mode": "separate", **network},
@@ -164,30 +176,17 @@ class _Task:
         )
         return "\n\n".join(lines).lstrip() + "\n"
 
-    def _verifying(self) -> dict[str, Any]:
-        trial, project = self._trial, self._project
-        limits = {
-            k: max(v, _LEAST_SECONDS) for k, v in trial.protocol.limits(trial.reference).items()
-        }
-        program, job = trial.harness.portable_job(limits)
-        runs = [trial.reference[name] for name in limits]
-        tests = [test for run in runs for test in expected_tests(run)]
-        seen = {
-            what for run in runs for one in run["outcomes"].values() for what in one.get("seen", ())
-        }
-        return {
-            "modules": sources_of(program) | sources_of("adapters.inside.verifying"),
-            "program": program.rpartition(".")[2],
-            "job": job | {"seed": 0},
-            "limits": trial.harness.environment.limits._replace(output_mib=256)._asdict(),
-            "expected": tests if project else [test.partition(".")[2] for test in tests],
-            "allowed": sorted({STACK, *seen}),
-            "class_name": self._problem.class_name,
-            "position": position_of(self._problem),
-            "path": path_of(self._problem),
-            "root": project and project.blueprint.root,
-            "folder": _APP,
-            "archive": "/tests/project.tar",
-            "built": _BUILT,
-            "reward": "/logs/verifier/reward.txt",
-        }
+    def _for_the_verifier(self) -> Task:
+        trial, launch = self._trial, self._trial.harness.launch(0)
+        setup = replace(launch.setup("/tmp"), is_isolated=False, limits_processes=False)
+        if self._project:
+            setup.options = [str(PRISTINE), str(APP), self._project.blueprint.root]
+        return Task(
+            setup,
+            trial.harness.job({}),
+            trial.examiner.exam,
+            trial.protocol.rule.__name__,
+            trial.layout(),
+            trial.other_tests(),
+            {path: checksum(one.data) for path, one in self._workspace.files.items()},
+        )

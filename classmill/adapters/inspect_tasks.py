@@ -16,7 +16,6 @@ from inspect_ai.util import ExecResult, SandboxEnvironment, sandbox, sandboxenv
 if TYPE_CHECKING:  # Inspect imports this module for any task, so the rest is imported later
     from classmill.adapters.grading import Grading
     from classmill.adapters.shell import Shell
-    from classmill.adapters.workspace import Workspaces
     from classmill.core.settings import Settings
     from classmill.problems.benchmarks import Benchmark
 
@@ -27,7 +26,6 @@ class _Opened(NamedTuple):
     settings: "Settings"
     benchmark: "Benchmark"
     grading: "Grading"
-    workspaces: "Workspaces"
 
 
 _opened: dict[str, _Opened] = {}
@@ -40,9 +38,8 @@ def close_sandboxes() -> None:
 
 
 def _open(name: str, store: str | None) -> tuple[str, _Opened]:
-    """With a key that stays the same for the same problems in the same store."""
+    """The benchmark, with a key that stays the same for the same problems in the same store."""
     from classmill.adapters.grading import Grading
-    from classmill.adapters.workspace import Workspaces
     from classmill.core.settings import load_settings
     from classmill.problems.benchmarks import open_benchmark
     from classmill.store.journal import digest
@@ -52,10 +49,7 @@ def _open(name: str, store: str | None) -> tuple[str, _Opened]:
     if (
         key := digest([found.hash, opened.location, settings.sandbox, settings.python])
     ) not in _opened:
-        grading = Grading(opened, settings, found, 0)
-        _opened[key] = _Opened(
-            settings, found, grading, Workspaces(grading, settings, found.problems)
-        )
+        _opened[key] = _Opened(settings, found, Grading(opened, settings, found, 0))
     return key, _opened[key]
 
 
@@ -132,19 +126,15 @@ def agent(
 @scorer(metrics=[accuracy(), stderr(cluster="repository")], name="graded")
 def graded(is_in_workspace: bool) -> Scorer:
     async def score(state: TaskState, target: Target) -> Score:
-        from classmill.harness.edited import answer_in, path_of
-
         own, task_id = _opened[state.metadata["opened"]], str(state.sample_id)
-        answer = state.output.completion
+        reply, written = state.output.completion, None
         if is_in_workspace:
-            problem, shell = (
-                own.benchmark.problem(task_id),
-                sandbox().as_type(WorkspaceSandbox).shell,
-            )
-            answer = answer_in(problem, await run_sync(shell.read, path_of(problem)))
-        (verdict,) = await run_sync(own.grading.grade, [task_id], [answer])
+            written = await run_sync(sandbox().as_type(WorkspaceSandbox).shell.changes)
+        (verdict,) = await run_sync(own.grading.grade, [task_id], [written or reply])
+        if written:  # `eval` reads them from the log
+            verdict["files"] = dict(written.texts)
         value = CORRECT if verdict["passed"] else INCORRECT
-        return Score(value=value, answer=answer, explanation=verdict["message"], metadata=verdict)
+        return Score(value=value, answer=reply, explanation=verdict["message"], metadata=verdict)
 
     return score
 
@@ -190,9 +180,10 @@ class WorkspaceSandbox(SandboxEnvironment):
         cls, task_name: str, config: Any, metadata: dict[str, str]
     ) -> dict[str, SandboxEnvironment]:
         from classmill.adapters.shell import Shell
+        from classmill.adapters.workspace import workspace_of
 
         own = _opened[metadata["opened"]]
-        workspace = await run_sync(own.workspaces.of, own.benchmark.problem(metadata["task_id"]))
+        workspace = await run_sync(workspace_of, own.grading, metadata["task_id"])
         return {"default": cls(await run_sync(Shell, workspace, own.grading.environments.shared))}
 
     @classmethod
@@ -221,9 +212,8 @@ class WorkspaceSandbox(SandboxEnvironment):
         ran = await run_sync(self.shell.run, cmd, given, cwd or "", env, timeout)
         if ran.status is None:
             raise TimeoutError
-        return ExecResult(
-            ran.status == 0, ran.status, *(one.decode(errors="replace") for one in ran[1:])
-        )
+        out, err = ran.out.decode(errors="replace"), ran.err.decode(errors="replace")
+        return ExecResult(ran.status == 0, ran.status, out, err)
 
     async def write_file(
         self, file: str, contents: str | bytes, *, user: str | None = None

@@ -1,6 +1,5 @@
 """A sandbox that holds one workspace and no network, and runs commands in it."""
 
-import base64
 import io
 import os
 import stat
@@ -8,24 +7,23 @@ import tarfile
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple
 
+from classmill.adapters.inside.shell import Command, Fill, Ran, ReadChanges
 from classmill.adapters.workspace import Workspace
+from classmill.answers.inside.answer import Answer, checksum, content_of, entries_in
+from classmill.answers.sheet import SKELETON, Written, texts_of
 from classmill.core.errors import SetupError, UsageError
+from classmill.core.inside.tagging import Message
 from classmill.environments.environment import Environment
 from classmill.environments.project import ProjectEnvironment
-from classmill.harness.outcomes import described, group_run
+from classmill.harness.inside.outcomes import described, group_run
+from classmill.problems.problem import InProject
+from classmill.sandbox.inside.messages import Ended
 from classmill.sandbox.session import Session
 from classmill.sources.snapshot import TreeFile
 
 COMMAND_SECONDS = 300
 _STANDALONE_PLACE = "/tmp/workspace"
-
-
-class Ran(NamedTuple):
-    status: int | None  # None if it ran out of time
-    out: bytes
-    err: bytes
 
 
 def archive_of(files: Iterable[TreeFile]) -> bytes:
@@ -43,16 +41,11 @@ def archive_of(files: Iterable[TreeFile]) -> bytes:
 
 
 def files_in(folder: Path) -> dict[str, TreeFile]:
-    """But for history and bytecode."""
-    found = {}
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if name not in (".git", "__pycache__")]
-        for path in (Path(parent, name) for name in (*names, *folders)):
-            mode, own = path.lstat().st_mode, path.relative_to(folder).as_posix()
-            if stat.S_ISLNK(mode) or stat.S_ISREG(mode):
-                data = os.fsencode(path.readlink()) if stat.S_ISLNK(mode) else path.read_bytes()
-                found[own] = TreeFile(own, mode, data)
-    return found
+    """Its files and links, without history and caches."""
+    return {
+        name: TreeFile(name, path.lstat().st_mode, content_of(path))
+        for name, path in entries_in(folder)
+    }
 
 
 def _built(environment: ProjectEnvironment, copies: Sequence[str]) -> dict[str, TreeFile]:
@@ -69,16 +62,18 @@ class Shell:
         if not shared.sandbox.is_isolated:
             raise UsageError("An agent's commands run only in bubblewrap or Docker.")
         launch, files, self.place = shared.launch(""), workspace.files, _STANDALONE_PLACE
-        if (environment := workspace.environment) and (site := workspace.problem.project):
-            launch, self.place = environment.launch_without_tree(site.copies), environment.place
-            files = _built(environment, site.copies) | files
+        if (environment := workspace.environment) and isinstance(
+            home := workspace.problem.home, InProject
+        ):
+            launch, self.place = environment.launch_without_tree(home.copies), environment.place
+            files = _built(environment, home.copies) | files
+        self._given = {path: checksum(one.data) for path, one in files.items()}
         self._session = Session(
             launch._replace(program="adapters.inside.shell", options=(self.place,))
         )
         self._thread = ThreadPoolExecutor(1)  # a sandbox dies with the thread that has started it
         try:
-            packed = base64.b64encode(archive_of(files.values())).decode()
-            if self._do({"archive": packed}, COMMAND_SECONDS) != {}:
+            if not self._do(Fill(archive_of(files.values())), COMMAND_SECONDS).events:
                 raise SetupError(
                     "The workspace does not fit into a sandbox. Raise answer_disk_mib."
                 )
@@ -86,18 +81,11 @@ class Shell:
             self.close()
             raise
 
-    def _do(self, job: dict[str, Any], seconds: float) -> dict[str, Any]:
-        ended = self._thread.submit(self._session.run, job | {"seconds": [seconds]}).result()
-        if ended.events:
-            return ended.events[0]
-        if ended.ending in ("done", "crash"):
+    def _do(self, job: Message, seconds: float) -> Ended:
+        ended = self._thread.submit(self._session.run, job, [seconds]).result()
+        if not ended.events and ended.ending in ("done", "crash"):
             raise SetupError("The sandbox has ended, and the workspace with it.")
-        why = described(group_run(ended.ending)["error"]).encode()
-        return {
-            "status": None if ended.ending == "timeout" else 137,
-            "out": "",
-            "err": base64.b64encode(why),
-        }
+        return ended
 
     def run(
         self,
@@ -107,11 +95,16 @@ class Shell:
         variables: Mapping[str, str] | None = None,
         seconds: float | None = None,
     ) -> Ran:
-        job = {"command": list(command), "folder": folder, "variables": dict(variables or {})}
-        found = self._do(
-            job | {"input": base64.b64encode(given).decode()}, seconds or COMMAND_SECONDS
-        )
-        return Ran(found["status"], base64.b64decode(found["out"]), base64.b64decode(found["err"]))
+        job = Command(list(command), given, folder, dict(variables or {}))
+        ended = self._do(job, seconds or COMMAND_SECONDS)
+        why = described(group_run(ended.ending)["error"]).encode()
+        return [*ended.all_of(Ran), Ran(None if ended.ending == "timeout" else 137, b"", why)][0]
+
+    def changes(self) -> Written:
+        """What the agent has written. A workspace too large to read holds no answer."""
+        for found in self._do(ReadChanges(self._given), COMMAND_SECONDS).all_of(Answer):
+            return Written(tuple(texts_of(found.files).items()), tuple(found.links))
+        return SKELETON
 
     def read(self, path: str) -> bytes | None:
         ran = self.run(["cat", "--", path], seconds=20)

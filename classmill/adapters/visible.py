@@ -5,7 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection
 
-from classmill.problems.code import Function, first_line, lines_of, module_level, nodes_in, tree_of
+from classmill.problems.code import Function, lines_of, nodes_in, tree_of
+from classmill.problems.inside.places import first_line, module_level
 from classmill.problems.names import supplied
 
 _HELPERS = (ast.Assign, ast.AnnAssign, ast.FunctionDef, ast.AsyncFunctionDef)

@@ -15,7 +15,7 @@ from classmill.store.benchmark_schema import (
 )
 from classmill.store.schema import INT, TEXT, TIME, Column, Table
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST, CHECKSUMS, CARD = "bundle.json", "SHA256SUMS", "README.md"
 FOLDERS = ("data/", "environments/", "licenses/")
 _LINE = re.compile(r"([0-9a-f]{64})  ([\w@+-][\w.@+-]*(?:/[\w@+-][\w.@+-]*)*)", re.A)
@@ -39,6 +39,7 @@ SCORES = Table(
     TASK,
     Column("samples", INT, "Answers that were scored"),
     Column("passed", INT, "Those that passed"),
+    Column("evaluator_version", INT, "Its judge's. Compare only runs of one", True),
 )
 TABLES = (SHARED_PROBLEMS, EDITIONS, RETIRED_PROBLEMS, ENVIRONMENTS, SCORES)
 

@@ -71,8 +71,8 @@ def _texts_of(
     if kept := store.backend.read(_key(folder := folder_of(source))):
         return {path: text.encode("latin-1") for path, text in json.loads(kept).items()}
     tree: Mapping[str, bytes]
-    if problem.project:
-        tree = load_tree(store, problem.project.environment_id)
+    if environment_id := problem.home.environment_id:
+        tree = load_tree(store, environment_id)
     else:
         tree = _fetched(store, settings, source)
     paths = [path for path in tree if _is_notice(path)]

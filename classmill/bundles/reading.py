@@ -24,11 +24,13 @@ from classmill.problems.benchmarks import (
 )
 from classmill.problems.formats.table import problem_in
 from classmill.problems.ledger import Ledger, benchmark_hash, read_ledger, write_ledger
+from classmill.problems.problem import InProject
 from classmill.sources.trees import ProjectTree, is_within_tree
 from classmill.store.frames import read_table
 from classmill.store.leases import Lease
 from classmill.store.results import Row
 from classmill.store.store import Store
+from classmill.store.upgrade.problems import with_records
 
 _PIN = re.compile(r"[A-Za-z0-9][\w.-]*==[\w.!+-]+", re.A)
 _MALFORMED = (ValueError, KeyError, TypeError, AttributeError, pl.exceptions.PolarsError)
@@ -43,7 +45,7 @@ def import_bundle(
     try:
         ledger = _ledger_in(folder)
         rows = {row["environment_id"]: row for row in _rows(folder, "environments")}
-        ids = sorted({one.project.environment_id for one in ledger.problems if one.project})
+        ids = ledger.environment_ids
         environments = {one: rows[one] for one in ids}
         for one in ids:
             _environment(folder, one, settings)
@@ -100,7 +102,10 @@ def _ledger_in(folder: BundleFolder) -> Ledger:
         )
     settings = manifest["settings"] | {"canary": manifest["canary"]}
     ledger = Ledger(str(manifest["benchmark"]), IMPORTED, settings)
-    ledger.problems = list(map(problem_in, _rows(folder, "problems")))
+    problems = read_table(folder.read(layout.table_path("problems")), layout.SHARED_PROBLEMS)
+    if manifest["format_version"] < layout.FORMAT_VERSION:
+        problems = with_records(problems, is_imported=True)
+    ledger.problems = list(map(problem_in, problems.to_dicts()))
     ledger.editions, ledger.retired = _rows(folder, "editions"), _rows(folder, "retired_problems")
     ledger.hash_as_read = benchmark_hash(ledger.standing())
     stated = [manifest["benchmark_hash"], *(row["benchmark_hash"] for row in ledger.editions)]
@@ -110,7 +115,9 @@ def _ledger_in(folder: BundleFolder) -> Ledger:
     if len({one.task_id for one in ledger.problems}) < len(ledger.problems):
         raise ValueError("two problems have one task_id")
     for one in ledger.problems:
-        paths = [str(one.provenance.file_path), *one.project.copies] if one.project else []
+        paths = []
+        if isinstance(home := one.home, InProject):
+            paths = [*home.paths, *(hole.path for hole in home.cut.holes), *home.copies]
         if not all(map(is_within_tree, paths)):
             raise ValueError(f"{one.task_id} names a file outside its tree")
     return ledger

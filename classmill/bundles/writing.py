@@ -36,7 +36,7 @@ _SHARED_SETTINGS = (
     *("min_branch_coverage", "min_line_coverage", "min_mutation_score", "allow_underspecified"),
 )
 _SCORES = """
-    SELECT run_id, label, benchmark, protocol, cutoff, task_id,
+    SELECT run_id, label, benchmark, protocol, cutoff, evaluator_version, task_id,
         count(*) AS samples, count(*) FILTER (passed) AS passed
     FROM sample_results JOIN runs USING (run_id)
     WHERE passed IS NOT NULL AND list_contains($ids, task_id)
@@ -125,10 +125,6 @@ def _without(whole: Ledger, withheld: list[Row]) -> Ledger:
     return ledger
 
 
-def _environment_ids(ledger: Ledger) -> list[str]:
-    return sorted({one.project.environment_id for one in ledger.problems if one.project})
-
-
 def _manifest(
     ledger: Ledger, source: Benchmark, terms: Terms, cleared: Sequence[str], withheld: list[Row]
 ) -> Row:
@@ -143,7 +139,7 @@ def _manifest(
         "source_hash": source.hash,
         "problems": len(standing),
         "editions": ledger.last_edition,
-        "environments": len(_environment_ids(ledger)),
+        "environments": len(ledger.environment_ids),
         "withheld": len(withheld),
         "created_at": ledger.created_at.isoformat(),
         "settings": {k: ledger.settings[k] for k in _SHARED_SETTINGS if k in ledger.settings},
@@ -162,7 +158,7 @@ def _files(
     manifest: Row,
     texts: dict[str, bytes],
 ) -> Iterator[tuple[str, bytes]]:
-    ids, prompts = _environment_ids(ledger), Prompts()
+    ids, prompts = ledger.environment_ids, Prompts()
     retired = {row["task_id"]: row["reason"] for row in ledger.retired}
     tables = {
         "problems": [

@@ -43,7 +43,7 @@ def eval_(
     scoring = ScoringOptions(protocol, cutoff, written_after, seed, metrics, include_edited)
     store, found = open_benchmark(settings, benchmark, output.note)
     scoring.runner = trial_runner(cluster, store, settings, protocol)
-    submission = make_submission(store, found, samples, scoring, model, strategy)
+    submission = make_submission(found, samples, scoring, model, strategy)
     note_missing_extra(metrics, scoring.metrics)
     with counter(f"Scoring {samples.name}") as show:
         summary = evaluate(store, settings, submission, show)

@@ -71,6 +71,7 @@ def print_run(summary: dict[str, Any]) -> None:
     judged = "by {protocol}, on Python {python_version}, sandbox {sandbox}".format_map(summary)
     marks = {"truncated": "cut off at a token limit", "empty": "empty", "refused": "refused"}
     marks["prompt_cut"] = "from a prompt that was cut"
+    marks["changes_not_taken"] = "with a change that was not taken (see sample_results.not_taken)"
     cut = "".join(f"; {summary[mark]:,} {text}" for mark, text in marks.items() if summary[mark])
     output.print_rows(
         ("Run", f"{summary['run_id']}: {labels} on {summary['benchmark']}"),

@@ -14,7 +14,7 @@ from classmill.composing.options import Roles
 from classmill.composing.pairs import Pair
 from classmill.core.markdown import fenced
 from classmill.environments.environment import Environments
-from classmill.harness.outcomes import Reach
+from classmill.harness.base import Reach
 from classmill.llm.asker import Asker
 from classmill.llm.budget import NotAskedError, all_of
 from classmill.llm.models import (
@@ -29,8 +29,8 @@ from classmill.llm.prompting import Prompts
 from classmill.problems.benchmarks import UNFINISHED
 from classmill.problems.code import lines_of, tree_of
 from classmill.problems.measures import class_row
-from classmill.problems.problem import Anatomy, Parent, Problem, Proof, Provenance, Recipe
-from classmill.proving.proof import Prover, failures_in, skeleton_passes
+from classmill.problems.problem import Anatomy, InModule, Parent, Problem, Proof, Provenance, Recipe
+from classmill.proving.proof import Prover, skeleton_passes
 from classmill.proving.rejection import RejectedError
 from classmill.proving.strength import reached_by, strength_of
 from classmill.sandbox.pool import Sandboxes
@@ -46,6 +46,7 @@ STEPS = (
 _TEMPERATURES = {"fuse": 0.8, "judge": 0.0}
 _OTHER_TEMPERATURE = 0.2
 _FULL_MARKS, _FEWEST_WITH_FULL_MARKS = 10, 2
+_PROMPTS_VERSION = 3  # each problem records it
 _SECONDS, _LINES_ABOVE = 60, 0.9
 _MOST_LISTED = 20
 
@@ -63,7 +64,6 @@ class CompositionRules:
     require_blind_solution: bool
     prompts: Prompts
     max_tokens: int | None
-    version: int = 3  # raise it with any change that can change a decision
 
 
 def compose_pair(
@@ -125,7 +125,11 @@ class _Attempt:
 
         task_id = f"{skeleton.name}_{digest(self.pair.class_ids)[:8]}"
         problem = Problem(
-            task_id, skeleton.name, skeleton.code, "", test, list(classes), skeleton.around
+            task_id,
+            skeleton.name,
+            skeleton.code,
+            "",
+            InModule(test, list(classes), skeleton.around),
         )
         names = [f"{owner}.{one.name}" for owner, tests in classes.items() for one in tests]
         prover, reaches = self._solve(problem, skeleton, names, shown)
@@ -160,7 +164,7 @@ class _Attempt:
     def _solve(
         self, problem: Problem, skeleton: FusedSkeleton, names: list[str], shown: dict[str, str]
     ) -> tuple[Prover, dict[str, Reach]]:
-        solver, values = self.rules.roles.solver, shown | {"tests": fenced(problem.test)}
+        solver, values = self.rules.roles.solver, shown | {"tests": fenced(problem.module.test)}
         reply = self._ask(solver, "solve", "compose-solve", **values)
         for repairs in range(self.rules.repairs + 1):
             self.details["repairs"], code = repairs, reply.text
@@ -213,7 +217,7 @@ class _Attempt:
 
     def _solve_blind(self, prover: Prover, shown: dict[str, str]) -> bool:
         reply = self._ask(self.rules.roles.solver, "blind", "holistic", examples="", **shown)
-        failures = dict(failures_in(prover.trial().execute(prover.protocol.code_of(reply.text))))
+        failures = prover.failures_of_reply(reply.text)
         self.details["blind_solution_passes"] = not failures
         for name, cause in failures.items() if self.rules.require_blind_solution else ():
             raise RejectedError("blind_solution", f"{name}: {cause}")
@@ -235,5 +239,5 @@ class _Attempt:
             roles=roles.names(),
             judges=self.details["judges"],
             repairs=self.details["repairs"],
-            rules=self.rules.version,
+            rules=_PROMPTS_VERSION,
         )

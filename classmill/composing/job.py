@@ -12,9 +12,9 @@ from classmill.composing.pairs import Pair, Pairs
 from classmill.composing.sources import SourceClasses
 from classmill.core.settings import Settings
 from classmill.core.threads import Fanned
-from classmill.making.decisions import WAITING, Decision, is_rejection
+from classmill.making.decisions import Accepted, Decision, Rejected, Waiting
 from classmill.making.job import BenchmarkJob
-from classmill.problems.benchmarks import UNFINISHED, benchmark_names, load_benchmark
+from classmill.problems.benchmarks import UNFINISHED
 from classmill.selection.pool import Funnel
 from classmill.selection.sampling import undated
 from classmill.store.results import Row
@@ -35,7 +35,6 @@ class Composition(BenchmarkJob):
         super().__init__(store, settings, options, "composed", asked, models)
         tell("choosing the pool")
         self._sources = SourceClasses(store, settings, options)
-        self.warnings = self._sources.warnings
         self._rules = CompositionRules(
             gates=settings.gates,
             timeout=settings.answer_timeout,
@@ -49,12 +48,9 @@ class Composition(BenchmarkJob):
         )
         self._pairs: Pairs | None = None
         self._sequence: list[Pair] = []
-        self._decisions: dict[Pair, Decision] = {}  # empty until it is made
+        self._decisions: dict[Pair, Decision | None] = {}  # None until it is made
         self._has_all_labels = True
-        # Other rules ask other questions, so these could not be made again without paying again.
-        if not options.replace and options.name in benchmark_names(store):
-            stored = load_benchmark(store, options.name).problems
-            self.problems = [one for one in stored if one.recipe.rules != self._rules.version]
+        self.problems = self.settled.problems if self.settled else []
         self._inherited = [
             Pair(tuple(one.recipe.class_ids), tuple(one.recipe.domains))  # type: ignore[arg-type]
             for one in self.problems
@@ -74,11 +70,11 @@ class Composition(BenchmarkJob):
         return f"by {model.name}" if self._has_all_labels else "some requests are unanswered"
 
     def _kept(self) -> Counter[str]:
-        made = [pair for pair, one in list(self._decisions.items()) if "problem" in one]
+        made = [pair for pair, one in list(self._decisions.items()) if isinstance(one, Accepted)]
         return Counter(pair.kind for pair in (*self._inherited, *made))
 
     def _removed(self) -> Counter[str | None]:
-        return Counter(decision.get("step") for decision in self._decisions.values())
+        return Counter(decision.step for decision in self._decisions.values() if decision)
 
     def _in_order(self) -> Iterator[Pair]:
         """The same pairs, whatever becomes of them."""
@@ -97,8 +93,8 @@ class Composition(BenchmarkJob):
         for pair in islice(self._in_order(), 0 if is_done else self._options.most_pairs):
             if room[pair.kind] and frozenset(pair.class_ids) not in used:
                 drawn.append(pair)
-                decision = self._decisions.get(pair, {})
-                room[pair.kind] -= not is_rejection(decision) or decision["step"] == UNFINISHED
+                decision = self._decisions.get(pair)
+                room[pair.kind] -= not isinstance(decision, Rejected) or decision.step == UNFINISHED
                 if not room.total():
                     break
         return drawn
@@ -106,7 +102,7 @@ class Composition(BenchmarkJob):
     def next_pairs(self) -> list[Pair]:
         """Each is given once. A rejection makes room for another at once, which saves rounds."""
         new = [p for p in self._draw() if p not in self._decisions] if self._has_all_labels else []
-        self._decisions |= {pair: {} for pair in new}
+        self._decisions |= dict.fromkeys(new)
         return new
 
     def _rows_of(self, pair: Pair) -> list[Row]:
@@ -122,15 +118,15 @@ class Composition(BenchmarkJob):
         self._decisions[pair], count = found, self._options.count
         tried = sum(map(bool, list(self._decisions.values())))
         self._tell(f"{self._kept().total():,} of {count:,} problems; pairs tried: {tried:,}")
-        return "proven" if "problem" in found else "{step}: {reason:.300}".format_map(found)
+        return found.step if isinstance(found, Accepted) else f"{found.step}: {found.reason:.300}"
 
     def store_benchmark(self) -> str:
         removed, funnel = self._removed(), Funnel("pairs", len(self._decisions))
         steps = UNFINISHED, "request", *STEPS, "error"
-        for step in (*steps, WAITING) if removed[WAITING] else steps:
+        for step in (*steps, Waiting.step) if removed[Waiting.step] else steps:
             funnel.remove(step, removed[step])
         drawn = self._draw() if self._decisions else []
-        decided = [(self._rows_of(pair), self._decisions[pair]) for pair in drawn]
+        decided = [(self._rows_of(pair), one) for pair in drawn if (one := self._decisions[pair])]
         whole = [*self._sources.summary()["funnel"], *funnel.steps]
         return self.store(self.gather(decided, whole, self._sources.rows))
 
@@ -142,7 +138,8 @@ class Composition(BenchmarkJob):
             "within": kept["within"],
             "across": kept["across"],
             "pairs_tried": tried,
-            "rejected": sum(map(is_rejection, self._decisions.values())) - unfinished,
+            "rejected": sum(isinstance(one, Rejected) for one in self._decisions.values())
+            - unfinished,
             "unfinished": unfinished,
             "blind_solutions_pass": sum(bool(p.proof.blind_solution_passes) for p in self.problems),
         }

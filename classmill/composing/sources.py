@@ -26,7 +26,6 @@ class SourceClasses:
         pool.keep("size", "CountLine BETWEEN 40 AND 800")
         pool.load()
         pool.drop_copies(of_known_code=True)
-        self.warnings = pool.warnings
         self._funnel, self.rows = pool.funnel, {row["class_id"]: row for row in pool.rows}
         for class_id, domain in domains_of(pool.connection, pool.rows).items():
             self.rows[class_id] |= {"domain": domain, "domain_labelled_by": "keywords"}

@@ -48,9 +48,9 @@ def _is_old(job: Job, revision: Revision) -> bool:
 
 
 def _is_dated(job: Job, shard: Shard) -> bool:
-    """One from before `new_after` has no `dated_since`, so its cutoffs are inspected again."""
+    """Whether the job's cutoff is among its own, and its code was read at those dates."""
     is_known = job.cutoff is None or job.cutoff.isoformat() in shard["cutoffs"]
-    return is_known and ("dated_since" in shard or not shard["cutoffs"])
+    return is_known and bool(shard["dated_since"] or not shard["cutoffs"])
 
 
 def _outcome_at_stored_revision(job: Job, shard: Shard) -> BuildOutcome | None:

@@ -103,7 +103,7 @@ def _mark_damage(store: Store, plan: Plan) -> None:
     packs = store.manifest()["packs"]
     files = [file for pack in packs for file in pack["files"].values()]
     files += [file for job in plan.jobs if job.shard for file in job.shard["files"].values()]
-    damaged = {file["key"] for file in store.backend.damaged(files)}
+    damaged = {file["key"] for file in store.damaged(files)}
     if not damaged:
         return
     plan.damaged = sorted({*plan.damaged, *damaged})

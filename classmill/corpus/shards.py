@@ -56,7 +56,6 @@ def draft_shard(
         frames = {} if stored_classes is None else {"classes": stored_classes}
         draft = Draft(job.shard.copy(), frames, history, 0, stored_classes)
         draft.shard["id"] = new_id()
-        draft.shard.setdefault("dated_since", None)
     else:
         rows = measure(job.source.name, parsed.head, parsed.licenses)
         frames = frames_of(job.source.name, fetched.revision.commit_sha, rows)
@@ -95,7 +94,7 @@ def _new_shard(job: Job, fetched: Fetched, rows: RepositoryRows) -> Shard:
         "extractor": extractor_key(job.settings, "timeout" in skipped),
         "has_radon": False,
         "cutoffs": stored["cutoffs"] if stored else [],
-        "dated_since": stored.get("dated_since") if stored else None,
+        "dated_since": stored["dated_since"] if stored else None,
         "history_is_younger": stored["history_is_younger"] if stored else None,
         "python_files": rows.files,
         "comment_ratio": rows.comment_ratio,

@@ -109,7 +109,7 @@ def store_status(store: Store) -> dict[str, Any]:
     manifest = store.manifest()
     repositories = [one for _, one in sorted(manifest["repositories"].items())]
     statuses = Counter(map(status_of, repositories))
-    damaged = {file["key"] for file in store.backend.damaged(list(all_files(manifest)))}
+    damaged = {file["key"] for file in store.damaged(list(all_files(manifest)))}
     if damaged:  # unless a refresh and `gc` replaced them while we looked
         damaged &= {file["key"] for file in all_files(store.manifest())}
     return {

@@ -163,8 +163,8 @@ def open_environment(settings: Settings) -> Environment:
         except SetupError as error:
             causes.append(str(error).rstrip("."))
             continue
-        digest = _hash([found["python"], found["machine"], found["packages"]])
-        return Environment(sandbox, limits, found["python"], found["packages"], digest)
+        digest = _hash([found.python, found.machine, found.packages])
+        return Environment(sandbox, limits, found.python, found.packages, digest)
     advice = "" if settings.image or names == ["none"] else f" {_ADVICE}"
     if mending := apparmor_advice(" ".join(causes)):
         advice = f" {mending}"

@@ -14,6 +14,7 @@ from uv import find_uv_bin
 from classmill.core.cancellation import Cancellation
 from classmill.core.errors import SetupError
 from classmill.core.settings import Settings
+from classmill.environments.inside.installer import Install, Installed
 from classmill.environments.relay import Relay
 from classmill.sandbox.base import NOBODY, Limits, Sandbox
 from classmill.sandbox.interpreter import Interpreter, Mount, find_interpreter
@@ -63,23 +64,22 @@ class Installer:
         variables: dict[str, str] | None = None,
     ) -> str | None:
         """Why it failed, if it did. A limit or a fault of the index ends the installation."""
-        job = {
-            "command": command,
-            "files": files or {},
-            "variables": _VARIABLES | (variables or {}),
-            "socket": f"{_RELAY}/index",
-            "index": f"{self._relay.token}/{view}/",
-            "site_packages": self.site_packages,
-            "seconds": [self._seconds_left],
-        }
-        ended = self._sandboxes.run(self._launch, job)
+        job = Install(
+            list(command),
+            files or {},
+            _VARIABLES | (variables or {}),
+            socket=f"{_RELAY}/index",
+            index=f"{self._relay.token}/{view}/",
+            site_packages=self.site_packages,
+        )
+        ended = self._sandboxes.run(self._launch, job, [self._seconds_left])
         self._seconds_left -= ended.seconds[0]
         if ended.ending == "timeout":
             raise InstallError(f"installing took over {self._seconds:g} s (install_seconds)", True)
-        if not ended.events:
+        if not (done := ended.all_of(Installed)):
             raise InstallError(f"installing passed a limit of the sandbox ({ended.ending})")
-        self.installed, said = ended.events[-1]["installed"], ended.events[-1]["said"]
-        if not ended.events[-1]["status"]:
+        self.installed, said = done[-1].packages, done[-1].said
+        if not done[-1].status:
             return None
         if self._relay.fault:
             raise InstallError(str(self._relay.fault), may_pass=True)

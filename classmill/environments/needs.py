@@ -13,6 +13,7 @@ from packaging.utils import canonicalize_name
 
 from classmill.environments.declarations import Declarations
 
+_PYTEST = "pytest>=7,<10"  # the harness uses private parts of it, and is tested on these
 _OMISSIONS = Path(__file__).with_name("omissions.txt")
 _TEST_PATH = re.compile(r"(?i)(?:^|/)(?:\w*tests?\w*|testing)(?:/|\.py$)")
 _NO_TESTS = re.compile(r"(?i)(?:^|/)(?:docs?|examples?|benchmarks?|_?vendor|\.[^/]*)/")
@@ -63,7 +64,7 @@ def needs_of(
     for line in requires:
         for name in _EXTRA.findall(line) or [""]:
             extras[canonicalize_name(name)].append(_EXTRA.sub('python_version >= "3"', line))
-    essential = [*map(str, _parsed(extras.pop("", []))), "pytest>=7"]
+    essential = [*map(str, _parsed(extras.pop("", []))), _PYTEST]
 
     code = {
         path: files[path] for path in files if path.endswith(".py") and not _NO_TESTS.search(path)

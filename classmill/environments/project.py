@@ -59,7 +59,7 @@ class ProjectEnvironment:
     def __init__(self, maker: "ProjectEnvironments", blueprint: Blueprint) -> None:
         self._maker, self.blueprint, self.limits = maker, blueprint, maker.limits
         self.folder = maker.folder / blueprint.environment_id
-        self.place = _place_of(blueprint.tree)
+        self.place, self.suite_seconds = _place_of(blueprint.tree), maker.settings.suite_seconds
         self.sandbox, self.packages = maker.sandbox, [n.replace("==", "-") for n in blueprint.lock]
         self._lock, self._views = threading.Lock(), dict[tuple[str, ...], Sandbox]()
         self.fault: str | None = None
@@ -116,7 +116,7 @@ class ProjectEnvironment:
 
     def _launch(self, around: Sandbox, source: str, preload: tuple[str, ...], seed: int) -> Launch:
         room = self.limits._replace(disk_mib=self.limits.disk_mib + self._tree_mib, output_mib=256)
-        options = source, self.place, self.blueprint.root, ENVIRONMENT
+        options = source, self.place, self.blueprint.root
         return Launch(around, room, "harness.inside.suite", preload, seed, options)
 
     def _hiding(self, hidden: Sequence[str], mounts: list[Mount]) -> Sandbox:
@@ -144,7 +144,7 @@ class ProjectEnvironment:
 
 class ProjectEnvironments:
     def __init__(self, store: Store, settings: Settings, sandbox: Sandbox, limits: Limits) -> None:
-        self.store, self._settings, self.sandbox, self.limits = store, settings, sandbox, limits
+        self.store, self.settings, self.sandbox, self.limits = store, settings, sandbox, limits
         self.folder, self.cancellation = projects_folder(store, settings), Cancellation()
         self.empty_folder, self.empty_file = (self.folder.with_name(n) for n in ("none", "nothing"))
         self._known: dict[str, ProjectEnvironment] = {}
@@ -180,7 +180,7 @@ class ProjectEnvironments:
             (folder / "environment").mkdir()
             tree.unpack(folder / "tree")
             with open_installer(
-                self._settings, self.sandbox, sandboxes, workplace, self.cancellation
+                self.settings, self.sandbox, sandboxes, workplace, self.cancellation
             ) as installer:
                 blueprint = replace(blueprint, lock=_install(installer, tree, blueprint))
             with suppress(OSError):  # another command has made it meanwhile

@@ -23,8 +23,8 @@ from classmill.llm.prompting import Prompts
 from classmill.problems.benchmarks import Benchmark
 from classmill.problems.outline import outline_of
 from classmill.problems.problem import Problem
-from classmill.scoring.answers import MARKS
 from classmill.scoring.evaluation import environments_for, evaluate
+from classmill.scoring.samples import MARKS
 from classmill.scoring.submission import ScoringOptions, make_submission, problems_after
 from classmill.scoring.trials import OnStep
 from classmill.store.files import replacing, require_writable
@@ -207,7 +207,7 @@ class Generation:
             "docs": self._docs,
             "examples": options.examples,
             "example_ids": self._example_ids[problem.task_id],
-            **({"context": options.context} if problem.project else {}),
+            **({"context": options.context} if problem.home.environment_id else {}),
         }
 
     def dry_run(self) -> dict[str, Any]:
@@ -292,9 +292,7 @@ class Generation:
     def score(self) -> str:
         if not (self.options.is_scored and self._is_worth_keeping):
             return "nothing to score"
-        submission = make_submission(
-            self._store, self.benchmark, self.answers, self.options.scoring
-        )
+        submission = make_submission(self.benchmark, self.answers, self.options.scoring)
         self._evaluation = evaluate(self._store, self._settings, submission, self._show)
         return f"run {self._evaluation['run_id']}"
 

@@ -1,22 +1,17 @@
-"""A class that holds many edits of itself, so that its project is imported once for them all."""
+"""Code that holds many edits of itself, so that its project is imported once for them all."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from classmill.extract.syntax.nodes import is_string_statement
 from classmill.extract.syntax.parse import parse
 from classmill.extract.syntax.unparse import unparse
 from classmill.harness.base import Edit
-from classmill.problems.code import Function, tree_of
+from classmill.problems.code import Function, outer_functions, tree_of
 
 ACTIVE, MOST_EDITS = "__board__[0]", 255
 _DECLARATIONS = ast.Global | ast.Nonlocal
-
-
-def outer_functions(node: ast.AST) -> Iterator[Function]:
-    for child in ast.iter_child_nodes(node):
-        yield from [child] if isinstance(child, Function) else outer_functions(child)
 
 
 def with_switches(code: str, edits: Sequence[Edit]) -> tuple[str, dict[Edit, int]]:

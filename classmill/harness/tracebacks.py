@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from functools import cache
 
-from classmill.harness.outcomes import Execution
+from classmill.harness.inside.outcomes import Execution
 
 _FRAME = re.compile(r"^([^\t\n]+)\t(\d{1,7})\t([^\t\n]+)$", re.M)
 _LONGEST_LINE = 200

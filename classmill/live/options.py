@@ -1,16 +1,18 @@
 """What `bench update` was asked for, and the settings that its benchmark was made with."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from msgspec import convert
+
 from classmill.core.dates import parse_date
 from classmill.core.errors import UsageError
-from classmill.core.settings import MIN_CASES, Settings
+from classmill.core.settings import Settings
 from classmill.llm.models import Model
-from classmill.mining.options import MiningOptions
+from classmill.mining.options import MinedAs, MiningOptions, StoredModel
 from classmill.problems.benchmarks import benchmark_names, stored_name
 from classmill.problems.ledger import Ledger, read_ledger, settings_text
 from classmill.selection.pool import Choice
@@ -97,29 +99,31 @@ def cutoff_of(ledger: Ledger) -> datetime:
 def as_made(
     ledger: Ledger, options: UpdateOptions, settings: Settings
 ) -> tuple[Settings, MiningOptions]:
-    made = ledger.settings
-    gates = {name: made[name] for name in settings.gates}
-    settings = replace(settings, **gates, min_cases=made.get("min_cases", MIN_CASES))
-    helpers = {role: made.get(role) for role in ("model", "describe", "solver")}
-    models = {role: one and _as_stored(one, role, settings) for role, one in helpers.items()}
+    stored, made = ledger.settings, convert(ledger.settings, MinedAs)
+    gates = {name: stored[name] for name in settings.gates}
+    settings = replace(settings, **gates, min_cases=made.min_cases)
     mining = MiningOptions(
         name=ledger.name,
         count=options.count or _ALL,
-        choice=Choice(**{one.name: made[one.name] for one in fields(Choice) if one.name in made}),
-        per_repository=made["per_repository"],
-        sources=None if made.get("tests") is None else tuple(made["tests"]),
+        choice=convert(stored, Choice),
+        per_repository=made.per_repository,
+        sources=made.tests,
         paper=False,
-        model=models["model"],
-        rounds=next((one[2] for one in helpers.values() if one), _ROUNDS),
-        in_project=bool(made.get("in_project")),
-        allow_underspecified=bool(made.get("allow_underspecified")),
-        describer=models["describe"],
-        solver=models["solver"],
+        model=open_model(f"{made.model.name}@{made.model.address}", settings)
+        if made.model
+        else None,
+        rounds=next(
+            (one.rounds for one in (made.model, made.describe, made.solver) if one), _ROUNDS
+        ),
+        in_project=made.in_project,
+        allow_underspecified=made.allow_underspecified,
+        describer=_as_stored(made.describe, settings),
+        solver=_as_stored(made.solver, settings),
         replace=True,  # nothing of the stored benchmark is taken over, or has to be made again
         **options.asking,
     )
-    if settings_text(mining.asked(settings)) != settings_text(made):
-        with_python = "with" if made.get("third_party") else "without"
+    if settings_text(mining.asked(settings)) != settings_text(stored):
+        with_python = "with" if made.third_party else "without"
         raise UsageError(
             f"{ledger.name} was mined {with_python} --python or --image, so update it {with_python}"
             " one. Its settings are in the table `benchmarks`."
@@ -131,8 +135,8 @@ def as_made(
     return settings, replace(mining, per_repository=per_repository, batch=batch)
 
 
-def _as_stored(stored: list[Any], role: str, settings: Settings) -> Model:
-    name, address, _, *extra_body = stored
-    if role != "model":  # of which the further fields were never recorded
-        settings = replace(settings, reasoning_effort="", extra_body="".join(extra_body))
-    return open_model(f"{name}@{address}", settings)
+def _as_stored(model: StoredModel | None, settings: Settings) -> Model | None:
+    if model is None:
+        return None
+    settings = replace(settings, reasoning_effort="", extra_body=model.extra_body)
+    return open_model(f"{model.name}@{model.address}", settings)

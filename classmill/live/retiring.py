@@ -1,10 +1,10 @@
 """Prove a benchmark's earlier problems again, and retire those whose proof no longer holds."""
 
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
 from classmill.core.dates import now
 from classmill.core.settings import Settings
+from classmill.live.steps import Rechecked
 from classmill.problems.benchmarks import Benchmark, load_benchmark
 from classmill.problems.ledger import FAILS, Ledger, benchmark_hash, changing
 from classmill.scoring.trials import OnStep, TrialRunner
@@ -16,12 +16,6 @@ _CONFIRMING_SEEDS = 3
 # Not `setup_fault`: an index that is down says nothing about a problem.
 _KINDS = ("broken", "flaky", "skeleton_passes")
 _MOST_RETIRED_AT_ONCE = 0.5
-
-
-class Recheck(NamedTuple):
-    checked: int = 0
-    retired: tuple[Row, ...] = ()  # `task_id` and `reason`
-    warnings: tuple[str, ...] = ()
 
 
 def _last_check(store: Store, ledger: Ledger) -> tuple[datetime, set[str]]:
@@ -41,7 +35,7 @@ def is_due(store: Store, ledger: Ledger) -> bool:
 
 def recheck(
     store: Store, settings: Settings, ledger: Ledger, runner: TrialRunner, show: OnStep
-) -> Recheck:
+) -> Rechecked:
     """A fault must show twice, as a retirement is for good and a busy machine is not."""
     from classmill.proving.check import check_benchmark
 
@@ -50,7 +44,7 @@ def recheck(
         return list(found["faults"])
 
     if not (whole := load_benchmark(store, ledger.name)).problems:
-        return Recheck()
+        return Rechecked("0 checked, 0 retired")
     suspects = _last_check(store, ledger)[1]
     faults = faults_of(whole, 1)
     suspects |= {one["task_id"] for one in faults if one["kind"] in _KINDS}
@@ -75,5 +69,6 @@ def recheck(
     if reasons:
         with changing(store, ledger.name) as current:
             current.retire(reasons, FAILS)
-    retired = tuple({"task_id": task_id, "reason": why} for task_id, why in reasons.items())
-    return Recheck(len(whole.problems), retired, tuple(warnings))
+    retired = [{"task_id": task_id, "reason": why} for task_id, why in reasons.items()]
+    count = len(whole.problems)
+    return Rechecked(f"{count} checked, {len(retired)} retired", count, retired, warnings)

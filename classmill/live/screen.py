@@ -5,8 +5,7 @@ from collections.abc import Collection
 import polars as pl
 
 from classmill.live.repeats import Repeats, row_for
-from classmill.making.decisions import Decision
-from classmill.problems.formats.classeval import problem_from
+from classmill.making.decisions import Accepted, Decision, Rejected
 from classmill.problems.ledger import Ledger
 from classmill.screening.problem_secrets import secrets_in
 from classmill.screening.secrets import secret_kinds
@@ -46,13 +45,13 @@ class EditionScreen:
             refusal = self.terms.refusal(row["license"], row["repository_name"])
             if fault := refusal or (secret and (_SECRET, f"it holds a secret: {secret}")):
                 found[row["class_id"]] = fault
-        return {key: {"step": step, "reason": reason} for key, (step, reason) in found.items()}
+        return {key: Rejected(step, reason) for key, (step, reason) in found.items()}
 
     def checked(self, decision: Decision) -> Decision:
         """A problem holds more than its class: tests, its whole file, and the project's docs."""
-        if "problem" not in decision:
+        if not isinstance(decision, Accepted):
             return decision
-        problem = problem_from(decision["problem"], "", is_ours=True)
+        problem = decision.problem
         reasons = [f"it holds a secret: {kind}" for kind in secrets_in([problem]) if kind]
         reasons += self.repeats.among([row_for(problem)]).values()
-        return {"step": self.last_step, "reason": reasons[0]} if reasons else decision
+        return Rejected(self.last_step, reasons[0]) if reasons else decision

@@ -32,7 +32,7 @@ class KeptReplies:
                     rows += read_table(data, REPLIES, _COLUMNS).to_dicts()
             except DamagedFileError:
                 self._damaged.append(name)
-        # The first release kept a provider's failure as a reply.
+        # A provider's failure is no answer, so its request is made again.
         rows = [row for row in rows if not _completion(row).is_a_fault]
         self._known = {row["reply_id"]: _completion(row) for row in rows}
         self._jobs = {row["reply_id"]: tuple(row[name] for name in _OF_JOB) for row in rows}

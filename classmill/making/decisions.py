@@ -1,23 +1,55 @@
-"""Decide once on a class or a pair: it becomes a problem, or is rejected."""
+"""Decide once on a class or a pair: it becomes a problem, is rejected, or waits for a batch."""
 
 import traceback
 from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import Any
+from datetime import datetime
+from typing import Any, ClassVar
+
+from msgspec import UNSET, Struct, UnsetType
 
 from classmill.core.errors import ClassmillError
 from classmill.llm.asker import Asker
 from classmill.llm.budget import WaitingError
-from classmill.problems.formats.classeval import record_of
 from classmill.problems.problem import Problem
 from classmill.proving.rejection import RejectedError
 from classmill.sandbox.pool import Sandboxes, SandboxPool
 from classmill.store.journal import Journal
-from classmill.store.results import Row
 
-WAITING = "waiting"
+# Raise it with any change that can change a decision. What is stored then stays as it was decided.
+RULES_VERSION = 4
 
-Decision = Row  # a problem's record under "problem", or else a row of `rejected_problems`
+
+class Accepted(Struct, frozen=True, tag=True):
+    problem: Problem
+    new_after: datetime | UnsetType | None = UNSET  # where an old version that passes has moved it
+    warning: str | None = None
+
+    step: ClassVar = "proven"
+    is_final: ClassVar = True
+
+
+class Rejected(Struct, frozen=True, tag=True):
+    step: str
+    reason: str
+    details: str | None = None
+    is_final: bool = True  # otherwise the same command tries it again
+
+    @classmethod
+    def of(cls, error: RejectedError, met_a_limit: bool = False) -> "Rejected":
+        return cls(error.step, error.reason, error.details, error.is_final and not met_a_limit)
+
+
+class Waiting(Struct, frozen=True, tag=True):
+    """Like one that is undecided, it keeps its place in the draw."""
+
+    reason: str
+
+    step: ClassVar = "waiting"
+    is_final: ClassVar = False
+
+
+Decision = Accepted | Rejected | Waiting
 
 
 def decide(
@@ -28,35 +60,25 @@ def decide(
     *inputs: Any,
 ) -> Decision:
     """`attempt` gets the inputs, sandboxes and the asker, so it can depend on nothing else."""
-    return journal.recall(_decision, attempt, *inputs, is_final=is_final, pool=pool, asker=asker)
+
+    def decided(_version: int, _attempt: object, *_inputs: object) -> Decision:
+        sandboxes = Sandboxes(pool)
+        try:
+            return Accepted(attempt(*inputs, sandboxes, asker))
+        except RejectedError as error:
+            return Rejected.of(error, sandboxes.met_a_limit)
+        except WaitingError as error:
+            return Waiting(str(error))
+        except ClassmillError:
+            raise  # a fault of the set-up
+        except Exception as error:  # one odd candidate must not end a run over thousands
+            place = traceback.extract_tb(error.__traceback__)[-1].name
+            return Rejected("error", f"{error!r:.200} in {place}", is_final=False)
+
+    key = RULES_VERSION, attempt, *inputs
+    return journal.recall(decided, *key, is_final=lambda one: one.is_final, kind=Decision)
 
 
 def tally(decisions: Iterable[Decision]) -> str:
-    steps = Counter(decision.get("step", "proven") for decision in decisions)
+    steps = Counter(decision.step for decision in decisions)
     return ", ".join(f"{count} {step}" for step, count in steps.most_common()) or "not needed"
-
-
-def is_rejection(decision: Decision | None) -> bool:
-    """One that is undecided, or waits for a batch, keeps its place in the draw."""
-    return decision is not None and decision.get("step") not in (None, WAITING)
-
-
-def is_final(decision: Decision) -> bool:
-    return bool(decision.get("is_final", True))
-
-
-def _decision(
-    attempt: Callable[..., Problem], *inputs: Any, pool: SandboxPool, asker: Asker | None
-) -> Decision:
-    sandboxes = Sandboxes(pool)
-    try:
-        return {"problem": record_of(attempt(*inputs, sandboxes, asker))}
-    except RejectedError as error:
-        return vars(error) | {"is_final": error.is_final and not sandboxes.met_a_limit}
-    except WaitingError as error:
-        return {"step": WAITING, "reason": str(error), "is_final": False}
-    except ClassmillError:
-        raise  # a fault of the set-up
-    except Exception as error:  # one odd candidate must not end a run over thousands
-        place = traceback.extract_tb(error.__traceback__)[-1].name
-        return {"step": "error", "reason": f"{error!r:.200} in {place}", "is_final": False}

@@ -1,26 +1,29 @@
 """What `bench mine` and `bench compose` share: decide on each candidate once, and store the end."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from classmill.core.errors import UsageError
+from msgspec import structs
+
+from classmill.core.errors import DamagedFileError, UsageError
 from classmill.core.settings import Settings
 from classmill.environments.environment import Environments
 from classmill.llm.asker import Asker
 from classmill.llm.models import Model
 from classmill.llm.prompting import Prompts
-from classmill.making.decisions import Decision, decide, is_rejection
+from classmill.making.decisions import RULES_VERSION, Accepted, Decision, Rejected, decide
 from classmill.problems.benchmarks import (
     Derivation,
+    benchmark_names,
     require_own_name,
     save_benchmark,
-    stored_derivation,
 )
 from classmill.problems.dates import with_dates
-from classmill.problems.formats.classeval import problem_from
+from classmill.problems.ledger import Ledger, read_ledger
 from classmill.problems.problem import Problem
 from classmill.sandbox.pool import SandboxPool
 from classmill.selection.pool import Choice
@@ -78,6 +81,12 @@ class BenchmarkJob:
         self.problems: list[Problem] = []
         self.warnings: list[str] = []
         self._stored: Row = {}
+        # Gates apply when a problem is made. Others would decide otherwise, and pay a model again.
+        self.settled: Ledger | None = None
+        with suppress(DamagedFileError):
+            if not options.replace and self.name in benchmark_names(store):
+                stored = read_ledger(store, self.name)
+                self.settled = stored if stored.problems and stored.rules != RULES_VERSION else None
 
     def description(self) -> Row:
         return {"benchmark": self.name, "requested": self._shared.count, **self._asked}
@@ -92,20 +101,23 @@ class BenchmarkJob:
 
         `classes` are rows by id, and give the problems their dates.
         """
-        self.problems += [
-            problem_from(one["problem"], "", True) for _, one in decided if "problem" in one
-        ]
+        self.problems += [one.problem for _, one in decided if isinstance(one, Accepted)]
         self.problems = [with_dates(problem, classes) for problem in self.problems]
-        rejected = [one | _names_of(rows) for rows, one in decided if is_rejection(one)]
+        rejected = [
+            structs.asdict(one) | _names_of(rows)
+            for rows, one in decided
+            if isinstance(one, Rejected)
+        ]
         self._stored = {"benchmark_hash": None, "rejected": len(rejected), "funnel": steps}
         self._stored |= {"usage": None, "waiting": 0, "batch": None}
         if self.asker:
             self._stored |= {"usage": self.asker.usage(), **self.asker.end_round()}
             if self.asker.waiting:
                 return None
-        if self.problems and not decided:  # all are as they were stored, and so is their funnel
-            return stored_derivation(self._store, self.name)
-        return Derivation(self._origin, self._asked, steps, rejected)
+        if (settled := self.settled) and not decided:  # all are as they were, and so is the funnel
+            steps, rejected = settled.steps, settled.rejected
+        rules = settled.rules if settled else RULES_VERSION
+        return Derivation(self._origin, self._asked, steps, rejected, rules=rules)
 
     def store(self, derivation: Derivation | None) -> str:
         if derivation is None:

@@ -10,10 +10,11 @@ from classmill.problems.code import (
     methods_of,
     names_assigned_in,
     nodes_in,
+    split_at_class,
     tree_of,
 )
-from classmill.proving.hollows import with_bodies
-from classmill.proving.marks import MarkedClass, marked_class
+from classmill.problems.skeletons import with_bodies
+from classmill.rewriting.marks import MarkedCode, marked_code_of
 from classmill.selection.sampling import module_of
 from classmill.store.results import Row
 
@@ -59,15 +60,15 @@ class Candidate:
         return node
 
     @property
-    def marked(self) -> MarkedClass:
-        return marked_class(self.solution, self.name)
+    def marked(self) -> MarkedCode:
+        return marked_code_of(split_at_class(self.solution, self.name)[1])
 
     @cached_property
     def class_skeleton(self) -> str:
         """With the constructor's body, so that the fields are known."""
         row, real = self.row, methods_of(self.node).get("__init__")
         skeleton, code = row["class_skeleton"] + "\n", row["human_written_code"]
-        return with_bodies(skeleton, self.name, code, [real] if real else []).rstrip("\n")
+        return with_bodies(skeleton, code, [real] if real else []).rstrip("\n")
 
     @cached_property
     def skeleton(self) -> str:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from classmill.harness.outcomes import Reach
+from classmill.harness.base import Reach
 from classmill.problems.code import Function
 from classmill.proving.hollows import free_methods, hollows_of
 from classmill.proving.mutants import Mutant, mutants_of

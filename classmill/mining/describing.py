@@ -13,14 +13,12 @@ from classmill.llm.prompting import Prompts
 from classmill.mining.giveaways import giveaway_in, most_words
 from classmill.mining.quoting import joined, quotes_in_module, quotes_in_tree
 from classmill.problems.benchmarks import UNANSWERED
-from classmill.problems.formats.classeval import problem_from
 from classmill.problems.problem import Problem
 from classmill.proving.constants import reveals
-from classmill.proving.proof import Prover, failures_in
+from classmill.proving.proof import Prover
 from classmill.proving.rejection import RejectedError
 from classmill.sandbox.pool import Sandboxes
-from classmill.scoring.protocols import expected_tests
-from classmill.store.results import Row
+from classmill.scoring.inside.judge import expected_tests
 
 _EXPLAINED = "EXPLAINED"
 _MOST_OF_TESTS, _MOST_FAILURES = 40_000, 8
@@ -37,15 +35,14 @@ class DescribingRules:
     max_tokens: int | None
     timeout: float
     environments: Environments
-    version: int = 1  # raise it with any change that can change a result
 
 
 def describe(
-    rules: DescribingRules, record: Row, sandboxes: Sandboxes, asker: Asker | None
+    rules: DescribingRules, problem: Problem, sandboxes: Sandboxes, asker: Asker | None
 ) -> Problem:
     """No problem is rejected for being hard."""
     assert asker is not None
-    prover = Prover(problem_from(record, "", True), rules.environments, sandboxes, rules.timeout)
+    prover = Prover(problem, rules.environments, sandboxes, rules.timeout)
     if fault := prover.trial().setup_fault or prover.trial().reference_fault:
         raise RejectedError("environment", fault, is_final=False)
     return _Dialogue(rules, prover, asker).result()
@@ -66,8 +63,8 @@ class _Dialogue:
         for turn in range(1, rules.rounds + 1) if rules.solver else ():
             assert rules.solver is not None
             reply = self._ask(rules.solver, "holistic", f"blind {turn}", examples="")
-            code = self._prover.protocol.code_of(reply)
-            if passes := not (failures := dict(failures_in(trial.execute(code)))):
+            code = self._prover.protocol.code_of(reply, self._problem.class_name)
+            if passes := not (failures := self._prover.failures_of_reply(reply)):
                 break
             # The last result must be of the prompt as it stays.
             if (
@@ -116,11 +113,11 @@ class _Dialogue:
         return False
 
     def _quoted(self, tests: Iterable[str]) -> str:
-        if site := self._problem.project:
-            project = self._rules.environments.projects.get(site.environment_id)
+        if environment_id := self._problem.home.environment_id:
+            project = self._rules.environments.projects.get(environment_id)
             quotes = quotes_in_tree(project.tree, project.blueprint.root, tests)
         else:
-            quotes = quotes_in_module(self._problem.test, tests)
+            quotes = quotes_in_module(self._problem.module.test, tests)
         return fenced(joined(quotes.values())[:_MOST_OF_TESTS])
 
     def _ask(self, model: Model, prompt: str, step: str, **values: str) -> str:

@@ -6,18 +6,20 @@ from collections.abc import Callable, Collection, Iterable
 from statistics import median
 from typing import Protocol
 
+from msgspec import UNSET, structs
+
 from classmill.core.cancellation import Cancellation
 from classmill.core.settings import Settings
 from classmill.core.threads import Fanned
-from classmill.making.decisions import WAITING, Decision, tally
+from classmill.making.decisions import Accepted, Decision, Rejected, Waiting, tally
 from classmill.making.job import BenchmarkJob
 from classmill.mining.describing import DescribingRules, describe
-from classmill.mining.inheriting import earlier_decisions
 from classmill.mining.memory import Newness
 from classmill.mining.options import MiningOptions
 from classmill.mining.specifying import unless_underspecified
 from classmill.mining.standing import mined_rows
-from classmill.problems.benchmarks import Derivation
+from classmill.problems.benchmarks import UNANSWERED, Derivation
+from classmill.problems.ledger import Ledger
 from classmill.selection.pool import Pool
 from classmill.store.query import literal
 from classmill.store.results import Row
@@ -25,6 +27,8 @@ from classmill.store.schema import TIERS
 from classmill.store.store import Store
 
 MOST_LINES = 800
+# What a stored benchmark does not settle, where more problems are wanted of it.
+_TRIED_AGAIN = ("revision", "environment", "per_repository", "time_limit", UNANSWERED, "error")
 _COMPARED = ("CountLineCode", "CountDeclMethod", "SumCyclomatic", "MaxNesting")
 
 
@@ -39,14 +43,13 @@ class Screen(Protocol):
         """Whether an earlier edition has that class, just as it is now."""
 
     def rejections(self, pool: Pool) -> dict[str, Decision]:
-        """By class id, before any is tried."""
+        """The classes that it refuses before any is tried, by id."""
 
     def checked(self, decision: Decision) -> Decision: ...
 
 
 class Mining(BenchmarkJob, ABC):
     steps: tuple[str, ...]  # that may reject a candidate, in their order
-    tried_again: tuple[str, ...] = ()  # of those, what an earlier version's run does not settle
 
     def __init__(
         self, store: Store, settings: Settings, options: MiningOptions, tell: Callable[[str], None]
@@ -59,7 +62,6 @@ class Mining(BenchmarkJob, ABC):
         self._pool, self.workers = Pool(store, settings, options.choice), settings.worker_count
         self._pool.require_contexts()
         super().__init__(store, settings, options, "mined", options.asked(settings), options.models)
-        self.warnings += self._pool.warnings
         self._cancellation = Cancellation()
         self._decisions: dict[str, Decision] = {}  # by class id
         self._handed_out: set[str] = set()
@@ -72,7 +74,7 @@ class Mining(BenchmarkJob, ABC):
 
     @abstractmethod
     def _narrow(self, pool: Pool) -> None:
-        """To the classes that are worth trying, which it loads."""
+        """Narrows the pool to the classes that are worth trying, and loads it."""
 
     @abstractmethod
     def _draw(self) -> list[tuple[Row, Decision | None]]:
@@ -83,7 +85,7 @@ class Mining(BenchmarkJob, ABC):
 
     @abstractmethod
     def _decisions_on(self, repository: str, /) -> Iterable[tuple[str, Decision]]:
-        """By class id: at least on those of its candidates that the draw is waiting for."""
+        """Decisions by class id, at least on the candidates that the draw is waiting for."""
 
     def choose_candidates(self, screen: Screen | None = None) -> str:
         self._tell("choosing candidates")
@@ -97,18 +99,36 @@ class Mining(BenchmarkJob, ABC):
             self._apply(screen, self._pool)
         self._pool.drop_copies(of_known_code=True)
         self._repositories = self._pool.repositories()
-        if not self._options.replace:
-            self._decisions = earlier_decisions(
-                self._store, self.name, self._pool.rows, self.tried_again
-            )
+        if self.settled:
+            self._decisions = self._settled_decisions(self.settled)
         return self._pool.funnel.text()
+
+    def _settled_decisions(self, stored: Ledger) -> dict[str, Decision]:
+        """By class id, for the repositories that have not moved."""
+        again = _TRIED_AGAIN if len(stored.problems) < self._options.count else ()
+        found: dict[str | None, Decision] = {
+            row["class_id"]: Rejected(row["step"], row["reason"], row["details"])
+            for row in stored.rejected
+            if row["step"] not in again
+        }
+        found |= {
+            one.provenance.class_id: Accepted(one, one.provenance.new_after or UNSET)
+            for one in stored.problems
+        }
+        revisions = {p.provenance.repository_name: p.provenance.revision for p in stored.problems}
+        return {
+            row["class_id"]: found[row["class_id"]]
+            for row in self._pool.rows
+            if row["class_id"] in found
+            and revisions.get(row["repository_name"], row["revision"]) == row["revision"]
+        }
 
     def _apply(self, screen: Screen, pool: Pool) -> None:
         pool.drop("in_benchmark", {row["class_id"] for row in pool.rows if screen.is_taken(row)})
         found = screen.rejections(pool)
         self._screened = [([r], found[r["class_id"]]) for r in pool.rows if r["class_id"] in found]
         for step in screen.steps:
-            pool.drop(step, {class_id for class_id, one in found.items() if one["step"] == step})
+            pool.drop(step, {class_id for class_id, one in found.items() if one.step == step})
 
     def next_repositories(self) -> list[str]:
         """Those that have a candidate to try now. Each is given once, until it has been mined."""
@@ -127,7 +147,7 @@ class Mining(BenchmarkJob, ABC):
             decision = self._screen.checked(decision) if self._screen else decision
             self._decisions[class_id] = decision
             found.append(decision)
-            self._made += "problem" in decision
+            self._made += isinstance(decision, Accepted)
             self._tell(self._progress())
         self._handed_out.remove(repository)
         return tally(found)
@@ -138,12 +158,16 @@ class Mining(BenchmarkJob, ABC):
         if not (self._options.describer or self._options.solver):
             return decisions
         found = dict(decisions)
+        made = {class_id: one for class_id, one in found.items() if isinstance(one, Accepted)}
 
         def described(class_id: str) -> Decision:
-            own = self.decide(describe, self._describing, found[class_id]["problem"])
-            return found[class_id] | own if "problem" in own else own
+            own = self.decide(describe, self._describing, made[class_id].problem)
+            return (
+                structs.replace(made[class_id], problem=own.problem)
+                if isinstance(own, Accepted)
+                else own
+            )
 
-        made = [class_id for class_id, decision in found.items() if "problem" in decision]
         return (found | dict(Fanned(described, made, self._settings.concurrency))).items()
 
     def _progress(self) -> str:
@@ -156,15 +180,16 @@ class Mining(BenchmarkJob, ABC):
     def conclude(self) -> Derivation | None:
         """Leaves what it has made in `problems`. None while a batch job waits."""
         decided = [([row], decision) for row, decision in self._draw() if decision]
-        removed, funnel = Counter(one.get("step") for _, one in decided), self._pool.funnel
+        removed, funnel = Counter(one.step for _, one in decided), self._pool.funnel
         funnel.remove("not_needed", len(self._pool.rows) - len(decided))
         later = [self._screen.last_step] if self._screen else []
-        for step in (*self.steps, *later, *([WAITING] if removed[WAITING] else [])):
+        for step in (*self.steps, *later, *([Waiting.step] if removed[Waiting.step] else [])):
             funnel.remove(step, removed[step])
-        self.warnings += {one["warning"] for _, one in decided if "warning" in one}
+        accepted = [(row, one) for (row,), one in decided if isinstance(one, Accepted)]
+        self.warnings += {one.warning for _, one in accepted if one.warning}
         classes = {
-            row["class_id"]: row | {"new_after": one.get("new_after", row["new_after"])}
-            for (row,), one in decided
+            row["class_id"]: row if one.new_after is UNSET else row | {"new_after": one.new_after}
+            for row, one in accepted
         }
         derivation = self.gather([*self._screened, *decided], funnel.steps, classes)
         if derivation is None or self._options.choice.release:
@@ -180,7 +205,7 @@ class Mining(BenchmarkJob, ABC):
         super().close()
 
     def summary(self) -> Row:
-        rows = [row for row, decision in self._draw() if decision and "problem" in decision]
+        rows = [row for row, decision in self._draw() if isinstance(decision, Accepted)]
         tests = sum((Counter(one.recipe.tests_by_source) for one in self.problems), Counter[str]())
         groups = {"kept": rows, "pool": self._pool.rows}
         return super().summary() | {

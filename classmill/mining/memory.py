@@ -6,16 +6,20 @@ from contextlib import ExitStack, suppress
 from datetime import datetime
 from typing import NamedTuple
 
+from msgspec import structs
+
+from classmill.answers.sheet import Programs
 from classmill.core.cancellation import Cancellation
-from classmill.core.errors import SourceError, UnreadableFileError
+from classmill.core.errors import SetupError, SourceError, UnreadableFileError
 from classmill.core.settings import Settings
 from classmill.environments.environment import Environments
 from classmill.extract.syntax.decode import decode
-from classmill.making.decisions import Decision
-from classmill.problems.formats.classeval import problem_from
+from classmill.making.decisions import Accepted, Decision, Rejected
 from classmill.problems.measures import class_row
+from classmill.problems.problem import Problem
 from classmill.proving.proof import Prover
 from classmill.sandbox.pool import Sandboxes, SandboxPool
+from classmill.scoring.trials import has_passed
 from classmill.selection.sampling import module_of
 from classmill.sources.origins import open_as_stored
 from classmill.sources.snapshot import Origin, Revision
@@ -52,26 +56,31 @@ class Memory:
 
     def checked(self, decision: Decision, row: Row, wanted: Newness) -> Decision:
         """A problem may come back with an earlier `new_after`, or be rejected."""
-        if "problem" not in decision:
+        if not isinstance(decision, Accepted):
             return decision
         cutoff = None if wanted.include_edited else wanted.cutoff
-        last_new, inputs = None, (self._environments, self._timeout, decision["problem"])
+        last_new, inputs = None, (self._environments, self._timeout, decision.problem)
         for moment in sorted(set(filter(None, (cutoff, row["new_after"])))):
             try:
                 where = self._journal.recall(self._passing, *inputs, moment)
             except SourceError as error:
                 name = self._repository["repository_name"]
-                return decision | {"warning": f"{name}: its old versions were not tried: {error}"}
+                return structs.replace(
+                    decision, warning=f"{name}: its old versions were not tried: {error}"
+                )
+            except SetupError as error:
+                return Rejected("environment", str(error), is_final=False)
             if where and moment == cutoff:
-                return {"step": REMEMBERED, "reason": f"its version of {where} passes"}
+                return Rejected(REMEMBERED, f"its version of {where} passes")
             if where:
-                return decision | {"new_after": last_new}
+                return structs.replace(decision, new_after=last_new)
             last_new = moment
         return decision
 
-    def _passing(self, _environments: object, timeout: float, record: Row, at: datetime) -> str:
+    def _passing(
+        self, _environments: object, timeout: float, problem: Problem, at: datetime
+    ) -> str:
         """Where a version stood that passes, alone or with its context, if one does."""
-        problem = problem_from(record, "", is_ours=True)
         revision, files = self._as_of(at)
         prover = Prover(problem, self._environments, Sandboxes(self._pool), timeout)
         defines = re.compile(rb"\bclass +%s\b" % problem.class_name.encode())
@@ -79,8 +88,7 @@ class Memory:
         paths.sort(key=lambda path: path != problem.provenance.file_path)
         for path in paths[:_MOST_NAMESAKES]:
             for code in _answers_in(files[path], problem.class_name):
-                trial = prover.trial()
-                if prover.protocol.passes(trial.execute(code), trial.reference):
+                if has_passed(prover.trial().grade(Programs((code,)), checks_the_rest=False)):
                     return f"{revision:.12} in {path}"
         return ""
 

@@ -1,7 +1,10 @@
 """What `bench mine` was asked for."""
 
 from dataclasses import dataclass
+from math import ceil
 from typing import Any
+
+from msgspec import Struct
 
 from classmill.core.errors import UsageError
 from classmill.core.settings import MIN_CASES, Settings
@@ -57,24 +60,50 @@ class MiningOptions(BenchmarkOptions):
 
     @property
     def most_of_a_repository(self) -> int:
-        return self.per_repository or max(5, -(-self.count // 10))
+        return self.per_repository or max(5, ceil(self.count / 10))
 
     def asked(self, settings: Settings) -> dict[str, Any]:
-        shared = {**self.choice.asked(), **settings.gates, "per_repository": self.per_repository}
-        helpers = {"describe": self.describer, "solver": self.solver}
-        later: dict[str, Any] = {
-            role: one and [one.name, one.base_url, self.rounds, *filter(None, [one.extra_body])]
-            for role, one in helpers.items()
+        """What `benchmarks.settings` records. A rare option is left out unless it is set."""
+        found = {**self.choice.asked(), **settings.gates, "per_repository": self.per_repository}
+        rare = {
+            "describe": self._stored(self.describer),
+            "solver": self._stored(self.solver),
+            "allow_underspecified": self.allow_underspecified,
+            "in_project": self.in_project,
         }
-        later |= {"allow_underspecified": self.allow_underspecified}
-        # A benchmark from before one of these was there was made without it.
-        shared |= {name: value for name, value in later.items() if value}
-        shared |= {} if settings.min_cases == MIN_CASES else {"min_cases": settings.min_cases}
+        found |= {name: value for name, value in rare.items() if value}
+        found |= {} if settings.min_cases == MIN_CASES else {"min_cases": settings.min_cases}
         if self.in_project:
-            return shared | {"in_project": True}
-        return shared | {
+            return found
+        return found | {
             "tests": self.sources,
             "paper": self.paper,
             "model": self.model and [self.model.name, self.model.base_url, self.rounds],
             "third_party": bool(settings.python or settings.image),
         }
+
+    def _stored(self, model: Model | None) -> list[Any] | None:
+        if model is None:
+            return None
+        return [model.name, model.base_url, self.rounds, *filter(None, [model.extra_body])]
+
+
+class StoredModel(Struct, array_like=True):
+    name: str
+    address: str | None
+    rounds: int
+    extra_body: str = ""
+
+
+class MinedAs(Struct):
+    """What `asked` has recorded, apart from the choice of classes and the gates."""
+
+    per_repository: int | None
+    in_project: bool = False
+    allow_underspecified: bool = False
+    min_cases: int = MIN_CASES
+    tests: tuple[str, ...] | None = None
+    third_party: bool = False
+    model: StoredModel | None = None
+    describe: StoredModel | None = None
+    solver: StoredModel | None = None

@@ -11,7 +11,8 @@ from classmill.core.errors import UnreadableFileError
 from classmill.extract.syntax.decode import decode
 from classmill.extract.syntax.unparse import unparse
 from classmill.extract.text import SourceText
-from classmill.problems.code import Function, header_of, module_level, nodes_in, tree_of
+from classmill.problems.code import Function, header_of, nodes_in, tree_of
+from classmill.problems.inside.places import module_level
 from classmill.problems.names import supplied
 
 _SET_UP = ("setUp", "setUpClass", "setup_method", "setup_class", "asyncSetUp")

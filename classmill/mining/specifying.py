@@ -5,14 +5,14 @@ import json
 from collections.abc import Mapping
 from dataclasses import replace
 
-from classmill.harness.outcomes import Reach
-from classmill.making.decisions import Decision
+from classmill.harness.base import Reach
+from classmill.making.decisions import Accepted, Decision, Rejected
 from classmill.mining.quoting import Quote, joined
 from classmill.problems.code import Function, nodes_in, tree_of
 from classmill.problems.problem import Problem
+from classmill.problems.skeletons import giving
 from classmill.proving.cases import count_cases
 from classmill.proving.demands import demanded, reveal
-from classmill.proving.hollows import with_bodies
 from classmill.proving.mutants import statements_in_methods
 from classmill.proving.proof import Prover, skeleton_passes
 from classmill.proving.rejection import RejectedError
@@ -47,11 +47,14 @@ def specified(
     if count_cases(reaches, doctests) < least_unseen:
         raise RejectedError("few_cases", "its tests hold little but the docstrings' examples")
 
-    skeleton = with_bodies(problem.skeleton, problem.class_name, prover.marked.code, free)
-    titles = list(dict.fromkeys(one.title for one in quotes.values())) if problem.project else []
+    titles = (
+        list(dict.fromkeys(one.title for one in quotes.values()))
+        if problem.home.environment_id
+        else []
+    )
     notes = replace(problem.notes, test_titles=titles[:_MOST_TITLES] or None)
     anatomy = replace(problem.anatomy, given_methods=names or None)
-    final = prover.of(problem := replace(problem, skeleton=skeleton, notes=notes, anatomy=anatomy))
+    final = prover.of(problem := replace(giving(problem, free), notes=notes, anatomy=anatomy))
     if free and skeleton_passes(final.trial()):
         raise RejectedError(
             "skeleton_passes", "it passes once it has the methods that no test needs"
@@ -79,7 +82,7 @@ def _repeats_a_doctest(quote: Quote, skeleton: str) -> bool:
 
 
 def unless_underspecified(decision: Decision) -> Decision:
-    if hidden := decision.get("problem", {}).get("hidden_requirements"):
+    if isinstance(decision, Accepted) and (hidden := decision.problem.proof.hidden_requirements):
         reason = f"its tests demand {', '.join(hidden):.500}"
-        return {"step": UNDERSPECIFIED, "reason": reason, "details": json.dumps(hidden)}
+        return Rejected(UNDERSPECIFIED, reason, json.dumps(hidden))
     return decision

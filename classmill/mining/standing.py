@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from classmill.making.decisions import Decision, is_final
+from classmill.making.decisions import Accepted, Decision
 from classmill.problems.benchmarks import UNANSWERED
 from classmill.store.manifest import Repository
 from classmill.store.results import Row
@@ -34,9 +34,9 @@ def mined_rows(
 def _status(decisions: Sequence[Decision | None], per_repository: int | None) -> str:
     """What `--count` left is still to come. What `--per-repository` left waits for a move."""
     decided = list(filter(None, decisions))
-    if per_repository and sum("problem" in one for one in decided) >= per_repository:
+    if per_repository and sum(isinstance(one, Accepted) for one in decided) >= per_repository:
         return DONE
-    if len(decided) < len(decisions) or any(d.get("step") == "per_repository" for d in decided):
+    if len(decided) < len(decisions) or any(d.step == "per_repository" for d in decided):
         return HAS_MORE
-    is_cut_short = any(one.get("step") in _OUTAGES and not is_final(one) for one in decided)
+    is_cut_short = any(one.step in _OUTAGES and not one.is_final for one in decided)
     return INTERRUPTED if is_cut_short else DONE

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace as replace_fields
 from pathlib import Path
 from typing import NamedTuple
 
 from classmill.core.errors import ClassmillError, DamagedFileError, UsageError
 from classmill.core.settings import Settings
-from classmill.problems.dates import with_hash_of
 from classmill.problems.formats.files import SUFFIXES, read_benchmark
 from classmill.problems.ledger import (
     Ledger,
@@ -58,6 +58,7 @@ class Derivation(NamedTuple):
     steps: list[Row]  # of `benchmark_steps`
     rejected: list[Row]  # of `rejected_problems`
     mined: Sequence[Row] = ()  # of `mined_repositories`
+    rules: int | None = None
 
 
 def _of(name: str, problems: list[Problem]) -> Benchmark:
@@ -73,7 +74,7 @@ def check_name(name: str) -> None:
 
 
 def read_source(source: str, tell: Callable[[str], None]) -> list[Problem]:
-    """A file, or ClassEval from the Hub."""
+    """The problems of a file, or ClassEval's from the Hub."""
     if source != CLASSEVAL or Path(source).is_file():
         return read_benchmark(Path(source))
     from classmill.sources.hub import download_dataset
@@ -94,8 +95,11 @@ def save_benchmark(
         _require_no_history(store, name)
     if (present := store.manifest().get("benchmarks", {}).get(name)) and derivation:
         with suppress(DamagedFileError):
-            stored = {one.task_id: one for one in load_benchmark(store, name).problems}
-            problems = [with_hash_of(stored.get(one.task_id), one) for one in problems]
+            # What a stored problem's record holds beside its fields is part of its hash.
+            stored = {one.task_id: one.verbatim for one in load_benchmark(store, name).problems}
+            problems = [
+                replace_fields(one, verbatim=stored.get(one.task_id, {})) for one in problems
+            ]
     benchmark = _of(name, problems)
     if present and present["label"] != benchmark.hash and not replace:
         if derivation is None:
@@ -106,14 +110,10 @@ def save_benchmark(
         _require_all_kept(store, benchmark, present)
     derivation = derivation or Derivation(IMPORTED, {}, [], [])
     ledger = Ledger(name, derivation.origin, derivation.settings, mined=list(derivation.mined))
+    ledger.rules = derivation.rules
     ledger.add(problems, derivation.steps, derivation.rejected)
     write_ledger(store, ledger)
     return benchmark
-
-
-def stored_derivation(store: Store, name: str) -> Derivation:
-    found = read_ledger(store, name)
-    return Derivation(found.origin, found.settings, found.steps, found.rejected, found.mined)
 
 
 def _require_all_kept(store: Store, new: Benchmark, present: Result) -> None:
@@ -161,7 +161,7 @@ def require_own_name(store: Store, name: str, origin: str, settings: Row) -> Non
 
 
 def imported_names(store: Store) -> list[str]:
-    """Not those that were made from the store's own classes."""
+    """The benchmarks that were not made from the store's own classes."""
     descriptions = ((name, _description(store, name)) for name in benchmark_names(store))
     return [name for name, found in descriptions if found and found["origin"] == IMPORTED]
 
@@ -176,7 +176,7 @@ def stored_name(given: str) -> str:
 
 
 def load_benchmark(store: Store, given: str) -> Benchmark:
-    """`NAME` or `NAME@N`."""
+    """`given` is `NAME` or `NAME@N`."""
     ledger = read_ledger(store, name := stored_name(given))
     edition, own_hash = None, ledger.hash_as_read
     if name != given:

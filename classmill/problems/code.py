@@ -13,6 +13,7 @@ from classmill.core.textfiles import encodable
 from classmill.extract.syntax.parse import PARSING, parse
 from classmill.extract.syntax.unparse import unparse
 from classmill.extract.text import SourceText
+from classmill.problems.inside.places import first_line
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Import = ast.Import | ast.ImportFrom
@@ -27,6 +28,13 @@ def tree_of(code: str) -> ast.Module | None:
             return parse(encodable(code))
         except UnreadableFileError:
             return None
+
+
+def as_file(code: str) -> bytes:
+    """In UTF-8, whatever encoding it declares."""
+    return encodable(
+        re.sub(r"\A((?:.*\n)?[ \t]*#.*coding[:=][ \t]*)[\w.-]+", r"\1utf-8", code)
+    ).encode()
 
 
 def statements_of(code: str) -> list[ast.stmt]:
@@ -50,12 +58,14 @@ def lines_of(code: str) -> list[str]:
     return re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", code)
 
 
-def first_line(node: ast.stmt) -> int:
-    return min(one.lineno for one in (node, *getattr(node, "decorator_list", ())))
-
-
 def source_of(node: ast.stmt, lines: list[str]) -> str:
     return "".join(lines[first_line(node) - 1 : node.end_lineno]).rstrip("\r\n")
+
+
+def outer_functions(node: ast.AST) -> Iterator[Function]:
+    """The functions and methods that are in no other function."""
+    for child in ast.iter_child_nodes(node):
+        yield from [child] if isinstance(child, Function) else outer_functions(child)
 
 
 def top_level(body: list[ast.stmt]) -> Iterator[ast.stmt]:
@@ -63,15 +73,6 @@ def top_level(body: list[ast.stmt]) -> Iterator[ast.stmt]:
         yield node
         if isinstance(node, ast.If | ast.Try | ast.With):
             yield from top_level([*node.body, *getattr(node, "orelse", ())])
-
-
-def module_level(node: ast.AST) -> Iterator[ast.stmt]:
-    """Every statement that is in no class or function, even one that may never run."""
-    for child in ast.iter_child_nodes(node):
-        if isinstance(child, ast.stmt):
-            yield child
-        if not isinstance(child, Function | ast.ClassDef | ast.expr):
-            yield from module_level(child)
 
 
 def find_class(code: str, name: str) -> ast.ClassDef | None:
@@ -133,7 +134,7 @@ def is_empty(function: Function) -> bool:
 
 
 def import_lines(code: str) -> list[str]:
-    """Its top-level imports."""
+    """A line for each top-level import."""
     imports = (node for node in statements_of(code) if isinstance(node, Import))
     return [unparse(node) for node in imports if getattr(node, "module", "") != "__future__"]
 

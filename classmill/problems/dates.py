@@ -9,15 +9,14 @@ from classmill.problems.formats.classeval import record_of
 from classmill.problems.problem import Problem, Provenance
 from classmill.store.newness import DATE_COLUMNS
 
-# Dates were once hashed. A problem from then keeps those here, and so keeps its hash.
-_PINNED = "dates_in_hash"
-_HOLDERS = (*DATE_COLUMNS, "sources")
+# A record may name dates that its hash holds for good, whatever its dates have become.
+PINNED = "dates_in_hash"
 
 _Source = TypeVar("_Source", bound=Provenance)
 
 
 def _undated(record: Record) -> Record:
-    own = {name: record[name] for name in record if name not in (*DATE_COLUMNS, _PINNED)}
+    own = {name: record[name] for name in record if name not in (*DATE_COLUMNS, PINNED)}
     if isinstance(sources := own.get("sources"), list):
         own["sources"] = [_undated(one) if isinstance(one, dict) else one for one in sources]
     return own
@@ -26,21 +25,11 @@ def _undated(record: Record) -> Record:
 def hashed_record(problem: Problem) -> Record:
     if not (record := record_of(problem)).keys() >= set(DATE_COLUMNS):
         return record
-    return _undated(record) | (pinned if isinstance(pinned := record.get(_PINNED), dict) else {})
-
-
-def with_hash_of(stored: Problem | None, problem: Problem) -> Problem:
-    """If they differ only in their dates."""
-    if stored is None or (then := hashed_record(stored)) == hashed_record(problem):
-        return problem
-    if _undated(then) != _undated(record_of(problem)):
-        return problem
-    pinned = {name: then[name] for name in _HOLDERS if name in then}
-    return replace(problem, verbatim=problem.verbatim | {_PINNED: pinned})
+    return _undated(record) | (pinned if isinstance(pinned := record.get(PINNED), dict) else {})
 
 
 def with_dates(problem: Problem, rows: Mapping[str, Mapping[str, Any]]) -> Problem:
-    """Those of its classes among the rows, by id, where they are at its revision."""
+    """The problem with the dates of its classes' rows, where those are at its revision."""
 
     def dated(source: _Source) -> _Source:
         row = rows.get(source.class_id or "")
@@ -52,15 +41,11 @@ def with_dates(problem: Problem, rows: Mapping[str, Mapping[str, Any]]) -> Probl
     if recipe.sources:
         recipe = replace(recipe, sources=list(map(dated, recipe.sources)))
         provenance = replace(provenance, **_combined(recipe.sources or []))
-    verbatim = {name: one for name, one in problem.verbatim.items() if name not in _HOLDERS}
-    omitted = problem.omitted.difference(DATE_COLUMNS)
-    return replace(
-        problem, provenance=provenance, recipe=recipe, verbatim=verbatim, omitted=omitted
-    )
+    return replace(problem, provenance=provenance, recipe=recipe)
 
 
 def _combined(sources: list[_Source]) -> dict[str, Any]:
-    """It existed once both did, and is only as new as the older."""
+    """The dates of a composed problem. It existed once both did, and is as new as the older."""
     found = {}
     for name, choose in zip(DATE_COLUMNS, (max, min, min, max), strict=True):
         values = [getattr(one, name) for one in sources]

@@ -28,7 +28,7 @@ _TABLES = {
 
 
 def benchmark_hash(problems: Iterable[Problem]) -> str:
-    """Dates, and the order of problems and of fields, are no part of it."""
+    """The hash of their published records. Dates and order are no part of it."""
     records = sorted(json.dumps(hashed_record(problem), sort_keys=True) for problem in problems)
     return hashlib.sha256("\n".join(records).encode()).hexdigest()[:16]
 
@@ -52,16 +52,21 @@ class Ledger:
     rejected: list[Row] = field(default_factory=list)
     mined: list[Row] = field(default_factory=list)
     hash_as_read: str = ""
+    rules: int | None = None  # the version of the gates that first decided it
 
     @property
     def last_edition(self) -> int:
-        """0 while it has no problem."""
+        """Its number, which is 0 while it has no problem."""
         return len(self.editions)
 
     @property
     def has_history(self) -> bool:
         """Whether making it anew would lose something."""
         return self.last_edition > 1 or bool(self.retired)
+
+    @property
+    def environment_ids(self) -> list[str]:
+        return sorted(set(filter(None, (one.home.environment_id for one in self.problems))))
 
     def standing(self, edition: int | None = None) -> list[Problem]:
         """The problems that count now, or that counted when that edition was made."""
@@ -74,7 +79,7 @@ class Ledger:
         return [one for one in added if one.task_id not in gone]
 
     def add(self, problems: list[Problem], steps: list[Row], rejected: list[Row]) -> None:
-        """The next edition. With no problem there is none, and a later attempt takes its number."""
+        """Adds the next edition. Without problems, a later attempt takes its number."""
         number = self.last_edition + 1
         self.steps = [row for row in self.steps if row["edition"] < number]
         self.steps += [row | {"position": n, "edition": number} for n, row in enumerate(steps)]
@@ -90,7 +95,7 @@ class Ledger:
             self.editions.append(made | {"benchmark_hash": benchmark_hash(self.standing())})
 
     def retire(self, reasons: Mapping[str, str], kind: str) -> None:
-        """By task id. One that was retired keeps its place, but a removal always shows."""
+        """Retires those ids. One that was retired keeps its place, but a removal shows."""
         earlier = {row["task_id"]: row for row in self.retired}
         for task_id, reason in reasons.items():
             if task_id not in earlier:
@@ -105,14 +110,9 @@ def read_ledger(store: Store, name: str) -> Ledger:
     tables = {table: frame.to_dicts() for table, frame in read_result(store, stored).items()}
     about, problems = tables["benchmarks"][0], list(map(problem_in, tables["problems"]))
     rows: dict[str, Any] = {own: tables.get(table, []) for own, table in _TABLES.items()}
-    if problems and not rows["editions"]:  # it is from before there were editions
-        first = {"edition": 1, "problems_added": len(problems), "benchmark_hash": stored["label"]}
-        rows["editions"] = [first | {"created_at": about["created_at"]}]
-    for row in (*rows["steps"], *rows["rejected"]):
-        row["edition"] = row["edition"] or 1
     settings = json.loads(about["settings"])
     made = Ledger(name, about["origin"], settings, about["created_at"], problems)
-    return replace(made, **rows, hash_as_read=stored["label"])
+    return replace(made, **rows, hash_as_read=stored["label"], rules=about["rules"])
 
 
 def write_ledger(store: Store, ledger: Ledger) -> None:
@@ -120,7 +120,7 @@ def write_ledger(store: Store, ledger: Ledger) -> None:
     about = {"benchmark_hash": benchmark_hash(standing), "problems": len(standing)}
     about |= {"origin": ledger.origin, "settings": settings_text(ledger.settings)}
     tables = {
-        "benchmarks": [about | {"created_at": ledger.created_at}],
+        "benchmarks": [about | {"created_at": ledger.created_at, "rules": ledger.rules}],
         "problems": list(map(row_of, ledger.problems)),
         **{table: getattr(ledger, own) for own, table in _TABLES.items()},
     }

@@ -11,8 +11,8 @@ _SLOW = ("unittest.mock", "asyncio")
 
 
 def needed_modules(problem: Problem) -> tuple[str, ...]:
-    """An answer may copy an import from the skeleton, so those count too."""
-    texts = "\n".join(problem.import_statement), problem.solution_code, problem.test
+    """Those to preload. An answer may copy an import from the skeleton, so those count too."""
+    texts = "\n".join(problem.module.import_statement), problem.solution_code, problem.module.test
     modules = {name for text in (*texts, stub_of(problem)) for name in required_modules(text)}
     standard = {name for name in modules if name.partition(".")[0] in sys.stdlib_module_names}
     return tuple(sorted(modules - standard.difference(_SLOW)))

@@ -10,8 +10,9 @@ from classmill.core.markdown import as_code, fenced
 from classmill.core.textfiles import encodable
 from classmill.core.tokens import estimate_tokens
 from classmill.extract.syntax.nodes import is_string_statement
-from classmill.problems.code import Function, find_class, indented, is_empty, lines_of, methods_of
-from classmill.problems.problem import Problem
+from classmill.extract.syntax.parse import parse
+from classmill.problems.code import Function, find_class, is_empty, lines_of, methods_of
+from classmill.problems.problem import InProject, Problem
 from classmill.problems.skeletons import python_skeleton, stub_of
 from classmill.store.schema import TIERS
 
@@ -61,7 +62,9 @@ def outline_of(problem: Problem, docs: str, context: str = "file", tokens: int =
     # ClassEval gives its constructors, even those that do nothing.
     methods = [one for one in methods if one != "__init__" or not listed or one in listed]
     code = _python_with(code, node, docs)
-    in_project = _in_project(problem, code, 0 if context == "file" else tokens)
+    in_project = None
+    if isinstance(problem.home, InProject):
+        in_project = _in_project(problem.home, docs, 0 if context == "file" else tokens)
     return Outline(name, code, code, methods, in_project, notes)
 
 
@@ -80,14 +83,13 @@ def _notes_of(problem: Problem, docs: str) -> Iterator[str]:
         yield f"These requirements are model-written, from the real class and its tests:\n\n{text}"
 
 
-def _in_project(problem: Problem, skeleton: str, tokens: int) -> str | None:
-    if (site := problem.project) is None:
-        return None
-    above, newline, indent = site.above.rpartition("\n")
-    file = above + newline + indented(skeleton, indent) + site.below
-    parts = [f"It stands in the file {as_code(problem.provenance.file_path)}:", fenced(file)]
+def _in_project(home: InProject, docs: str, tokens: int) -> str:
+    stub = re.sub(r"\r\n?", "\n", home.cut.stub)
+    parts, stubs = [], home.cut.split(_python_with(stub, parse(stub), docs))
+    for path, text in home.cut.texts(stubs).items():
+        parts += [f"It stands in the file {as_code(path)}:", fenced(text)]
     by_path: dict[str, list[str]] = {}
-    for one in site.related:
+    for one in home.related:
         if (size := estimate_tokens(one.skeleton)) <= tokens:
             by_path.setdefault(one.path, []).append(one.skeleton)
             tokens -= size
@@ -112,7 +114,7 @@ def _is_kept(position: int, docs: str) -> bool:
     return docs == "full" or (docs == "partial" and position % 2 == 0)
 
 
-def _python_with(code: str, node: ast.ClassDef, docs: str) -> str:
+def _python_with(code: str, node: ast.AST, docs: str) -> str:
     units = [one for one in ast.walk(node) if isinstance(one, Function | ast.ClassDef)]
     documented = sorted(
         (u for u in units if is_string_statement(u.body[0])), key=lambda u: u.lineno

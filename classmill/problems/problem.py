@@ -3,7 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, TypedDict
+from typing import Any, ClassVar
+
+from msgspec import Struct
+
+from classmill.problems.cut import Cut
+
+MODULE_FILE = "solution.py"
 
 
 @dataclass(frozen=True)
@@ -20,10 +26,10 @@ class Provenance:
     first_seen_at: datetime | None = None
     written_after: datetime | None = None
     new_after: datetime | None = None
-    old_share: float | None = None  # null where the class was dated before there was `new_after`
+    old_share: float | int | None = None
 
     def new_since(self, include_edited: bool = False) -> datetime | None:
-        return self.written_after if include_edited or self.old_share is None else self.new_after
+        return self.written_after if include_edited else self.new_after
 
 
 @dataclass(frozen=True)
@@ -54,13 +60,15 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Proof:
+    """A whole number stays one wherever it is stored, as the hash would tell 1 from 1.0."""
+
     test_count: int | None = None
     reference_passes: bool | None = None
     skeleton_fails: bool | None = None
-    line_coverage: float | None = None
-    branch_coverage: float | None = None
+    line_coverage: float | int | None = None
+    branch_coverage: float | int | None = None
     mutants: int | None = None
-    mutation_score: float | None = None
+    mutation_score: float | int | None = None
     blind_solution_passes: bool | None = None
     cases: int | None = None  # distinct calls that its tests make
     hidden_requirements: list[str] | None = None
@@ -78,15 +86,6 @@ class Notes:
     described_by: str | None = None
 
 
-class Method(TypedDict, total=False):
-    method_name: str
-    method_description: str
-    test_class: str
-    test_code: str
-    solution_code: str
-    dependencies: dict[str, Any]
-
-
 @dataclass(frozen=True)
 class Anatomy:
     """The class in parts."""
@@ -94,7 +93,7 @@ class Anatomy:
     class_description: str | None = None
     class_constructor: str | None = None
     fields: list[str] | None = None
-    methods_info: list[Method] | None = None
+    methods_info: list[dict[str, Any]] | None = None
     call_depth: int | None = None
     context_after: str | None = None  # goes below the class. `test` starts with it
     given_methods: list[str] | None = None  # that no test needs, so the skeleton has their bodies
@@ -106,31 +105,47 @@ class Excerpt:
     skeleton: str
 
 
-@dataclass(frozen=True)
-class Site:
-    """Where a class stands in its project, and which of the project's tests decide it."""
+class InModule(Struct, frozen=True, tag="standalone", tag_field="kind"):
+    """The home of a problem that stands alone: an answer is one module, with `unittest` tests."""
+
+    test: str = ""
+    test_classes: list[str] = []
+    import_statement: list[str] = []  # what every answer is supplied with
+
+    kind: ClassVar = "standalone"
+    environment_id: ClassVar = None
+    paths: ClassVar = [MODULE_FILE]
+
+    @property
+    def tests(self) -> list[str]:
+        return self.test_classes if self.test.strip() else []
+
+
+class InProject(Struct, frozen=True, tag="project", tag_field="kind"):
+    """The home of a problem that is cut from a project, and decided by that project's tests."""
 
     environment_id: str
     dependency_level: str
-    line: int  # of `class`, in the file that `Provenance` names
-    above: str  # that file's text, up to the class's own first character
-    below: str
+    cut: Cut
     related: list[Excerpt]  # of other files, the most useful first
-    copies: list[str]  # other files that hold the class, and are hidden from answers
-    test_ids: list[str] = field(default_factory=list)
-    preload: list[str] = field(default_factory=list)  # what they import from outside the project
+    copies: list[str]  # other files that hold the reference, and are hidden from answers
+    tests: list[str] = []  # as pytest names them
+    preload: list[str] = []  # what they import from outside the project
+
+    kind: ClassVar = "project"
+
+    @property
+    def paths(self) -> list[str]:
+        return list(self.cut.surroundings)
 
 
 @dataclass(frozen=True)
 class Problem:
     task_id: str
-    class_name: str
+    class_name: str  # in a project, these three are of the class that the cut is named after
     skeleton: str  # Python, or prose in Markdown
     solution_code: str
-    test: str = ""
-    test_classes: list[str] = field(default_factory=list)
-    import_statement: list[str] = field(default_factory=list)  # what every answer is supplied with
-    project: Site | None = None  # then the skeleton and the reference are the class alone
+    home: InModule | InProject = field(default_factory=InModule)
     provenance: Provenance = Provenance()
     recipe: Recipe = Recipe()
     proof: Proof = Proof()
@@ -139,12 +154,14 @@ class Problem:
     # So that an imported file is written back as it came: its fields that are unknown or spelled
     # in another way, and those that it lacks though we would write them.
     verbatim: dict[str, Any] = field(default_factory=dict)
-    omitted: frozenset[str] = frozenset()
-    edition: int = 1  # no part of its record, and so of no hash
+    omitted: tuple[str, ...] = ()
+    edition: int = 1  # no part of its hash
 
     @property
-    def kind(self) -> str:
-        return "project" if self.project else "standalone"
+    def module(self) -> InModule:
+        """Its home, for code that is only ever given problems that stand alone."""
+        assert isinstance(self.home, InModule)
+        return self.home
 
     @property
     def repositories(self) -> list[str]:
@@ -155,10 +172,6 @@ class Problem:
     def sources(self) -> Sequence[Provenance]:
         """Its class, or the two that it was composed from."""
         return self.recipe.sources or (self.provenance,)
-
-    @property
-    def has_tests(self) -> bool:
-        return bool(self.project or (self.test.strip() and self.test_classes))
 
     @property
     def has_notes(self) -> bool:

@@ -4,9 +4,24 @@ import ast
 import keyword
 import re
 import textwrap
+from collections.abc import Collection
+from dataclasses import replace
 
-from classmill.problems.code import find_class, first_line, lines_of, methods_of, tree_of
-from classmill.problems.problem import Problem
+from msgspec import structs
+
+from classmill.extract.syntax.parse import parse
+from classmill.problems.code import (
+    Function,
+    class_source,
+    find_class,
+    lines_of,
+    methods_of,
+    outer_functions,
+    split_at_class,
+    tree_of,
+)
+from classmill.problems.inside.places import first_line
+from classmill.problems.problem import InProject, Problem
 
 _FENCED = re.compile(r"^ *```.*?(?:^ *```|\Z)", re.M | re.S)
 _DESCRIPTION = re.compile(r"((?:@\w+\s+)*)(def .*?:)[ \t]*(?:\n|\Z)(.*)", re.S)
@@ -23,6 +38,48 @@ def stub_of(problem: Problem) -> str:
     return code if find_class(code, problem.class_name) else _from_reference(problem)
 
 
+def cut_code(problem: Problem) -> str:
+    """The definitions that a solver must write, as the reference has them."""
+    if isinstance(problem.home, InProject):
+        return problem.home.cut.code
+    return split_at_class(problem.solution_code, problem.class_name)[1]
+
+
+def cut_stub(problem: Problem) -> str:
+    """The same definitions, as a solver is given them."""
+    if isinstance(problem.home, InProject):
+        return problem.home.cut.stub
+    return class_source(stub_of(problem), problem.class_name)
+
+
+def parts_of(problem: Problem, code: str) -> list[str]:
+    """A part for each hole, from a rewrite of `cut_code`."""
+    return problem.home.cut.split(code) if isinstance(problem.home, InProject) else [code]
+
+
+def with_bodies(stub: str, code: str, methods: Collection[Function]) -> str:
+    """The stub of that code, with those of its methods as they are written."""
+    lines, source, wanted = lines_of(stub), lines_of(code + "\n"), {one.lineno for one in methods}
+    pairs = zip(outer_functions(parse(stub)), outer_functions(parse(code)), strict=True)
+    for emptied, real in reversed(list(pairs)):
+        if real.lineno in wanted:
+            written = source[first_line(real) - 1 : real.end_lineno]
+            lines[first_line(emptied) - 1 : emptied.end_lineno] = written
+    return "".join(lines)
+
+
+def giving(problem: Problem, methods: Collection[Function]) -> Problem:
+    """The problem, with the bodies of those methods of its cut in its prompt."""
+    home, old = problem.home, cut_stub(problem)
+    new = with_bodies(old, cut_code(problem), methods)
+    if isinstance(home, InProject):
+        home = structs.replace(home, cut=home.cut.with_stub(new))
+    elif not old.endswith("\n"):
+        new = new.removesuffix("\n")
+    above, found, below = problem.skeleton.rpartition(old)
+    return replace(problem, home=home, skeleton=above + new + below if found else below)
+
+
 def python_skeleton(problem: Problem) -> str | None:
     """None if the problem describes its class in prose."""
     if find_class(problem.skeleton, problem.class_name):
@@ -37,7 +94,7 @@ def _from_parts(problem: Problem) -> str:
         return ""
     header, _, constructor = (anatomy.class_constructor or "").partition("\n")
     description = anatomy.class_description or ""
-    parts = [*problem.import_statement, header.rstrip(), description, constructor]
+    parts = [*problem.module.import_statement, header.rstrip(), description, constructor]
     for method in anatomy.methods_info:
         if found := _DESCRIPTION.match(str(method.get("method_description", "")).strip()):
             decorators, signature, text = found.groups()

@@ -7,14 +7,16 @@ from pathlib import Path
 from classmill.extract.syntax.nodes import is_string_statement
 from classmill.extract.syntax.parse import parse
 from classmill.extract.syntax.unparse import unparse
+from classmill.harness.base import Reach
 from classmill.harness.inside.probing import MARK
-from classmill.harness.outcomes import Reach
-from classmill.harness.switches import outer_functions
+from classmill.problems.code import outer_functions
+from classmill.problems.inside.places import DEFINITIONS
 
 _FIRST_MARK, _MARKS = 10_000, 9_000  # above those of any class
 _SOURCE = (Path(__file__).with_name("inside") / "calls.py").read_text("utf-8")
 # In names of its own, as the class's module may have other meanings for the builtins.
 _NOTING = f"(lambda names: exec({_SOURCE!r}, names) or names['Noting'])({{}})"
+_GLOBALS = "(lambda: 0).__globals__"  # also in the body of a class, where a method's hole is
 # The constructor is given, so what it calls is a case. The others see the object half made.
 _NO_CASES = frozenset(
     "__init__ __new__ __del__ __getattribute__ __init_subclass__ __set_name__".split()
@@ -28,7 +30,10 @@ def with_cases(marked_code: str) -> str:
         parameters = *given.posonlyargs, *given.args, given.vararg, *given.kwonlyargs, given.kwarg
         call = f"__case__({method.name!r}, {', '.join(one.arg for one in parameters if one)})"
         method.body.insert(is_string_statement(method.body[0]), ast.parse(call).body[0])
-    return f"__case__ = {_NOTING}({MARK}, {_FIRST_MARK}, {_MARKS})\n{unparse(tree)}"
+    noting = ast.parse(f"{_GLOBALS}['__case__'] = {_NOTING}({MARK}, {_FIRST_MARK}, {_MARKS})").body
+    before = (noting if isinstance(one, DEFINITIONS) else [] for one in tree.body)
+    tree.body = [one for own, node in zip(before, tree.body, strict=True) for one in (*own, node)]
+    return unparse(tree)
 
 
 def cases_apart(reach: Reach) -> Reach:
@@ -37,6 +42,6 @@ def cases_apart(reach: Reach) -> Reach:
 
 
 def count_cases(reaches: Mapping[str, Reach], shown: Collection[str] = ()) -> int:
-    """Those that none of the `shown` tests makes."""
+    """How many cases there are that none of the `shown` tests makes."""
     known = set().union(*(reaches[test].cases for test in shown))
     return len(set().union(*(reach.cases for reach in reaches.values())) - known)

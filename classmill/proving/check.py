@@ -13,8 +13,8 @@ from classmill.problems.benchmarks import Benchmark, stored_name
 from classmill.proving.doubts import doubts_about
 from classmill.proving.proof import Prover, faults_in
 from classmill.sandbox.pool import Sandboxes, SandboxPool
-from classmill.scoring.evaluation import EVALUATOR_VERSION, require_tests
-from classmill.scoring.protocols import expected_tests
+from classmill.scoring.evaluation import require_tests
+from classmill.scoring.inside.judge import JUDGE_VERSION, expected_tests
 from classmill.scoring.trials import SAVE_SECONDS, OnStep, Trial, TrialRunner, run_trials
 from classmill.store.journal import Journal, digest
 from classmill.store.results import Row, frame_of_rows, put_result
@@ -38,7 +38,7 @@ def check_benchmark(
     environment = overall(prover.harness.environment for prover in provers)
     # An imported problem's tests may count on their order, which `eval` keeps.
     trials = [one.new_trial(seed, shuffles=False) for seed in range(repeats) for one in provers]
-    name = digest([EVALUATOR_VERSION, benchmark.hash, environment, timeout])
+    name = digest([JUDGE_VERSION, benchmark.hash, environment, timeout])
     journal = Journal(store, name, save_seconds=SAVE_SECONDS)
     with closing(pool):
         list(runner(trials, workers, journal, show))
@@ -71,7 +71,7 @@ def check_benchmark(
 def _warnings(
     first_trials: list[tuple[Prover, Trial]], settings: Settings, journal: Journal, show: OnStep
 ) -> list[Row]:
-    """About sound problems that have not met mining's gates."""
+    """Doubts about sound problems that have not met mining's gates."""
     doubted = {
         prover.problem.task_id: (prover, trial)
         for prover, trial in first_trials
@@ -111,7 +111,7 @@ def setup_faults(
     """
     environments, found = Environments(store, settings), dict[str, str | None]()
     problems = {
-        (str(one.provenance.repository_name), one.project and one.project.environment_id): one
+        (str(one.provenance.repository_name), one.home.environment_id): one
         for one in benchmark.problems
     }
     counts = Counter(name for name, _ in problems)

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 from classmill.extract.syntax.unparse import unparse
 from classmill.harness.base import Edit
 from classmill.problems.code import Function, nodes_in
-from classmill.proving.disguise import messages_in, unshown_fields
 from classmill.proving.editing import Editor
-from classmill.proving.marks import MarkedClass
 from classmill.proving.mutants import statements_in_methods
+from classmill.rewriting.disguise import messages_in, unshown_fields
+from classmill.rewriting.marks import MarkedCode
 
 _NO_WORDS = re.compile(
     r"%(?:\(\w+\))?[-#+ 0-9.]*\w|\\\w|\{[^{}]*\}|\(\?\w*(?:<\w+>)?|\[\S*\w-\w\S*?\]"
@@ -101,7 +101,7 @@ def _with_value(site: ast.expr, value: Any) -> str:
     return f"({unparse(site)})"
 
 
-def constants_of(marked: MarkedClass, methods: Collection[Function], shown: str) -> list[Constant]:
+def constants_of(marked: MarkedCode, methods: Collection[Function], shown: str) -> list[Constant]:
     """Those in these methods of the class's own text. `shown` is the prompt."""
     editor, tree = Editor(marked.code), ast.Module(list(methods), [])
     messages, values = set(messages_in(tree)), dict[str, Any]()

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from classmill.harness.outcomes import Reach
+from classmill.harness.base import Reach
 from classmill.problems.code import Function
 from classmill.proving.cases import count_cases
 from classmill.proving.constants import Constant, constants_of, reveals

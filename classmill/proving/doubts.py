@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from classmill.extract.pieces import Pieces, keys_of
 from classmill.problems.code import find_class
+from classmill.problems.problem import InProject
 from classmill.proving.cases import count_cases
 from classmill.proving.demands import demanded
 from classmill.proving.hollows import free_methods, hollows_of
@@ -26,8 +27,11 @@ def _some(names: list[str]) -> str:
 
 
 def _doubts(prover: Prover, tests: list[str], min_cases: int) -> Iterator[tuple[str, str]]:
-    problem, site = prover.problem, prover.problem.project
-    around = site.above + site.below if site else "\n".join(problem.import_statement)
+    problem, home = prover.problem, prover.problem.home
+    if isinstance(home, InProject):
+        around = "".join(part for parts in home.cut.surroundings.values() for part in parts)
+    else:
+        around = "\n".join(home.import_statement)
     if twin := twin_in(Pieces(prover.marked.code), keys_of(around), "its prompt"):
         yield "twin", twin
     if problem.proof.test_count not in (None, len(tests)) and not problem.recipe.unfiltered:

@@ -5,16 +5,21 @@ from collections.abc import Collection, Iterator, Mapping
 
 from classmill.extract.syntax.nodes import is_string_statement
 from classmill.extract.syntax.parse import parse
-from classmill.harness.switches import outer_functions
-from classmill.problems.code import Function, find_class, first_line, is_empty, lines_of
+from classmill.problems.code import (
+    Function,
+    is_empty,
+    outer_functions,
+    statements_of,
+    tree_of,
+)
 from classmill.proving.editing import Editor
-from classmill.proving.marks import MarkedClass
 from classmill.proving.mutants import Mutant, statements_in_methods
+from classmill.rewriting.marks import MarkedCode
 
 
-def asked_methods(code: str, skeleton: str, class_name: str) -> list[Function]:
-    """Of the class's own text. Not those that the skeleton gives, or that do nothing anyway."""
-    node = find_class(skeleton, class_name)
+def asked_methods(code: str, stub: str) -> list[Function]:
+    """The methods of the cut's `code` that its stub leaves empty, unless they do nothing anyway."""
+    node = tree_of(stub)
     empty = {_signature(one) for one in outer_functions(node) if is_empty(one)} if node else set()
     methods = (one for one in outer_functions(parse(code)) if _signature(one) in empty)
     return [one for one in methods if not all(map(_does_nothing, one.body))]
@@ -31,10 +36,12 @@ def _does_nothing(node: ast.stmt) -> bool:
     return is_value or isinstance(node, ast.Pass)
 
 
-def hollows_of(marked: MarkedClass, methods: Collection[Function]) -> dict[Mutant, Function]:
+def hollows_of(marked: MarkedCode, methods: Collection[Function]) -> dict[Mutant, Function]:
     editor, found = Editor(marked.code), {}
-    has_bases = bool(getattr(parse(marked.code).body[-1], "bases", None))
+    owners = statements_of(marked.code)
     for method in methods:
+        owner = next(one for one in owners if method.lineno <= (one.end_lineno or 0))
+        has_bases = bool(getattr(owner, "bases", None))
         body = method.body[is_string_statement(method.body[0]) :]
         first = next(statements_in_methods(method, is_in_method=True), None)
         for text in ("pass", *_inherited(method, has_bases)) if first else ():
@@ -65,20 +72,3 @@ def free_methods(
 ) -> list[Function]:
     missed = (method for one, method in hollows.items() if killers.get(one, "") is None)
     return list(dict.fromkeys(missed))
-
-
-def with_bodies(skeleton: str, class_name: str, code: str, methods: Collection[Function]) -> str:
-    """The skeleton, with those methods of the class's own text as they are written."""
-    node, lines, source = (
-        find_class(skeleton, class_name),
-        lines_of(skeleton),
-        lines_of(code + "\n"),
-    )
-    assert node is not None
-    places = {method.lineno for method in methods}
-    pairs = zip(outer_functions(node), outer_functions(parse(code)), strict=True)
-    for emptied, real in reversed(list(pairs)):
-        if real.lineno in places:
-            written = source[first_line(real) - 1 : real.end_lineno]
-            lines[first_line(emptied) - 1 : emptied.end_lineno] = written
-    return "".join(lines)

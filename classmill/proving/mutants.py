@@ -11,10 +11,9 @@ from classmill.extract.syntax.nodes import is_string_statement
 from classmill.extract.syntax.parse import parse
 from classmill.extract.syntax.unparse import unparse
 from classmill.harness.base import Edit
-from classmill.harness.switches import outer_functions
-from classmill.problems.code import Function, nodes_in
+from classmill.problems.code import Function, nodes_in, outer_functions
 from classmill.proving.editing import Editor
-from classmill.proving.marks import MarkedClass
+from classmill.rewriting.marks import MarkedCode
 
 MOST_MUTANTS = 100
 _PAIRS = (
@@ -34,7 +33,7 @@ class Mutant(NamedTuple):
     mark: int  # of the statement that holds it
 
 
-def mutants_of(marked: MarkedClass) -> list[Mutant]:
+def mutants_of(marked: MarkedCode) -> list[Mutant]:
     editor, tree, found = Editor(marked.code), parse(marked.code), []
     for statement in statements_in_methods(tree):
         mark = marked.marks[statement.lineno, statement.col_offset]

@@ -3,24 +3,28 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
+from classmill.answers.sheet import SKELETON
 from classmill.core.settings import CONTEXT_TOKENS
 from classmill.environments.environment import Environments
-from classmill.harness.base import Edit
+from classmill.harness.base import Edit, Reach
+from classmill.harness.inside.outcomes import Execution, described, failed_fixtures
 from classmill.harness.kinds import harness_for
-from classmill.harness.outcomes import Execution, Reach, described, failed_fixtures
 from classmill.problems.code import Function
 from classmill.problems.outline import outline_of
 from classmill.problems.problem import Problem, Proof
+from classmill.problems.skeletons import cut_code, cut_stub, parts_of
 from classmill.proving.cases import cases_apart, with_cases
-from classmill.proving.disguise import disguised
 from classmill.proving.hollows import asked_methods
-from classmill.proving.marks import MarkedClass, marked_class
 from classmill.proving.mutants import Mutant, mutants_of
 from classmill.proving.rejection import RejectedError
 from classmill.proving.strength import Strength
+from classmill.rewriting.blinding import without_source
+from classmill.rewriting.disguise import disguised
+from classmill.rewriting.marks import MarkedCode, marked_code_of
 from classmill.sandbox.pool import Sandboxes
+from classmill.scoring.inside.judge import verdict_on
 from classmill.scoring.protocols import REFERENCE_SECONDS, protocol_for
-from classmill.scoring.trials import Trial
+from classmill.scoring.trials import Trial, has_passed
 
 # An assertion on the order of a set of two passes three seeds one time in four.
 SEEDS = range(8)
@@ -42,24 +46,22 @@ class Prover:
         self._environments = environments
         self.harness = harness_for(problem, environments, sandboxes)
         self.protocol = protocol_for("strict", problem, timeout)
-        self.seeds = _PROJECT_SEEDS if problem.project else SEEDS
+        self.seeds = _PROJECT_SEEDS if problem.home.environment_id else SEEDS
         self._trials: dict[int, Trial] = {}
 
     def of(self, problem: Problem) -> "Prover":
-        """For another problem, in the same way."""
+        """A prover like this one, for another problem."""
         timeout = self.protocol.timeout
         return Prover(problem, self._environments, self._sandboxes, timeout, self._forbids_harm)
 
     def new_trial(self, seed: int, shuffles: bool) -> Trial:
-        """The first also runs the empty skeleton."""
-        codes = [] if seed else [self.protocol.stub]
-        return Trial(self.harness, self.protocol, seed, codes, shuffles)
+        """With seed 0, it also runs the empty skeleton."""
+        return Trial(self.harness, self.protocol, seed, [] if seed else [SKELETON], shuffles)
 
     def trial(self, seed: int = 0) -> Trial:
-        """Once it has run. Every seed but 0 also gives the tests another order."""
+        """A trial that has run. Every seed but 0 also gives the tests another order."""
         if seed not in self._trials:
-            trial = self._trials[seed] = self.new_trial(seed, shuffles=seed > 0)
-            trial.executions = {code: trial.execute(code) for code in trial.begin()}
+            self._trials[seed] = self.new_trial(seed, shuffles=seed > 0).complete()
         return self._trials[seed]
 
     def failures(self, seeds: Iterable[int] = (0,)) -> dict[str, str]:
@@ -67,27 +69,38 @@ class Prover:
         return _failures_of(map(self.trial, seeds))
 
     def failures_before_choosing(self, seeds: Iterable[int]) -> dict[str, str]:
-        """The same, with no run of the skeleton: each file of many tests may hang on that."""
+        """As `failures`, but without the skeleton, on which each file of tests may hang."""
+        trials = (Trial(self.harness, self.protocol, seed, shuffles=seed > 0) for seed in seeds)
+        return _failures_of(map(Trial.complete, trials))
 
-        def reference_alone(seed: int) -> Trial:
-            (trial := Trial(self.harness, self.protocol, seed, shuffles=seed > 0)).begin()
-            return trial
-
-        return _failures_of(map(reference_alone, seeds))
+    def failures_of_reply(self, reply: str) -> dict[str, str]:
+        """Why each test does not pass on it. Empty only if it passes."""
+        graded = self.trial().grade(self.protocol.given(reply))
+        if has_passed(graded):
+            return {}
+        return dict(failures_in(graded.execution | graded.broken)) or {"": graded.verdict.reason}
 
     def slow_groups(self) -> dict[str, str]:
-        """Those that leave a slower machine no room, under a protocol with one limit for all."""
+        """The groups that leave a slower machine no room, where all have one time limit."""
         runs = (one for trial in self._trials.values() for one in trial.reference.items())
         slow = [name for name, run in runs if run["seconds"] > self.protocol.timeout / 2]
         self._sandboxes.met_a_limit |= bool(slow)
         return dict.fromkeys(slow, "it ran out of time")
 
     @property
-    def marked(self) -> MarkedClass:
-        return marked_class(self.problem.solution_code, self.problem.class_name)
+    def marked(self) -> MarkedCode:
+        return marked_code_of(cut_code(self.problem))
+
+    def trace(
+        self, code: str, tests: Sequence[str], seconds: float, hides_source: bool = False
+    ) -> dict[str, Reach]:
+        """Each test alone, on a marked rewrite of the cut."""
+        parts = parts_of(self.problem, code)
+        parts = list(map(without_source, parts)) if hides_source else parts
+        return self.harness.trace(parts, tests, seconds, self._forbids_harm)
 
     def reaches(self, tests: Sequence[str], seconds: float = REFERENCE_SECONDS) -> dict[str, Reach]:
-        return self.harness.trace(self.marked.marked_code, tests, seconds, self._forbids_harm)
+        return self.trace(self.marked.marked_code, tests, seconds)
 
     @cached_property
     def shown(self) -> str:
@@ -97,15 +110,17 @@ class Prover:
     @cached_property
     def disguised_code(self) -> str:
         """Marked, and with its calls counted. A test that fails on it demands what is not shown."""
-        return with_cases(MarkedClass(disguised(self.marked.code, self.shown)).marked_code)
+        return with_cases(MarkedCode(disguised(self.marked.code, self.shown)).marked_code)
 
-    def disguised_reaches(self, tests: Sequence[str], seconds: float) -> dict[str, Reach]:
-        found = self.harness.trace(self.disguised_code, tests, seconds, self._forbids_harm)
+    def disguised_reaches(
+        self, tests: Sequence[str], seconds: float, hides_source: bool = False
+    ) -> dict[str, Reach]:
+        found = self.trace(self.disguised_code, tests, seconds, hides_source)
         return {test: cases_apart(reach) for test, reach in found.items()}
 
     @cached_property
     def asked(self) -> list[Function]:
-        return asked_methods(self.marked.code, self.protocol.stub, self.problem.class_name)
+        return asked_methods(self.marked.code, cut_stub(self.problem))
 
     def catch(
         self, edits: Mapping[Edit, list[str]], reaches: Mapping[str, Reach], wanted: Collection[str]
@@ -143,7 +158,7 @@ class Prover:
     def describe(self, test_count: int, strength: Strength) -> Proof:
         """As the papers do, it demands nothing. What is cheap to find is recorded."""
         trial = self.trial()
-        passes = not trial.setup_fault and self.protocol.passes(trial.reference, trial.reference)
+        passes = verdict_on(trial.reference, trial.reference, self.protocol.rule).status == "passed"
         return Proof(test_count, passes, not skeleton_passes(trial), *strength[:2])
 
 
@@ -168,15 +183,14 @@ def failures_in(execution: Execution) -> Iterator[tuple[str, str]]:
 
 
 def skeleton_passes(trial: Trial) -> bool:
-    stub = trial.executions.get(trial.protocol.stub)
-    return stub is not None and trial.protocol.passes(stub, trial.reference)
+    return SKELETON in trial.results and has_passed(trial.results[SKELETON])
 
 
 def faults_in(trials: Sequence[Trial]) -> Iterator[tuple[str, str]]:
     """The kind and the cause of each, from one problem's trials in the order of their seeds."""
     first = trials[0]
-    if first.setup_fault:
-        yield "setup_fault", first.setup_fault
+    if first.our_fault:
+        yield "setup_fault", first.our_fault
         return
     failed = [one for one in trials if one.reference_fault or one.setup_fault]
     if len(failed) == len(trials):

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from classmill.harness.outcomes import Reach
-from classmill.proving.marks import MarkedClass
+from classmill.harness.base import Reach
 from classmill.proving.mutants import Mutant
+from classmill.rewriting.marks import MarkedCode
 
 
 class Strength(NamedTuple):
@@ -27,7 +27,7 @@ def reached_by(reaches: Collection[Reach]) -> set[int]:
 
 
 def strength_of(
-    marked: MarkedClass, reaches: Collection[Reach], killers: Mapping[Mutant, str | None]
+    marked: MarkedCode, reaches: Collection[Reach], killers: Mapping[Mutant, str | None]
 ) -> Strength:
     """With no mutant tried, none counts as caught."""
     lines, branches = marked.coverage(reached_by(reaches))

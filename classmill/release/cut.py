@@ -16,7 +16,6 @@ from classmill.release.screening import choose, screen
 from classmill.release.sealing import seal
 from classmill.release.writing import write_release
 from classmill.screening.references import benchmark_classes, stdlib_classes
-from classmill.store.newness import old_dates_warning
 from classmill.store.releases import all_releases, location_of
 from classmill.store.store import Store
 
@@ -42,10 +41,6 @@ class Cut:
         self._manifest = store.manifest()
         self._earlier = all_releases(store)
         self._chosen = choose(store, self._manifest, options)
-        self._warnings = []
-        if options.written_after and not options.include_edited:
-            self._warnings = old_dates_warning(self._chosen["old_share"].null_count(), "classes")
-            options.dated_by = "written_after" if self._warnings else options.dated_by
         self._benchmarks = benchmark_classes(options.benchmarks, pool)
 
     def description(self) -> dict[str, Any]:
@@ -106,7 +101,7 @@ class Cut:
             "unmatched_opt_outs": [
                 one for one in self.options.terms.opt_outs.entries if one not in used
             ],
-            "warnings": self._warnings,
+            "warnings": [],
             "checks": self.verdict.checks,
             "failures": [vars(failure) for failure in self.verdict.failures],
         }

@@ -24,9 +24,7 @@ from classmill.store.store import Store
 
 _TEXTS = ["context", "human_written_code", "context_after"]
 _FACTS = ["class_id", "fingerprint", *DATE_COLUMNS, "is_top_level"]
-_CHOSEN = (
-    "class_id, class_name, repository_name, file_path, start_line, license, doc_tier, old_share"
-)
+_CHOSEN = "class_id, class_name, repository_name, file_path, start_line, license, doc_tier"
 _SHORTEST_HELD = 200  # a shorter class of a solution is a helper that many could have written
 
 Drop = tuple[str, str | None, float | None, str | None]  # reason, matched_id, similarity, detail
@@ -149,8 +147,7 @@ def _by_copies(
     """Adds to `drops`, and returns the survivors' dates. References follow the `stored` rows."""
     copies, ids = Copies(rows), rows["class_id"].to_list()
     first_seen, written_after = rows["first_seen_at"].to_list(), rows["written_after"].to_list()
-    by_pieces = pl.when(pl.col("old_share").is_null()).then("written_after").otherwise("new_after")
-    new_after = rows.select(by_pieces).to_series().to_list()
+    new_after = rows["new_after"].to_list()
 
     def still_open() -> list[int]:
         return [row for row in range(stored) if ids[row] in open_ids and ids[row] not in drops]
@@ -174,9 +171,8 @@ def _by_copies(
 
     kept = still_open()
     backdate(survivors, first_seen, [written_after, new_after], range(stored))
-    shares = rows["old_share"].to_list()
     dates = {"class_id": ids, "first_seen_at": first_seen, "written_after": written_after}
-    dates["new_after"] = [None if s is None else d for d, s in zip(new_after, shares, strict=True)]
+    dates["new_after"] = new_after
     return pl.DataFrame(
         {name: [values[row] for row in kept] for name, values in dates.items()},
         schema={name: rows.schema[name] for name in dates},

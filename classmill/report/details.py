@@ -51,10 +51,10 @@ class _TestSources:
 
     def of(self, problem: Problem, test_class: str, test: str) -> str:
         """Empty if it is not to be found, as one that is inherited is not."""
-        if problem.project is None:
-            return _definition(problem.test, [test_class.strip(), test])
+        if problem.home.environment_id is None:
+            return _definition(problem.module.test, [test_class.strip(), test])
         with suppress(ClassmillError):
-            root, tree = self._tree(problem.project.environment_id)
+            root, tree = self._tree(problem.home.environment_id)
             text = tree.get(root + test_class, b"").decode(errors="replace")
             return _definition(text, test.partition("[")[0].split("::")[1:])
         return ""
@@ -152,6 +152,6 @@ class Details:
                 "prompt": self._texts.number_of(whole_prompt(problem, self._tokens, prompts)),
                 "solution_code": self._texts.number_of(problem.solution_code),
                 "proof": vars(problem.proof),
-                "tests": problem.project.test_ids if problem.project else problem.test_classes,
+                "tests": problem.home.tests,
                 "answers": list(map(self._answer, answers.get(key, ()))),
             }

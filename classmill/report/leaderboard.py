@@ -4,6 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from classmill.report.blocks import Queries, QueryResult, Row, count, estimate_of, percent
+from classmill.scoring.inside.judge import JUDGE_VERSION
 
 
 class RunGroup(NamedTuple):
@@ -62,12 +63,18 @@ class RunGroup(NamedTuple):
         return [["Run; in brackets, the empty skeleton", *measures], *rows] if measures else []
 
 
+def _is_outdated(group: Row) -> bool:
+    return bool(group["evaluator_version"] != JUDGE_VERSION)
+
+
 def _note(group: Row, scores: QueryResult) -> str:
     note = f"Benchmark hash {group['benchmark_hash']}"
     if group["python_version"]:
         note += ", Python {python_version}, environment {environment_hash}".format_map(group)
         note += ", {timeout:g} s for a test class, seed {seed}".format_map(group)
     note += "."
+    if _is_outdated(group):
+        note += " Its verdicts may differ from today's. Repeating its command scores it again."
     if most := max(scores.column("unanswered")):
         note += (
             f" Incomplete: problems that were left unanswered, {most:,}, are in no score here. "
@@ -88,6 +95,7 @@ def groups_of(ask: Queries) -> list[RunGroup]:
             for r in own.rows
         }
         title = "{benchmark}, judged by {protocol}, {problems:,} problems".format_map(group)
+        title += ", by an older judge" if _is_outdated(group) else ""
         alike = similarity.where(group_id=group["group_id"])
         groups.append(RunGroup(group["group_id"], title, _note(group, own), own, alike, labels))
     return groups

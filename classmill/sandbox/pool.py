@@ -1,14 +1,18 @@
 """The sandboxes of a command: so many at work at once, and some more kept warm."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TypeVar
 
 from classmill.core.cancellation import CancelledError
-from classmill.sandbox.session import Ended, Launch, Session
+from classmill.core.inside.tagging import Message
+from classmill.sandbox.inside.messages import Ended, Greeting
+from classmill.sandbox.session import Launch, Session
 
 _MOST_CRASHES = 8
+_Item = TypeVar("_Item")
+_Event = TypeVar("_Event")
 
 
 class SandboxPool:
@@ -57,24 +61,31 @@ class Sandboxes:
         self._pool = pool
         self.met_a_limit = False
 
-    def greeting(self, launch: Launch) -> dict[str, Any]:
+    def greeting(self, launch: Launch) -> Greeting:
         with self._pool.session(launch) as session:
             return session.greeting()
 
-    def run(self, launch: Launch, job: dict[str, Any]) -> Ended:
+    def run(self, launch: Launch, job: Message, seconds: list[float]) -> Ended:
         with self._pool.session(launch) as session:
-            ended = session.run(job | {"seed": launch.seed})
-        if ended.ending in ("timeout", "crash") or any(one.get("hung") for one in ended.events):
-            self.met_a_limit = True
+            ended = session.run(job, seconds)
+        has_hung = any(getattr(event, "hung", False) for event in ended.events)
+        self.met_a_limit |= has_hung or ended.ending in ("timeout", "crash")
         return ended
 
     def run_each(
-        self, launch: Launch, job: dict[str, Any], items: Sequence[Any], seconds: float
-    ) -> list[dict[str, Any] | None]:
+        self,
+        launch: Launch,
+        job_for: Callable[[list[_Item]], Message],
+        items: list[_Item],
+        kind: type[_Event],
+        seconds: float,
+    ) -> list[_Event | None]:
         """The job reports on each item. One that ends the job, or is not reached, has None."""
-        found: list[dict[str, Any] | None] = []
+        found: list[_Event | None] = []
         for _ in range(_MOST_CRASHES):
-            if remaining := items[len(found) :]:
-                own = {"items": remaining, "seconds": [seconds] * len(remaining)}
-                found += [*self.run(launch, job | own).events, None]
+            if left := items[len(found) :]:
+                found += [
+                    *self.run(launch, job_for(left), [seconds] * len(left)).all_of(kind),
+                    None,
+                ]
         return (found + [None] * len(items))[: len(items)]

@@ -7,10 +7,10 @@ from typing import Self
 import polars as pl
 
 from classmill.core.errors import DamagedFileError
-from classmill.harness.base import Harness
 from classmill.problems.benchmarks import benchmark_names, stored_name
-from classmill.problems.problem import Problem
-from classmill.scoring.answers import MARKS, Answer
+from classmill.scoring.rows import files_text
+from classmill.scoring.samples import MARKS, Sample
+from classmill.scoring.trials import Trial
 from classmill.store.frames import from_parquet
 from classmill.store.result_schema import RUN_TABLES, SIMILARITIES
 from classmill.store.results import Row, read_result
@@ -52,15 +52,21 @@ class EarlierRun:
                     return cls(tables)
         return None
 
-    def rows_for(
-        self, problem: Problem, harness: Harness, answers: Sequence[Answer], codes: Sequence[str]
-    ) -> dict[str, list[Row]] | None:
-        """By table, if it scored the same answers in the same environment."""
+    def rows_for(self, trial: Trial, samples: Sequence[Sample]) -> dict[str, list[Row]] | None:
+        """Its rows by table, if it scored the same answers in the same environment."""
+        problem, harness = trial.protocol.problem, trial.harness
         rows = {name: own.get(problem.task_id, []) for name, own in self._rows.items()}
-        then = [[row[key] for key in ("code", "sample", *MARKS)] for row in rows["sample_results"]]
-        now = [[code, one.sample, *one[2:]] for code, one in zip(codes, answers, strict=True)]
-        if problem.project:  # its packages are locked
+        then = [
+            [row[key] for key in ("code", "files", "sample", *MARKS)]
+            for row in rows["sample_results"]
+        ]
+        answers = map(trial.sheet.answer, trial.answers[1:] if then else ())
+        now = [
+            [answer.code, files_text(answer.files), one.sample, *one[2:]]
+            for answer, one in zip(answers, samples, strict=False)
+        ]
+        if problem.home.environment_id:  # its packages are locked
             is_same = harness.environment.python_version in self._run["python_version"].split(", ")
         else:
             is_same = harness.environment.hash == self._run["environment_hash"]
-        return rows if is_same and then == now else None
+        return rows if is_same and then and then == now else None

@@ -14,6 +14,7 @@ from classmill.store.store import Store
 MUST_MATCH = {
     "benchmark_hash": "benchmarks",
     "protocol": "protocols",
+    "evaluator_version": "judges' versions",
     "environment_hash": "environments",
     "timeout": "time limits",
     "memory_mib": "memory limits",
@@ -36,6 +37,7 @@ def compare_runs(store: Store, first: str, second: str) -> dict[str, Any]:
         for name, noun in MUST_MATCH.items()
         if a[name] != b[name]
     ]
+    known = max(both, key=lambda tables: tables["run_problems"]["repository_name"].count())
     levels = {}
     for level in () if SIMILARITY in (a["protocol"], b["protocol"]) else LEVELS:
         units = (unit_counts(t, level).filter(pl.col("task_id").is_in(shared)) for t in both)
@@ -48,7 +50,7 @@ def compare_runs(store: Store, first: str, second: str) -> dict[str, Any]:
         levels[level] = {
             "first": rates[0],
             "second": rates[1],
-            "difference": difference(gains, _repositories(both, before["task_id"]), mean),
+            "difference": difference(gains, repositories_of(known, before["task_id"]), mean),
             "better": (shares[1] - shares[0] > 1e-9).sum(),
             "worse": (shares[1] - shares[0] < -1e-9).sum(),
         }
@@ -58,17 +60,11 @@ def compare_runs(store: Store, first: str, second: str) -> dict[str, Any]:
         "problems": len(shared),
         "warnings": warnings,
         "pass_at_1": levels,
-        "similarity": _similarities(both),
+        "similarity": _similarities(both, known),
     }
 
 
-def _repositories(both: list[_Tables], task_ids: pl.Series) -> list[str | None]:
-    """An older run has not recorded them."""
-    first, second = (repositories_of(tables, task_ids) for tables in both)
-    return [one or other for one, other in zip(first, second, strict=True)]
-
-
-def _similarities(both: list[_Tables]) -> dict[str, Any]:
+def _similarities(both: list[_Tables], known: _Tables) -> dict[str, Any]:
     found, (first, second) = {}, (tables["sample_results"] for tables in both)
     for name in (column.name for column in SIMILARITIES):
         a, b = (rows.group_by("task_id").agg(pl.col(name).mean()) for rows in (first, second))
@@ -79,7 +75,7 @@ def _similarities(both: list[_Tables]) -> dict[str, Any]:
                 "first": before.mean(),
                 "second": after.mean(),
                 "difference": difference(
-                    after - before, _repositories(both, pairs["task_id"]), most=None
+                    after - before, repositories_of(known, pairs["task_id"]), most=None
                 ),
                 "better": (after > before).sum(),
                 "worse": (after < before).sum(),

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from classmill.answers.sheet import SKELETON
 from classmill.core.dates import now
 from classmill.core.errors import SetupError, UsageError
 from classmill.core.settings import Settings
@@ -13,12 +14,12 @@ from classmill.harness.kinds import harness_for
 from classmill.problems.benchmarks import Benchmark
 from classmill.problems.leaks import leak_warnings, leaks_of
 from classmill.sandbox.pool import Sandboxes, SandboxPool
-from classmill.scoring.answers import Answer
 from classmill.scoring.carrying import EarlierRun
 from classmill.scoring.comparing import MUST_MATCH
+from classmill.scoring.inside.judge import JUDGE_VERSION
 from classmill.scoring.protocols import protocol_for
 from classmill.scoring.rows import RunRows, period_of
-from classmill.scoring.submission import ScoringOptions, Submission, date_warnings
+from classmill.scoring.submission import ScoringOptions, Submission
 from classmill.scoring.summary import Tables, score_rows, summarise
 from classmill.scoring.trials import SAVE_SECONDS, OnStep, Trial
 from classmill.similarity.scorer import Scorer
@@ -28,13 +29,10 @@ from classmill.store.results import Row, frame_of_rows, put_result, read_result
 from classmill.store.store import Store
 from classmill.version import __version__
 
-# Raise it with any change that can change a stored result. An older run is then scored again.
-EVALUATOR_VERSION = 2
-
 
 def require_tests(benchmark: Benchmark) -> None:
     for problem in benchmark.problems:
-        if not problem.has_tests:
+        if not problem.home.tests:
             raise UsageError(f"{benchmark.name}: {problem.task_id} has no test or no test_classes.")
 
 
@@ -43,8 +41,8 @@ def environments_for(
 ) -> Environments | None:
     """None for a benchmark without tests, as nothing of it is run."""
     if any(
-        problem.test.strip() or problem.test_classes or problem.project
-        for problem in benchmark.problems
+        one.home.tests or one.module.test.strip() or one.module.test_classes
+        for one in benchmark.problems
     ):
         require_tests(benchmark)
         return Environments(store, settings)
@@ -68,14 +66,13 @@ def evaluate(
         }
     environment = overall(one.environment for one in harnesses.values()) if harnesses else None
     run = _description(submission, settings, environment)
-    answers = {key: list(map(_identity, own)) for key, own in submission.answers.items()}
-    inputs = [sorted(answers.items()), scoring.metrics, submission.is_incoder]
-    inputs += _later_inputs(submission)
+    periods = [(one.task_id, period_of(scoring, one.provenance)) for one in submission.problems]
+    inputs = sorted(submission.answers.items()), scoring.metrics, submission.is_incoder, periods
     limits = environment and environment.limits
-    run_id = run["run_id"] = digest([1, sorted(run.items()), limits, inputs])[:12]
-    run |= submission.tokens | {"evaluator_version": EVALUATOR_VERSION}
+    run_id = run["run_id"] = digest([sorted(run.items()), limits, inputs])[:12]
+    run |= submission.tokens
     leaks = leaks_of(store, submission.problems)
-    warnings = [*date_warnings(submission.problems, scoring), *leak_warnings(leaks)]
+    warnings = leak_warnings(leaks)
     if submission.passed_over:
         warnings.append(
             f"{submission.passed_over:,} entries were not scored, as their problems are retired "
@@ -83,9 +80,9 @@ def evaluate(
         )
     notes = {"leaks": leaks, "warnings": warnings}
     stored = store.manifest().get("runs", {}).get(run_id)
-    if stored and not store.backend.damaged(list(stored["files"].values())):
+    if stored and not store.damaged(list(stored["files"].values())):
         tables = read_result(store, stored)
-        if tables["runs"]["evaluator_version"][0] == EVALUATOR_VERSION:
+        if "setup_fault" not in tables["run_problems"]["status"]:  # its cause may be gone
             return summarise(tables) | notes | {"executed": 0}
 
     rows = RunRows(run_id, submission, Scorer(scoring.metrics, settings.codebert_model))
@@ -96,16 +93,17 @@ def evaluate(
             rows.add_problem(problem, "no_answer")
             continue
         protocol = protocol_for(scoring.protocol, problem, timeout, submission.is_incoder)
-        codes = [protocol.stub, *(protocol.code_of(answer.reply) for answer in own)]
-        harness = harnesses.get(problem.task_id)
-        if harness and earlier and (kept := earlier.rows_for(problem, harness, own, codes[1:])):
-            rows.add_kept(problem, kept)
-        elif harness:
-            trials.append(Trial(harness, protocol, scoring.seed, codes))
+        answers = [SKELETON, *(protocol.given(sample.answer) for sample in own)]
+        if harness := harnesses.get(problem.task_id):
+            trial = Trial(harness, protocol, scoring.seed, answers)
+            if earlier and (kept := earlier.rows_for(trial, own)):
+                rows.add_kept(problem, kept)
+            else:
+                trials.append(trial)
         else:
-            rows.add_scores(protocol, codes, None)
+            rows.add_scores(protocol, answers, None)
             show(done, len(submission.problems))
-    journal = Journal(store, f"{run_id}-{EVALUATOR_VERSION}", save_seconds=SAVE_SECONDS)
+    journal = Journal(store, run_id, save_seconds=SAVE_SECONDS)
     found = scoring.runner(trials, settings.worker_count, journal, show)
     with closing(pool), closing(found):
         for trial in found:
@@ -120,19 +118,6 @@ def evaluate(
     put_result(store, "runs", run_id, "{label} on {benchmark}".format_map(summary), tables)
     journal.clear()
     return summary | notes | {"executed": journal.steps_run}
-
-
-def _identity(answer: Answer) -> tuple[Any, ...]:
-    return answer if answer.refused or answer.prompt_cut else answer[:3]
-
-
-def _later_inputs(submission: Submission) -> list[Any]:
-    """What the first release's ids lack, where it could change a result. Other runs are found."""
-    problems, scoring, found = submission.problems, submission.scoring, list[Any]()
-    if any(problem.provenance.old_share is not None for problem in problems):
-        periods = [period_of(scoring, problem.provenance) for problem in problems]
-        found += [periods, [problem.task_id for problem in problems]]
-    return found
 
 
 def _description(
@@ -150,6 +135,7 @@ def _description(
         "protocol": SIMILARITY,
         "codebert_model": settings.codebert_model if "codebert_f3" in scoring.metrics else None,
         "classmill_version": __version__,
+        "evaluator_version": JUDGE_VERSION,
     }
     if scoring.include_edited:
         run["include_edited"] = True

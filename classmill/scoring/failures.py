@@ -2,29 +2,29 @@
 
 import ast
 import re
-from collections.abc import Iterable
 
-from classmill.harness.edited import NO_ANSWER
-from classmill.harness.outcomes import GroupRun, Outcome, described
+from classmill.harness.inside.guards import CHANGED
+from classmill.harness.inside.outcomes import Outcome, described
 from classmill.problems.code import Function, find_class, is_static, methods_of
+from classmill.scoring.inside.examiner import Graded
+from classmill.scoring.inside.judge import TAMPERING
 from classmill.scoring.protocols import Strict
-from classmill.scoring.tampering import is_tampering
 
 _UNRESOLVED = ("NameError", "ImportError", "ModuleNotFoundError")
 _BAD_CALL = re.compile(r"(\w+)\(\) (?:takes|missing|got) ")
 
 
 def failure_of(
-    protocol: Strict, code: str, runs: Iterable[GroupRun], outcomes: list[Outcome]
+    protocol: Strict, code: str, graded: Graded, outcomes: list[Outcome]
 ) -> tuple[str, str]:
     """The kind and its evidence. `outcomes` are those of the tests that did not pass."""
-    if code.startswith(NO_ANSWER):
-        why = code.removeprefix(NO_ANSWER).strip()
-        return "syntax" if why.endswith("valid Python") else "structure", why
-    runs = list(runs)
+    if graded.verdict.kind:
+        return graded.verdict.kind, graded.verdict.reason
+    runs = list(graded.execution.values())
     errors = [*(run["error"] for run in runs if run["error"]), *outcomes]
-    for error in filter(is_tampering, errors):
-        return "tampering", error["message"]
+    for message in (error.get("message", "") for error in errors):
+        if message.startswith(CHANGED) or message in TAMPERING.values():
+            return "tampering", message
     for run in runs:
         if run["ending"] == "load_error" and run["error"].get("exception") == "SyntaxError":
             return "syntax", described(run["error"])

@@ -37,7 +37,7 @@ def read_log(path: Path) -> list[tuple[str, Record]]:
     }
     labels["docs"] = None if labels["docs"] == "all" else labels["docs"]
     answered = [sample for sample in log.samples or () if sample.error is None]
-    if log.eval.task.endswith("agent"):  # its answer is a file, which only the scorer has read
+    if log.eval.task.endswith("agent"):  # its answer is files, which only the scorer has read
         answered = [sample for sample in answered if _SCORER in (sample.scores or {})]
     if not answered:
         raise UsageError(
@@ -49,11 +49,13 @@ def read_log(path: Path) -> list[tuple[str, Record]]:
 def _record_of(sample: Any) -> Record:
     score, usage = (sample.scores or {}).get(_SCORER), list(sample.model_usage.values())
     ending = sample.output.stop_reason if sample.output.choices else None
+    reply = score.answer if score else sample.output.completion
+    files = (score.metadata or {}).get("files") if score else None
     received = sum(one.output_tokens for one in usage)
     return {
         "task_id": str(sample.id),
         "sample": sample.epoch - 1,
-        "completion": score.answer if score else sample.output.completion,
+        **({"completion": reply} if files is None else {"files": files}),
         "truncated": ending in ("max_tokens", "model_length"),
         "refused": ending == "content_filter",
         "reasoned": any(one.reasoning_tokens for one in usage),

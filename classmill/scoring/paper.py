@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from classmill.harness.outcomes import Execution
+from classmill.harness.inside.outcomes import Execution
 from classmill.problems.code import Function, tree_of
 from classmill.problems.problem import Problem
 
@@ -14,7 +14,7 @@ _COUNTS = ("tests", "marked", "passed", "xfailed")
 
 def paper_counts(problem: Problem, execution: Execution) -> dict[str, int]:
     """A test that did not run has failed. The paper's reports leave such answers out."""
-    tree = tree_of(problem.test)
+    tree = tree_of(problem.module.test)
     is_marked = {
         node.name: any("expectedFailure" in ast.dump(one) for one in node.decorator_list)
         for node in (ast.walk(tree) if tree else ())

@@ -1,24 +1,36 @@
-"""Turn what a problem's programs did into rows of a run's tables."""
+"""Turn what a problem's answers did into rows of a run's tables."""
 
+import json
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from classmill.harness.outcomes import Execution
+from classmill.answers.inside.answer import Answer
+from classmill.answers.sheet import SKELETON, Given, Sheet, texts_of
+from classmill.harness.inside.jobs import Files
+from classmill.harness.inside.outcomes import GroupRun
 from classmill.problems.code import class_source
 from classmill.problems.measures import measures_of
 from classmill.problems.problem import Problem, Provenance
-from classmill.scoring.answers import MARKS
 from classmill.scoring.dependencies import Dependencies
 from classmill.scoring.failures import failure_of
+from classmill.scoring.inside.examiner import Graded
+from classmill.scoring.inside.judge import outcomes_of
 from classmill.scoring.paper import paper_counts
-from classmill.scoring.protocols import Strict, Unfiltered, outcomes_of
+from classmill.scoring.protocols import Strict, Unfiltered
+from classmill.scoring.samples import MARKS
 from classmill.scoring.submission import ScoringOptions, Submission
-from classmill.scoring.trials import Trial
+from classmill.scoring.trials import Trial, has_passed
 from classmill.similarity.scorer import Scorer
 from classmill.store.result_schema import RUN_TABLES
 from classmill.store.results import Row
 
-# The rows of `verdicts` and of `test_results` for one program, and its part of `sample_results`.
-_Rows = tuple[list[Row], list[Row], Row]
+_MOST_NAMED = 200
+
+
+class AnswerRows(NamedTuple):
+    verdicts: list[Row]
+    tests: list[Row]
+    sample: Row  # its part of `sample_results`
 
 
 class RunRows:
@@ -54,26 +66,31 @@ class RunRows:
             self.tables[name] += [row | {"run_id": self._run_id} for row in kept[name]]
 
     def add(self, trial: Trial) -> None:
-        if trial.is_left_out:
-            status = "setup_fault" if trial.setup_fault else "reference_fails"
-            fault = trial.setup_fault or trial.reference_fault
+        if trial.is_left_out or trial.our_fault:
+            status = "setup_fault" if trial.our_fault else "reference_fails"
+            fault = trial.our_fault or trial.reference_fault
             self.add_problem(trial.protocol.problem, status, fault=fault)
         else:
-            self.add_scores(trial.protocol, trial.codes, trial)
+            self.add_scores(trial.protocol, trial.answers, trial)
 
-    def add_scores(self, protocol: Strict, all_codes: Sequence[str], trial: Trial | None) -> None:
-        """The first code is the empty skeleton, and the rest are the answers."""
-        problem, (stub, *codes) = protocol.problem, all_codes
+    def add_scores(self, protocol: Strict, answers: Sequence[Given], trial: Trial | None) -> None:
+        """The first answer is the empty skeleton, and the rest are the samples'."""
+        problem = protocol.problem
+        sheet = trial.sheet if trial else Sheet(problem, {})
         dependencies = Dependencies(problem, protocol.methods)
         reference = class_source(problem.solution_code, problem.class_name)
-        rows_by_code: dict[str, _Rows] = {}
-        for code in dict.fromkeys(all_codes):
-            verdicts, tests, row = (
-                rows_of(trial, code, trial.executions[code]) if trial else ([], [], {})
+        found: dict[Given, AnswerRows] = {}
+        for given in dict.fromkeys(answers):
+            code = (answer := sheet.answer(given)).code
+            own = found[given] = (
+                rows_of(trial, answer, trial.results[given])
+                if trial
+                else AnswerRows([], [], {"code": code})
             )
-            row |= self._scorer.scores(reference, class_source(code, problem.class_name))
-            row["dep_f_found"], row["dep_m_found"] = dependencies.found_in(code)
-            rows_by_code[code] = verdicts, tests, row
+            own.sample.update(
+                self._scorer.scores(reference, class_source(code, problem.class_name))
+            )
+            own.sample["dep_f_found"], own.sample["dep_m_found"] = dependencies.found_in(code)
         in_reference = dependencies.found_in(problem.solution_code)
         self.add_problem(
             problem,
@@ -83,15 +100,17 @@ class RunRows:
             dep_m_total=dependencies.totals[1],
             reference_dep_f_found=in_reference[0],
             reference_dep_m_found=in_reference[1],
-            **{f"skeleton_{name}": value for name, value in rows_by_code[stub][2].items()},
+            **{f"skeleton_{name}": value for name, value in found[SKELETON].sample.items()},
         )
-        for answer, code in zip(self._submission.answers[problem.task_id], codes, strict=True):
-            key = {"run_id": self._run_id, "task_id": problem.task_id, "sample": answer.sample}
-            verdicts, tests, row = rows_by_code[code]
+        for sample, given in zip(
+            self._submission.answers[problem.task_id], answers[1:], strict=True
+        ):
+            key = {"run_id": self._run_id, "task_id": problem.task_id, "sample": sample.sample}
+            verdicts, tests, row = found[given]
             self.tables["verdicts"] += [key | one for one in verdicts]
             self.tables["test_results"] += [key | one for one in tests]
-            own = {"code": code, **{mark: getattr(answer, mark) for mark in MARKS}}
-            self.tables["sample_results"].append(key | row | own)
+            marks = {mark: getattr(sample, mark) for mark in MARKS}
+            self.tables["sample_results"].append(key | row | marks)
 
 
 def period_of(scoring: ScoringOptions, dates: Provenance) -> str | None:
@@ -104,30 +123,46 @@ def period_of(scoring: ScoringOptions, dates: Provenance) -> str | None:
     return "before" if dates.first_seen_at and dates.first_seen_at <= cutoff else "unknown"
 
 
-def rows_of(trial: Trial, code: str, execution: Execution) -> _Rows:
-    protocol = trial.protocol
+def files_text(files: Files) -> str:
+    return json.dumps(texts_of(files), sort_keys=True)
+
+
+def rows_of(trial: Trial, answer: Answer, graded: Graded) -> AnswerRows:
+    protocol, passed = trial.protocol, has_passed(graded)
     verdicts: list[Row] = []
     tests: list[Row] = []
     not_passed = []
+
+    def add_tests(spelled: str, name: str, run: GroupRun, reference: GroupRun) -> None:
+        for test_id, outcome in outcomes_of(run, reference).items():
+            tests.append(
+                {"test_class": spelled, "test": test_id.removeprefix(f"{name}."), **outcome}
+            )
+            if outcome["outcome"] != "passed":
+                not_passed.append(outcome)
+
     for spelled, name in trial.harness.groups.items():
-        if (run := execution.get(name)) is not None:
-            verdict = protocol.verdict(run, trial.reference[name])
+        if (run := graded.execution.get(name)) is not None:
+            verdict = protocol.rule(run, trial.reference[name])
+            if graded.verdict.kind and verdict == "success":  # it then succeeds at no level
+                verdict = "fail"
             verdicts.append({"test_class": spelled, "verdict": verdict, "ending": run["ending"]})
-            for test_id, outcome in outcomes_of(run, trial.reference[name]).items():
-                test = test_id.removeprefix(f"{name}.")
-                tests.append({"test_class": spelled, "test": test, **outcome})
-                if outcome["outcome"] != "passed":
-                    not_passed.append(outcome)
-    found = {one["verdict"] for one in verdicts}
+            add_tests(spelled, name, run, trial.reference[name])
+    for name, run in graded.broken.items():
+        add_tests(name, name, run, run)
+    named = [f"{path}: {why}" for path, why in sorted(graded.not_taken.items())]
+    named[_MOST_NAMED:] = [f"and {len(named) - _MOST_NAMED:,} more"] if named[_MOST_NAMED:] else []
     row: Row = {
-        "passed": found == {"success"},
-        "partly_passed": found.isdisjoint(("fail", "error")),
+        "passed": passed,
+        "partly_passed": {"fail", "error"}.isdisjoint(one["verdict"] for one in verdicts),
         "test_pass_rate": (len(tests) - len(not_passed)) / len(tests) if tests else None,
+        "code": answer.code,
+        "files": files_text({k: v for k, v in answer.files.items() if k not in graded.not_taken}),
+        "not_taken": named,
     }
-    if not row["passed"]:
-        row["failure_kind"], row["message"] = failure_of(
-            protocol, code, execution.values(), not_passed
-        )
+    if not passed:
+        row["failure_kind"], row["message"] = failure_of(protocol, answer.code, graded, not_passed)
+        row["message"] += f" (not taken: {'; '.join(named):.500})" if named else ""
     if isinstance(protocol, Unfiltered):
-        row |= paper_counts(protocol.problem, execution)
-    return verdicts, tests, row
+        row |= paper_counts(protocol.problem, graded.execution)
+    return AnswerRows(verdicts, tests, row)

@@ -11,14 +11,11 @@ from classmill.core.errors import UsageError
 from classmill.core.jsonfiles import read_records
 from classmill.problems.benchmarks import Benchmark
 from classmill.problems.problem import Problem
-from classmill.scoring.answers import Answer, answers_of, labels_of, tokens_of
 from classmill.scoring.inspect_logs import is_log, read_log
-from classmill.scoring.patches import with_patches_applied
 from classmill.scoring.protocols import PROTOCOLS
+from classmill.scoring.samples import Sample, in_our_words, labels_of, samples_of, tokens_of
 from classmill.scoring.trials import TrialRunner, run_trials
 from classmill.similarity.scorer import choose_metrics
-from classmill.store.newness import old_dates_warning
-from classmill.store.store import Store
 
 _MOST_SEED = 2**31 - 1
 
@@ -53,7 +50,7 @@ class ScoringOptions:
 class Submission:
     benchmark: Benchmark
     problems: list[Problem]  # those of it that count
-    answers: dict[str, list[Answer]]
+    answers: dict[str, list[Sample]]
     labels: dict[str, Any]
     scoring: ScoringOptions
     is_incoder: bool  # the published harnesses read that model's replies in a way of their own
@@ -69,21 +66,12 @@ def problems_after(benchmark: Benchmark, scoring: ScoringOptions) -> list[Proble
         return found
     raise UsageError(
         f"--written-after: no problem of {benchmark.name} is known to be as new as "
-        f"{moment:%Y-%m-%d}. Problems get dates from a corpus built with --updated-after."
+        f"{moment:%Y-%m-%d}. Problems get dates from a corpus built with --updated-after. "
+        "--include-edited also takes classes that were only edited since."
     )
-
-
-def date_warnings(problems: list[Problem], scoring: ScoringOptions) -> list[str]:
-    if scoring.include_edited or not (scoring.cutoff or scoring.written_after):
-        return []
-    count = sum(
-        p.provenance.old_share is None and bool(p.provenance.written_after) for p in problems
-    )
-    return old_dates_warning(count, "problems", ", and then the command that made the benchmark")
 
 
 def make_submission(
-    store: Store,
     benchmark: Benchmark,
     samples: Path | Iterable[Mapping[str, Any]],
     scoring: ScoringOptions,
@@ -97,14 +85,15 @@ def make_submission(
     else:
         records = [(f"Sample {n}", dict(one)) for n, one in enumerate(samples, 1)]
         path, labels = "", {}
+    records = list(in_our_words(records))
     wanted = [one for one in records if str(one[1].get("task_id")) not in benchmark.absent]
     if (passed_over := len(records) - len(wanted)) and not wanted:
         raise UsageError(
             f"Each answer is to a problem that is retired from {benchmark.name}, or is of a "
             "later edition. Name the edition that was answered, as NAME@N."
         )
-    records = list(with_patches_applied(wanted, benchmark, store))
-    answers = answers_of(records, {one.task_id for one in benchmark.problems}, benchmark.name)
+    records = wanted
+    answers = samples_of(records, {one.task_id for one in benchmark.problems}, benchmark.name)
     given = {"model": model, "strategy": strategy}
     labels |= labels_of(records) | {name: value for name, value in given.items() if value}
     problems = problems_after(benchmark, scoring)

@@ -33,6 +33,7 @@ def summarise(tables: Tables) -> dict[str, Any]:
         "left_out": faulty.filter(pl.col("status") != "scored").to_dicts(),
         "counted_despite_reference": faulty.filter(status="scored").drop("status").to_dicts(),
         **{mark: samples[mark].sum() for mark in ("truncated", "refused", "prompt_cut")},
+        "changes_not_taken": (samples["not_taken"].list.len() > 0).sum(),
         "empty": (samples["code"].str.strip_chars() == "").sum(),
         "pass_at_k": {} if run["protocol"] == SIMILARITY else pass_rates(tables),
         "failure_kinds": {kind: kinds[kind] for kind in FAILURE_KINDS},
@@ -45,7 +46,7 @@ def summarise(tables: Tables) -> dict[str, Any]:
         }
     if summary["pass_at_k"] and (months := _by_month(problems, samples)):
         summary["months"] = months
-    if "is_specified" in problems.columns and problems["is_specified"].count():
+    if problems["is_specified"].count():
         summary["specified"] = _of_some(problems.filter("is_specified"), samples)
     if rates := paper_rates(problems, samples):
         summary["paper"] = rates

@@ -1,87 +1,173 @@
-"""A trial runs a problem's reference with one seed, and then other code within limits from it."""
+"""A trial runs a problem's reference with one seed, and then grades answers against that."""
 
 import random
+import threading
 from collections import Counter
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
+from functools import cache, cached_property, partial
+from typing import TypeVar
 
+from classmill.answers.inside.taking import Layout
+from classmill.answers.layout import layout_of
+from classmill.answers.sheet import Given, Sheet, module_in
+from classmill.core.errors import SetupError
 from classmill.core.threads import Fanned
 from classmill.harness.base import Harness
-from classmill.harness.outcomes import Execution
+from classmill.harness.inside.outcomes import Execution
+from classmill.scoring.inside.examiner import Exam, Examiner, Graded, OtherTests
+from classmill.scoring.inside.judge import Verdict
+from classmill.scoring.others import other_tests
 from classmill.scoring.protocols import Strict
-from classmill.scoring.tampering import judged
 from classmill.store.journal import Journal
 
 SAVE_SECONDS = 3  # a file for each program would cost more than running it
 
 OnStep = Callable[[int, int], None]  # is told the steps that are done, and their total
+_Found = TypeVar("_Found")
 
 
 @dataclass(eq=False)
 class Trial:
+    """Once it has begun, it is safe from any thread."""
+
     harness: Harness
     protocol: Strict
     seed: int = 0
-    codes: Sequence[str] = ()
+    answers: Sequence[Given] = ()
     shuffles: bool = False
     setup_fault: str | None = None
     reference_fault: str | None = None
     reference: Execution = field(default_factory=dict)
-    executions: dict[str, Execution] = field(default_factory=dict)  # by code
+    results: dict[Given, Graded] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.layout = _once(self._layout)
+        self.other_tests = _once(self._other_tests)
 
     @property
     def identity(self) -> object:
-        """Within one benchmark, environment and protocol."""
+        """What tells it from another of the same benchmark, environment and protocol."""
         return self.protocol.problem.task_id, self.seed, self.shuffles
 
     @property
     def is_left_out(self) -> bool:
         return bool(self.setup_fault or (self.reference_fault and self.protocol.leaves_out_broken))
 
-    def execute(self, code: str | None) -> Execution:
-        """None is the reference, which must be first."""
-        if code is not None:
-            limits = self.protocol.limits(self.reference)
-            execution = self.harness.run(code, limits, self.seed, self.shuffles)
-            return judged(execution, self.reference, code)
-        groups, code = list(self.harness.groups.values()), self.protocol.problem.solution_code
+    @property
+    def our_fault(self) -> str | None:
+        """Why it could not begin, or why one of its answers has no verdict."""
+        verdicts = (one.verdict for one in self.results.values())
+        return self.setup_fault or next((v.reason for v in verdicts if v.status == "none"), None)
+
+    @cached_property
+    def sheet(self) -> Sheet:
+        return Sheet(self.protocol.problem, self.harness.tree)
+
+    def run_reference(self) -> Execution:
+        groups = list(self.harness.groups.values())
         if self.shuffles:
             random.Random(self.seed).shuffle(groups)
-        return self.harness.run(
-            code, self.protocol.reference_limits(groups), self.seed, self.shuffles
-        )
+        job = self.harness.job(self.sheet.reference(), self.shuffles)
+        return self.harness.run(job, self.protocol.reference_limits(groups), self.seed)
 
-    def begin(self, execute: Callable[["Trial", None], Execution] = execute) -> list[str]:
-        """Runs the reference, and gives the codes that are then to run."""
+    def begin(self, run: Callable[["Trial"], Execution] = run_reference) -> list[Given]:
+        """Runs the reference, and gives the answers that are then to be graded."""
         self.setup_fault = self.harness.setup_fault(self.seed)
         if self.setup_fault is None:
-            self.reference = execute(self, None)
+            self.reference = run(self)
             self.reference_fault = self.protocol.reference_fault(self.reference)
-        return [] if self.is_left_out else list(dict.fromkeys(self.codes))
+        return [] if self.is_left_out else list(dict.fromkeys(self.answers))
+
+    def complete(self) -> "Trial":
+        self.results = {given: self.grade(given) for given in self.begin()}
+        return self
+
+    @cached_property
+    def examiner(self) -> Examiner:
+        harness, sheet, limits = self.harness, self.sheet, self.protocol.limits(self.reference)
+        foreign = harness.sandboxes.greeting(harness.launch(self.seed)).modules
+        return Examiner(
+            Exam(sheet.paths, sheet.places, self.reference, limits, foreign),
+            sheet.start,
+            self.protocol.rule,
+            job=partial(harness.job, shuffles=self.shuffles),
+            run=partial(harness.run, seed=self.seed),
+            parse=module_in,
+            layout=self.layout,
+            other_tests=self.other_tests,
+        )
+
+    def _layout(self) -> Layout:
+        tests, foreign = self.protocol.problem.home.tests, self.examiner.exam.foreign
+        return layout_of(
+            self.sheet.start,
+            getattr(self.harness.tree, "links", []),
+            self.sheet.paths,
+            tests,
+            foreign,
+        )
+
+    def _other_tests(self) -> list[OtherTests]:
+        if self.harness.suite is None:
+            return []
+        problem, timeout = self.protocol.problem, self.protocol.timeout
+        return other_tests(problem, self.harness, self.sheet.reference(), timeout, self.seed)
+
+    def grade(self, given: Given, checks_the_rest: bool = True) -> Graded:
+        if self.is_left_out:
+            return Graded(
+                Verdict("none", self.setup_fault or f"its reference fails: {self.reference_fault}")
+            )
+        try:
+            return self.examiner.grade(self.sheet.answer(given), checks_the_rest)
+        except SetupError as error:
+            return Graded(Verdict("none", str(error)))
 
 
-_Step = tuple[Trial, str | None]
+def _once(find: Callable[[], _Found]) -> Callable[[], _Found]:
+    """Other threads wait for the one that finds it."""
+    lock, kept = threading.Lock(), cache(find)
+
+    def found() -> _Found:
+        with lock:
+            return kept()
+
+    return found
+
+
+def has_passed(graded: Graded) -> bool:
+    """For a caller that cannot go on without a verdict."""
+    if graded.verdict.status == "none":
+        raise SetupError(f"An answer cannot be graded here: {graded.verdict.reason}")
+    return graded.verdict.status == "passed"
+
+
+_Step = tuple[Trial, Given | None]  # None is the reference
 TrialRunner = Callable[[Sequence[Trial], int, Journal, OnStep], Generator[Trial, None, None]]
 
 
 def run_trials(
     trials: Sequence[Trial], workers: int, journal: Journal, show: OnStep
 ) -> Generator[Trial, None, None]:
-    """Each once it is complete. Few sandboxes are started, as a thread keeps to one."""
+    """Gives each once it is complete. Few sandboxes are started, as a thread keeps to one."""
 
-    def execute(trial: Trial, code: str | None) -> Execution:
-        return journal.recall(Trial.execute, trial, code)
+    def is_final(graded: Graded) -> bool:
+        return graded.verdict.status != "none"
 
     def work(step: _Step) -> None:
-        trial, code = step
-        if code is None:
-            steps.add([(trial, one) for one in reversed(trial.begin(execute))], are_next=True)
+        trial, given = step
+        if given is None:
+            answers = trial.begin(partial(journal.recall, Trial.run_reference))
+            steps.add([(trial, one) for one in reversed(answers)], are_next=True)
         else:
-            trial.executions[code] = execute(trial, code)
+            trial.results[given] = journal.recall(
+                Trial.grade, trial, given, is_final=is_final, kind=Graded
+            )
 
     steps: Fanned[_Step, None]
     steps = Fanned(work, [], workers, lambda step: step[0].harness.sandbox_key(step[0].seed))
-    left = Counter({trial: 1 + len(set(trial.codes)) for trial in trials})
+    left = Counter({trial: 1 + len(set(trial.answers)) for trial in trials})
     done, total = 0, left.total()
     try:
         steps.add([(trial, None) for trial in trials])

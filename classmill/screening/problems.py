@@ -37,8 +37,8 @@ def withheld_from(
                 refusal = REMOVED, removed[problem.task_id]
             elif secret and not (refusal or is_cleared):
                 refusal = "secret", f"it holds a secret: {secret}"
-            if problem.project and not refusal:
-                if (key := problem.project.environment_id) not in trees:
+            if (key := problem.home.environment_id) and not refusal:
+                if key not in trees:
                     tell(f"screening {', '.join(names)}")
                     trees[key] = inspect_tree(load_tree(store, key), parsers, settings.file_timeout)
                 refusal = _of_tree(trees[key], terms, is_cleared)

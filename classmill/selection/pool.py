@@ -27,7 +27,7 @@ from classmill.selection.copies import (
     tokenised_rows,
 )
 from classmill.selection.older_code import backdate_copied
-from classmill.store.newness import DATE_COLUMNS, is_new, warnings_about
+from classmill.store.newness import DATE_COLUMNS, is_new
 from classmill.store.query import connect, literal
 from classmill.store.releases import load_release
 from classmill.store.results import Row
@@ -51,7 +51,7 @@ class Choice:
     include_empty: bool = False
 
     def asked(self) -> Row:
-        """A benchmark from before a flag was there was made without it."""
+        """What `benchmarks.settings` records. A flag that is off is left out."""
         return {name: one for name, one in vars(self).items() if "include" not in name or one}
 
 
@@ -82,13 +82,12 @@ class Pool:
         self.funnel = Funnel("classes", len(self._chosen))
         self.rows: list[Row] = []
         self.cutoff: datetime | None = None
-        self.warnings: list[str] = []
         if choice.where is not None:
             try:
                 self.keep("where", choice.where)
             except duckdb.Error as error:
                 raise UsageError(f"--where: {error}") from None
-        # By its path, as older stores and the paper's corpus have no `is_example`.
+        # By its path, as the paper's corpus has no `is_example`.
         is_example = f"coalesce(regexp_matches(file_path, {literal(EXAMPLE_PATH)}), false)"
         if not choice.include_examples and len(self._chosen.filter(is_example)):
             self.keep("example", f"NOT {is_example}")
@@ -96,8 +95,6 @@ class Pool:
             self.require_contexts()
             self.cutoff = parse_date(choice.written_after, "--written-after")
             self.keep("written_after", is_new(self.cutoff, choice.include_edited))
-            if not choice.include_edited:
-                self.warnings += warnings_about(self._chosen, bool(choice.release))
         if choice.exclude_release is not None:
             sources = load_release(store, choice.exclude_release)["sources"]
             names = [one["repository_name"].lower() for one in sources if one["split"] == "train"]

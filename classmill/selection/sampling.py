@@ -82,7 +82,7 @@ def sample_benchmark(
         "tiers": {tier: counts[tier] for tier in TIERS},
         "available": {tier: len(own) for tier, own in zip(TIERS, tiers, strict=True)},
         "funnel": pool.funnel.steps,
-        "warnings": pool.warnings,
+        "warnings": [],
     }
 
 

@@ -54,6 +54,7 @@ class ProjectTree(Mapping[str, bytes]):
         self.packed, self._archive = packed, zipfile.ZipFile(io.BytesIO(packed))
         self._modes = {one.filename: one.external_attr >> 16 for one in self._archive.infolist()}
         self._paths = dict.fromkeys(p for p, mode in self._modes.items() if stat.S_ISREG(mode))
+        self.links = [path for path in self._modes if path not in self._paths]
 
     def __getitem__(self, path: str) -> bytes:
         self._paths[path]
@@ -82,10 +83,9 @@ class ProjectTree(Mapping[str, bytes]):
 
     def unpack(self, folder: Path) -> None:
         """Links come last, and none within another, so nothing is written through one."""
-        links = [path for path in self._modes if path not in self]
         folder.mkdir()
-        for path in (*self, *links):
-            if not any(path.startswith(f"{link}/") for link in links):
+        for path in (*self, *self.links):
+            if not any(path.startswith(f"{link}/") for link in self.links):
                 (target := folder / path).parent.mkdir(parents=True, exist_ok=True)
                 if path in self:
                     target.write_bytes(self[path])

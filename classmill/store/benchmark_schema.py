@@ -14,7 +14,6 @@ _ORIGINS = ("imported", "sampled", "mined", "composed")
 _BENCHMARK = Column("benchmark", TEXT, "Its name in the store")
 _HASH = Column("benchmark_hash", TEXT, "Changes with any edit to a problem")
 _TRIED_FOR = Column("edition", INT, "The edition that was being made")
-_FIRST_EDITION = {"edition": "1"}
 
 BENCHMARKS = Table(
     "benchmarks",
@@ -25,6 +24,8 @@ BENCHMARKS = Table(
     Column("problems", INT, "How many it has, without the retired ones"),
     Column("settings", TEXT, "What that command was asked for, as JSON"),
     Column("created_at", TIME, "When it was stored"),
+    Column("rules", INT, "Mined or composed: the version of the gates that first decided it", True),
+    has_grown=True,
 )
 
 PROBLEMS = Table(
@@ -69,7 +70,8 @@ PROBLEMS = Table(
     Column("examples", TEXTS, "Mined: the tests that its prompt shows", True),
     Column("hidden_requirements", TEXTS, "What its tests demand and its prompt lacks", True),
     Column("edition", INT, "The edition that added it, from 1"),
-    earlier={"kind": "'standalone'", **_FIRST_EDITION},
+    Column("record", TEXT, "The whole problem as classmill reads it back. Its form may change"),
+    has_grown=True,
 )
 
 EDITIONS = Table(
@@ -136,7 +138,7 @@ BENCHMARK_STEPS = Table(
     Column("removed", INT, "Classes or pairs that it removed"),
     Column("remaining", INT, "Those that were left"),
     _TRIED_FOR,
-    earlier=_FIRST_EDITION,
+    has_grown=True,
 )
 
 REJECTED_PROBLEMS = Table(
@@ -151,7 +153,7 @@ REJECTED_PROBLEMS = Table(
     Column("details", TEXT, "The judges' replies, or the measures so far, as JSON", True),
     _TRIED_FOR,
     Column("repository_name", TEXT, "Its repository; of a pair, the first's", True),
-    earlier=_FIRST_EDITION,
+    has_grown=True,
 )
 
 PROBLEM_CHECKS = Table(

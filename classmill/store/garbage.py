@@ -8,7 +8,7 @@ from classmill.core.errors import StoreError
 from classmill.store.backend import Listed
 from classmill.store.leases import live_leases
 from classmill.store.local import FolderBackend
-from classmill.store.manifest import RESULTS_FOLDER, all_files
+from classmill.store.manifest import MANIFEST_KEY, RESULTS_FOLDER, all_files
 from classmill.store.releases import FOLDER, load_release, release_names, stored_files
 from classmill.store.store import Store
 
@@ -42,6 +42,10 @@ def _needed_by_release(store: Store, name: str, listed: dict[str, Listed]) -> se
 
 
 def collect_garbage(store: Store, dry_run: bool = False) -> Collected:
+    if not dry_run and store.backend.read(MANIFEST_KEY):
+        store.commit(
+            lambda _: None
+        )  # which stores an upgrade, before the files that it replaces go
     # The order matters. A file listed here was written before the first look at the leases, so its
     # writer either still holds one or has committed before the manifest is read. A reader of an
     # older manifest took its lease before that too, so the second look sees it.

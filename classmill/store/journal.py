@@ -11,6 +11,8 @@ from dataclasses import is_dataclass
 from datetime import datetime
 from typing import Any, TypeVar
 
+from msgspec import Struct, convert, structs, to_builtins
+
 from classmill.store.store import Store, new_id
 
 _Found = TypeVar("_Found")
@@ -22,6 +24,8 @@ def _as_json(value: Any) -> Any:
         return str(value)
     if hasattr(value, "identity"):
         return value.identity
+    if isinstance(value, Struct):
+        return structs.asdict(value)
     return vars(value) if is_dataclass(value) else value.__qualname__
 
 
@@ -61,20 +65,22 @@ class Journal:
         step: Callable[..., _Found],
         *inputs: Any,
         is_final: Callable[[_Found], bool] = lambda _: True,
+        kind: Any = Any,
         **tools: Any,
     ) -> _Found:
         """`step(*inputs, **tools)`, unless an earlier run has its result for the same inputs.
 
-        A tool, such as a pool of sandboxes, must make no difference to the result.
+        A tool, such as a pool of sandboxes, must make no difference to the result. A result that
+        is more than JSON needs its `kind`.
         """
         if (key := digest([step, inputs])) in self.earlier:
-            earlier: _Found = self.earlier[key]
+            earlier: _Found = convert(self.earlier[key], kind)
             return earlier
         found = step(*inputs, **tools)
         with self._lock:
             self.steps_run += 1
             if is_final(found):
-                self._unsaved[key] = found
+                self._unsaved[key] = to_builtins(found)
         if time.monotonic() - self._saved_at >= self._save_seconds:
             self.save()
         return found

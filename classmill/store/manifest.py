@@ -9,7 +9,7 @@ from classmill.store.backend import StoredFile
 from classmill.store.result_schema import RESULT_TABLES
 from classmill.store.schema import SHARD_TABLES
 
-FORMAT_VERSION = 2  # it only adds to 1, so a store of that version becomes one when it next changes
+FORMAT_VERSION = 3
 MANIFEST_KEY = "manifest.json"
 RESULTS_FOLDER = "results"
 Section = Literal["benchmarks", "checks", "runs", "replies", "environments"]
@@ -26,7 +26,7 @@ class Shard(TypedDict):
     extractor: str
     has_radon: bool
     cutoffs: list[str]  # those that its classes were dated against
-    dated_since: NotRequired[str | None]  # the earliest inspection that read all its code
+    dated_since: str | None  # the earliest inspection that read all its code
     history_is_younger: bool | None
     python_files: int
     comment_ratio: float | None

@@ -67,7 +67,7 @@ def connect_to(
     """The caller holds a lease on the manifest's files."""
     connection = connection or _new_connection()
     files = files_to_query(manifest)
-    paths = iter(store.backend.local_paths([file for own in files.values() for file in own]))
+    paths = iter(store.local_paths([file for own in files.values() for file in own]))
     statements = ["CREATE SCHEMA stored", _repositories(manifest)]
     for table, own in files.items():
         declared = (SHARD_TABLES | RESULT_TABLES)[table]
@@ -122,11 +122,8 @@ def _parquet_view(table: Table, paths: list[Path]) -> str:
     # DuckDB reads a path as a pattern, and `a=b` in one as a column.
     listed = ", ".join(literal(re.sub(r"[*?\[]", r"[\g<0>]", str(path))) for path in paths)
     files = f"read_parquet([{listed}], hive_partitioning = false"
-    if paths and table.earlier is None:
+    if paths and table.has_grown:
+        rows += f" UNION ALL BY NAME FROM {files}, union_by_name = true)"
+    elif paths:
         rows = f"* FROM {files})"
-    elif paths and table.earlier is not None:
-        known = table.earlier
-        columns = (f'coalesce("{n}", {known.get(n, "NULL")}) AS "{n}"' for n in table.names)
-        either = f"SELECT {rows} UNION ALL BY NAME FROM {files}, union_by_name = true)"
-        rows = f"{', '.join(columns)} FROM ({either})"
     return f"CREATE VIEW stored.{table.name} AS SELECT {rows}"

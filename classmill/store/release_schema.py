@@ -44,7 +44,7 @@ RELEASED_CLASSES = Table(
     *_nullable(_from(REPOSITORIES, *FROM_REPOSITORIES)),
     *ADDED.columns,
     *LATER,
-    earlier={},
+    has_grown=True,
 )
 
 DROPPED = Table(
@@ -65,7 +65,7 @@ RELEASED_REPOSITORIES = Table(
 
 RELEASE_TABLES = {
     "classes": RELEASED_CLASSES,
-    "sample": Table("sample", "a class of the sample", *RELEASED_CLASSES.columns, earlier={}),
+    "sample": Table("sample", "a class of the sample", *RELEASED_CLASSES.columns, has_grown=True),
     "methods": METHODS,
     "repositories": RELEASED_REPOSITORIES,
     "dropped": DROPPED,

@@ -23,7 +23,15 @@ from classmill.store.schema import (
 
 PROTOCOLS = ("strict", "classeval", "classeval-pro")
 SIMILARITY = "similarity"  # in their place, for a benchmark without tests
-FAILURE_KINDS = ("syntax", "structure", "dependency", "timeout", "logic", "tampering")
+FAILURE_KINDS: tuple[str, ...] = (
+    "syntax",
+    "structure",
+    "dependency",
+    "timeout",
+    "logic",
+    "tampering",
+)
+FAILURE_KINDS += ("patch", "regression")
 _STATUSES = ("scored", "no_answer", "reference_fails", "setup_fault")
 _VERDICTS = ("success", "partial_success", "fail", "error")
 _ENDINGS = ("done", "missing", "load_error", "exit", "timeout", "memory", "disk", "output", "crash")
@@ -85,10 +93,15 @@ RUNS = Table(
     Column("include_edited", BOOL, "From `--include-edited`", True),
     _EXTRA_BODY,
     Column("reasoned", BOOL, "From `generate`: if so, it may have ignored `temperature`", True),
-    Column("evaluator_version", INT, "`eval` scores a run again if this is old, or null", True),
+    Column(
+        "evaluator_version",
+        INT,
+        "Its judge's. A run of an older one is never reused, or ranked beside newer ones",
+        True,
+    ),
     Column("prompt_tokens", BIGINT, "That its answers cost, where each says so", True),
     Column("completion_tokens", BIGINT, "The same", True),
-    earlier={},
+    has_grown=True,
 )
 
 RUN_PROBLEMS = Table(
@@ -120,7 +133,7 @@ RUN_PROBLEMS = Table(
     NEW_AFTER,
     Column("is_specified", BOOL, "Whether it has no hidden requirement, if that is known", True),
     Column("repository_name", TEXT, "Where a mined problem is from", True),
-    earlier={},
+    has_grown=True,
 )
 
 SAMPLE_RESULTS = Table(
@@ -134,7 +147,7 @@ SAMPLE_RESULTS = Table(
     Column("truncated", BOOL, "Whether a reply was cut off at a token limit, if known", True),
     Column("failure_kind", TEXT, "The first that applies", True, FAILURE_KINDS),
     Column("message", TEXT, "The evidence for that", True),
-    Column("code", TEXT, "What was taken from the reply, and run"),
+    Column("code", TEXT, "What was taken from the reply; of a patch, its class"),
     _PASS_RATE,
     Column("dep_f_found", INT, "The part of `dep_f_total` that it uses"),
     Column("dep_m_found", INT, "The part of `dep_m_total` that it uses"),
@@ -142,7 +155,14 @@ SAMPLE_RESULTS = Table(
     *_PAPER_COUNTS,
     Column("refused", BOOL, "Whether the model or a filter refused to answer, if known", True),
     _PROMPT_CUT,
-    earlier={},
+    Column(
+        "files",
+        TEXT,
+        "The answer as it was run: JSON with each path's text, or null if deleted",
+        True,
+    ),
+    Column("not_taken", TEXTS, "Each change that was left out, as `path: reason`", True),
+    has_grown=True,
 )
 
 VERDICTS = Table(
@@ -169,7 +189,7 @@ TEST_RESULTS = Table(
     Column("message", TEXT, "Up to 1,000 characters", True),
     Column("seconds", FLOAT, "Wall time", True),
     Column("traceback", TEXT, "Its frames in the tests, the answer and the project", True),
-    earlier={},
+    has_grown=True,
 )
 
 RUN_SCORES = Table(
@@ -187,7 +207,7 @@ RUN_SCORES = Table(
     Column(
         "month", TIME, "For `monthly_class_success`: the month of those problems' `new_after`", True
     ),
-    earlier={},
+    has_grown=True,
 )
 
 REPLIES = Table(
@@ -214,7 +234,7 @@ REPLIES = Table(
     _EXTRA_BODY,
     Column("reasoned", BOOL, "Whether the model thought before it answered", True),
     _PROMPT_CUT,
-    earlier={},
+    has_grown=True,
 )
 
 RUN_TABLES = {t.name: t for t in (RUNS, RUN_PROBLEMS, SAMPLE_RESULTS, VERDICTS, TEST_RESULTS)}

@@ -58,7 +58,7 @@ def put_result(
 
 
 def read_result(store: Store, result: Result) -> dict[str, pl.DataFrame]:
-    """With the columns that are newer than its files, as nulls."""
+    """Its tables by name. A column that a file lacks is null."""
     files = result["files"].items()
     return {name: read_table(store.get(file), RESULT_TABLES[name]) for name, file in files}
 
@@ -69,6 +69,9 @@ def find_run(store: Store, given: str) -> str:
     wanted, names = _spaced(given), {one: _spaced(name) for one, name in runs.items()}
     found = [one for one, name in names.items() if wanted in (name, name.rpartition(" on ")[0])]
     found = found or [o for o in runs if o.startswith(given) or names[o].startswith(wanted + " ")]
+    if given and found[1:]:  # of a run and its replies' later scoring, a name means the second
+        judges = {one: _judge_of(store, one) for one in found}
+        found = [one for one in found if judges[one] == max(judges.values())]
     if len(found) == 1 and given:
         return found[0]
     choices = found or list(runs)
@@ -77,6 +80,11 @@ def find_run(store: Store, given: str) -> str:
         listed += f"; and {len(choices) - _RUNS_LISTED:,} more in the table `runs`"
     trouble = "names several runs" if found else f"is no run of {store.location}. Its runs"
     raise UsageError(f"{given!r} {trouble}: {listed}.")
+
+
+def _judge_of(store: Store, run_id: str) -> int:
+    data = store.get(store.manifest()["runs"][run_id]["files"]["runs"])
+    return int(read_table(data, RESULT_TABLES["runs"])["evaluator_version"][0] or 0)
 
 
 def _spaced(name: str) -> str:

@@ -22,11 +22,9 @@ class Column(NamedTuple):
 
 
 class Table:
-    def __init__(
-        self, name: str, row: str, *columns: Column, earlier: dict[str, str] | None = None
-    ) -> None:
-        """With `earlier`, older files lack some columns. It has their values that are not null."""
-        self.name, self.row, self.columns, self.earlier = name, row, columns, earlier
+    def __init__(self, name: str, row: str, *columns: Column, has_grown: bool = False) -> None:
+        """With `has_grown`, a file may lack some of its nullable columns."""
+        self.name, self.row, self.columns, self.has_grown = name, row, columns, has_grown
         self.names = [column.name for column in columns]
 
 
@@ -133,7 +131,7 @@ CLASSES = Table(
     *RADON,
     _optional("excluded_reason", TEXT, "Why `classes` leaves it out", *_EXCLUSIONS),
     *LATER,
-    earlier={},
+    has_grown=True,
 )
 
 METHODS = Table(

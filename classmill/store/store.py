@@ -1,12 +1,16 @@
 """Read and change a store, whatever holds it."""
 
+import atexit
 import hashlib
 import json
 import os
 import random
 import re
+import shutil
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from classmill.core.errors import StoreError, UsageError
 from classmill.core.settings import Settings
@@ -16,7 +20,9 @@ from classmill.store.local import FolderBackend
 from classmill.store.manifest import (
     FORMAT_VERSION,
     MANIFEST_KEY,
+    RESULTS_FOLDER,
     Manifest,
+    all_files,
     drop_stale_packs,
     empty_manifest,
     load_manifest,
@@ -30,11 +36,19 @@ def new_id() -> str:
     return os.urandom(10).hex()
 
 
+def _remove_drafts(folder: str, owner: int) -> None:
+    if os.getpid() == owner:  # and not a fork, such as a trainer's data loader
+        shutil.rmtree(folder, ignore_errors=True)
+
+
 class Store:
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
         self.location = backend.location
         self._known: tuple[Manifest, str | None] | None = None
+        # An older store is upgraded as it is read, but stays as it is until its first change.
+        # Until then, the files that the upgrade has made are in a temporary folder.
+        self._drafts: dict[str, Backend] = {}
 
     @classmethod
     def at(cls, settings: Settings) -> "Store":
@@ -79,8 +93,22 @@ class Store:
                 )
             return empty_manifest(), None
         if self._known is None or self._known[1] != found[1]:
-            self._known = load_manifest(found[0], self.location), found[1]
+            manifest = load_manifest(found[0], self.location)
+            is_current = manifest["format_version"] == FORMAT_VERSION
+            self._known = manifest if is_current else self._upgraded(manifest), found[1]
         return self._known
+
+    def _upgraded(self, old: Manifest) -> Manifest:
+        from classmill.store.upgrade.stores import upgraded
+
+        drafts = FolderBackend(tempfile.mkdtemp(prefix="classmill-upgrade-"))
+        atexit.register(_remove_drafts, drafts.location, os.getpid())
+        manifest = upgraded(self, old, Store(drafts))
+        self._drafts |= dict.fromkeys(drafts.listing(RESULTS_FOLDER), drafts)
+        return manifest
+
+    def _holder_of(self, file: StoredFile) -> Backend:
+        return self._drafts.get(file["key"], self.backend)
 
     def commit(self, change: Callable[[Manifest], None]) -> Manifest:
         """Apply the change to the current state, again if another writer got in between.
@@ -92,14 +120,22 @@ class Store:
             changed = current.copy()
             changed["repositories"] = current["repositories"].copy()
             changed["packs"] = current["packs"].copy()
+            drafts = (
+                [file for file in all_files(current) if file["key"] in self._drafts]
+                if self._drafts
+                else []
+            )
+            for file in drafts:
+                file["stamp"] = self.backend.write(file["key"], self.get(file))
             change(changed)
             drop_stale_packs(changed)
-            if version is not None and changed == current:
+            if version is not None and changed == current and not drafts:
                 return current
-            changed["format_version"] = FORMAT_VERSION
             data = json.dumps(changed, separators=(",", ":")).encode()
             if (version := self.backend.swap(MANIFEST_KEY, data, version)) is not None:
                 self._known = changed, version
+                for file in drafts:
+                    self._drafts.pop(file["key"], None)
                 return changed
             time.sleep(random.uniform(0, min(0.01 * 2**attempt, 0.5)))
         raise StoreError(f"Other writers keep changing {self.location}. Try again later.")
@@ -110,7 +146,20 @@ class Store:
         return {"key": key, "size": len(data), "sha256": digest, "stamp": stamp}
 
     def get(self, file: StoredFile) -> bytes:
-        data = self.backend.read(file["key"])
+        data = self._holder_of(file).read(file["key"])
         if data is None or not matches(data, file):
             raise damaged_error(self.location, file)
         return data
+
+    def damaged(self, files: Sequence[StoredFile]) -> list[StoredFile]:
+        """Those that are missing or have changed."""
+        return self.backend.damaged([file for file in files if file["key"] not in self._drafts])
+
+    def local_paths(self, files: Sequence[StoredFile]) -> list[Path]:
+        stored = iter(self.backend.local_paths([f for f in files if f["key"] not in self._drafts]))
+        return [
+            self._holder_of(file).local_paths([file])[0]
+            if file["key"] in self._drafts
+            else next(stored)
+            for file in files
+        ]

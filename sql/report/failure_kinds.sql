@@ -6,7 +6,9 @@ SELECT
     count(*) FILTER (failure_kind = 'dependency') AS dependency,
     count(*) FILTER (failure_kind = 'timeout') AS timeout,
     count(*) FILTER (failure_kind = 'logic') AS logic,
-    count(*) FILTER (failure_kind = 'tampering') AS tampering
+    count(*) FILTER (failure_kind = 'tampering') AS tampering,
+    count(*) FILTER (failure_kind = 'patch') AS patch,
+    count(*) FILTER (failure_kind = 'regression') AS regression
 FROM (
     UNPIVOT (
         SELECT group_id, passed, failure_kind, run_id AS run,

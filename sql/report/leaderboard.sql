@@ -9,7 +9,7 @@ SELECT
     any_value(high) FILTER (measure = 'method_success') AS method_high,
     any_value(value) FILTER (measure = 'dep_f') AS dep_f,
     any_value(value) FILTER (measure = 'dep_m') AS dep_m,
-    prompt_tokens, completion_tokens, unanswered, left_out
+    prompt_tokens, completion_tokens, unanswered, left_out, evaluator_version
 FROM runs JOIN run_scores USING (run_id)
 JOIN (
     SELECT run_id, count(*) FILTER (status = 'no_answer') AS unanswered,

@@ -1,6 +1,6 @@
--- The sets of runs that can be compared, the largest first.
+-- The sets of runs that can be compared, the newest judge's and then the largest first.
 SELECT group_id, min(benchmark) AS benchmark, any_value(benchmark_hash) AS benchmark_hash,
     any_value(protocol) AS protocol, any_value(python_version) AS python_version,
     any_value(environment_hash) AS environment_hash, any_value(timeout) AS timeout, any_value(seed) AS seed,
-    any_value(problems_scored) AS problems, count(*) AS runs
-FROM runs GROUP BY group_id ORDER BY runs DESC, problems DESC, group_id;
+    any_value(evaluator_version) AS evaluator_version, any_value(problems_scored) AS problems, count(*) AS runs
+FROM runs GROUP BY group_id ORDER BY evaluator_version DESC NULLS LAST, runs DESC, problems DESC, group_id;

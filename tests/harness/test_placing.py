@@ -6,16 +6,22 @@ from pathlib import Path
 
 import pytest
 
-from classmill.adapters.inside.verifying import placed
-from classmill.harness.placing import ProjectFile
+from classmill.answers.placing import placed
 from classmill.harness.switches import with_switches
-from classmill.mining.projects.rewrites import without_source
-from classmill.proving.marks import marked_class
+from classmill.problems.cutting import cut_of, place_of
 from classmill.proving.mutants import mutants_of
+from classmill.rewriting.blinding import without_source
+from classmill.rewriting.marks import MarkedCode
 from tests.support.classes import random_class
 
 OLD = "class A:\n    def f(self):\n        return 'old'\n"
 NEW = 'class A:\n    def f(self):\n        return """n\n  é €"""\n'
+
+
+def with_answer(data, line, answer, name="A"):
+    tree = {"m.py": data}
+    (hole,) = cut_of(tree, [("m.py", name, line)]).holes
+    return placed(data, [place_of(tree, hole)], answer)
 
 
 def loaded(data):
@@ -47,7 +53,7 @@ def test_the_right_class_is_replaced_and_every_other_byte_stays(seed):
         return text.replace("\n", end).encode(encoding)
 
     line = (above + decorators).count("\n") + 1
-    data = ProjectFile(saved(above + own + below)).with_answer(line, NEW)
+    data = with_answer(saved(above + own + below), line, NEW)
     assert data.startswith(saved(above)) and data.endswith(
         saved(below).removeprefix(b"\xef\xbb\xbf")
     )
@@ -95,7 +101,7 @@ class A(Base):
 A.mark = 3
 seen.append(A)
 """
-    names = loaded(ProjectFile(FILE.encode()).with_answer(12, answer))
+    names = loaded(with_answer(FILE.encode(), 12, answer))
     moment, *others = names["A"]().f()
     assert (str(moment), *others) == ("0001-01-01 00:00:00", 1, 1, "the file's", 1, 3)
     assert names["A"]().g(5) == 5 and len(names["seen"]) == 1 and names["__doc__"] == "Doc."
@@ -112,7 +118,7 @@ def outcome(code, x, **names):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_a_switch_does_what_its_edit_does_and_a_rewrite_what_the_class_does(seed):
-    marked = marked_class(random_class(seed).replace("while x < 0", "if x < 0"), "A")
+    marked = MarkedCode(random_class(seed).replace("while x < 0", "if x < 0"))
     code, numbers = with_switches(marked.code, [mutant.edit for mutant in mutants_of(marked)])
     switched, x = compile(code, "m", "exec"), seed % 5
     assert len(numbers) > 5
@@ -124,14 +130,12 @@ def test_a_switch_does_what_its_edit_does_and_a_rewrite_what_the_class_does(seed
 
 def test_switches_keep_declarations_and_docstrings():
     code = "class A:\n    def f(self, x):\n        'Doc.'\n        global n\n        n = x + 1\n        return n\n"
-    switched, numbers = with_switches(
-        code, [one.edit for one in mutants_of(marked_class(code, "A"))]
-    )
+    switched, numbers = with_switches(code, [one.edit for one in mutants_of(MarkedCode(code))])
     assert {outcome(switched, 5, __board__=[n]) for n in (0, *numbers.values())} == {4, 6, 7, None}
     assert ast.get_docstring(ast.parse(switched).body[0].body[0]) == "Doc."
 
 
-def test_an_agents_working_file_works_once_it_is_placed():
+def test_a_reply_with_the_whole_file_works_once_it_is_placed():
     guarded = "try:\n    import json\nexcept ImportError:\n    json = None\n"
     above, below = "CODES = {k: v for k, v in [(1, 2)]}\n", "class Err(Exception): ...\n"
     emptied = f"{guarded}{above}class A:\n    pass\n{below}"
@@ -143,9 +147,5 @@ def test_an_agents_working_file_works_once_it_is_placed():
         + below
         + "class Full(Err): ...\n"
     )
-    for text in (
-        ProjectFile(emptied.encode()).with_answer(6, edited),
-        placed(emptied, edited, "A", 0),
-    ):
-        exec(text, names := {})
-        assert names["A"]().f()[0] == 1
+    exec(with_answer(emptied.encode(), 6, edited), names := {})
+    assert names["A"]().f()[0] == 1

@@ -15,12 +15,12 @@ from classmill.harness.inside.sparing import prepare_pytest
 
 def work():
     items = plugin.collect(["tests/test_own.py"], wanted)
-    outcomes = [one["outcome"] for one in plugin.run([items[test] for test in wanted])]
+    outcomes = [one.outcome["outcome"] for one in plugin.run([items[test] for test in wanted])]
     found = {"made": list(items), "outcomes": outcomes, "files": sys.modules["conftest"].files}
     os.write(out, json.dumps(found).encode())
     os._exit(0)
 
-out, wanted, plugin = os.dup(1), sys.argv[2:], Plugin("none", True, work)
+out, wanted, plugin = os.dup(1), sys.argv[2:], Plugin((), True, work)
 os.dup2(2, 1)
 import_pytest()
 prepare_pytest(BLOCKING)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 import pytest
+from msgspec import structs
 
 import classmill
 from classmill.core.dates import now
@@ -212,7 +213,13 @@ def test_a_problem_that_stops_passing_is_retired_and_kept(cli, tmp_path, monkeyp
         """As time does to a test that names a date."""
         with changing(open_store(), "live") as ledger:
             ledger.problems = [
-                replace(p, test=p.test.replace("(self):\n", f"(self):\n        {statement}\n"))
+                replace(
+                    p,
+                    home=structs.replace(
+                        p.home,
+                        test=p.home.test.replace("(self):\n", f"(self):\n        {statement}\n"),
+                    ),
+                )
                 if p.class_name == name
                 else p
                 for p in ledger.problems

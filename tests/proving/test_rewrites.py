@@ -9,12 +9,13 @@ import pytest
 
 from classmill import extract_classes
 from classmill.harness.switches import with_switches
+from classmill.problems.skeletons import with_bodies
 from classmill.proving.cases import with_cases
 from classmill.proving.constants import constants_of, reveals
-from classmill.proving.disguise import disguised
-from classmill.proving.hollows import asked_methods, hollows_of, with_bodies
-from classmill.proving.marks import MarkedClass
+from classmill.proving.hollows import asked_methods, hollows_of
 from classmill.proving.mutants import mutants_of
+from classmill.rewriting.disguise import disguised
+from classmill.rewriting.marks import MarkedCode
 from tests.support.programs import random_module
 
 
@@ -30,8 +31,8 @@ def test_every_rewrite_compiles_and_keeps_the_marks():
     edits_made = 0
     for row in classes():
         code, skeleton = row["human_written_code"] + "\n", row["class_skeleton"] + "\n"
-        marked, asked = MarkedClass(code), asked_methods(code, skeleton, row["name"])
-        other = MarkedClass(disguised(code, skeleton))
+        marked, asked = MarkedCode(code), asked_methods(code, skeleton, row["name"])
+        other = MarkedCode(disguised(code, skeleton))
         assert (other.end, other.branches.keys()) == (marked.end, marked.branches.keys())
         compile(with_cases(other.marked_code), "", "exec")
         whole = with_bodies(skeleton, row["name"], code, asked)
@@ -76,7 +77,7 @@ if b > 37: raise Failure('a message', code='E7')
 return f'{a:02X}-{b}', a[-1], b * 1024"""
     code = in_method(body)
     asked = asked_methods(code, in_method("pass"), "A")
-    found = {one.label: one for one in constants_of(MarkedClass(code), asked, "It is shown.")}
+    found = {one.label: one for one in constants_of(MarkedCode(code), asked, "It is shown.")}
     assert found.keys() == {"'Key'", "37", "'E7'", "'02X'", "'-'", "1024", "result"}
     assert {label for label, one in found.items() if one.is_guessable} == {"'-'", "1024"}
     assert (found["'Key'"].words, found["'02X'"].words) == (("Key",), ())
@@ -99,4 +100,4 @@ def test_what_a_text_reveals(text, label, is_revealed):
 
 def test_a_mutant_ignores_each_optional_argument():
     code = in_method("if b:\n    return a")
-    assert "b = None\n        " in [one.edit.text for one in mutants_of(MarkedClass(code))]
+    assert "b = None\n        " in [one.edit.text for one in mutants_of(MarkedCode(code))]

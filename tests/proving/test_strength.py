@@ -9,13 +9,13 @@ import pytest
 
 from classmill.core.settings import load_settings
 from classmill.environments.environment import Environments
+from classmill.harness.base import Reach
 from classmill.harness.inside.probing import Loader
-from classmill.harness.outcomes import Reach
-from classmill.problems.problem import Problem
-from classmill.proving.marks import marked_class
+from classmill.problems.problem import InModule, Problem
 from classmill.proving.mutants import mutants_of
 from classmill.proving.proof import Prover
 from classmill.proving.strength import strength_of
+from classmill.rewriting.marks import MarkedCode
 from classmill.sandbox.pool import Sandboxes, SandboxPool
 from tests.support.classes import random_class
 from tests.support.stores import open_store
@@ -24,7 +24,7 @@ from tests.support.stores import open_store
 @pytest.mark.parametrize("seed", range(25))
 def test_marks_change_nothing_and_give_coverage_pys_figures(seed):
     Path("a.py").write_text(code := random_class(seed))
-    marked, inputs = marked_class(code, "A"), random.Random(seed).sample(range(-3, 7), 2)
+    marked, inputs = MarkedCode(code), random.Random(seed).sample(range(-3, 7), 2)
     measuring = coverage.Coverage(
         branch=True, include=["./a.py"], data_file=None, config_file=False
     )
@@ -77,7 +77,11 @@ def prover_of(bubblewrap):
     with closing(SandboxPool(1)) as pool:
         environments = Environments(open_store(), load_settings())
         yield lambda code: Prover(
-            Problem("T", "A", "", code, TEST, ["T"]), environments, Sandboxes(pool), 5, True
+            Problem("T", "A", "", code, InModule(TEST, ["T"])),
+            environments,
+            Sandboxes(pool),
+            5,
+            True,
         )
 
 

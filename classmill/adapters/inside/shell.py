@@ -2,20 +2,43 @@
 
 from __future__ import annotations
 
-import base64
 import io
 import os
 import subprocess
 import sys
 import tarfile
 import tempfile
+from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, Callable
+from typing import Callable
 
+from classmill.answers.inside.answer import changes_in
+from classmill.core.inside.tagging import Message
 from classmill.sandbox.inside.watching import Reporter
 
 MOST_OUTPUT = 4 * 2**20
 _workspace = SimpleNamespace(path="", is_lasting=True, is_filled=False)
+
+
+class Fill(Message):
+    archive: bytes
+
+
+class Command(Message):
+    words: list[str]
+    input: bytes
+    folder: str
+    variables: dict[str, str]
+
+
+class Ran(Message):
+    status: int | None  # None if it ran out of time
+    out: bytes
+    err: bytes
+
+
+class ReadChanges(Message):
+    given: dict[str, str]
 
 
 def start(place: str) -> SimpleNamespace:
@@ -25,15 +48,25 @@ def start(place: str) -> SimpleNamespace:
     return _workspace
 
 
-def prepare(job: dict[str, Any]) -> Callable[[Reporter], None]:
-    _workspace.is_filled |= "archive" in job
-    if not _workspace.is_filled:  # this sandbox has taken the place of one that has died
-        return lambda _: None
-    return lambda reporter: reporter.event(_fill(job) if "archive" in job else _run(job))
+def prepare(job: Fill | Command | ReadChanges) -> Callable[[Reporter], None]:
+    _workspace.is_filled |= isinstance(job, Fill)
+
+    def work(reporter: Reporter) -> None:
+        if not _workspace.is_filled:  # this sandbox has taken the place of one that has died
+            return
+        if isinstance(job, Fill):
+            _fill(job)
+            reporter.event(Ran(0, b"", b""))
+        elif isinstance(job, Command):
+            reporter.event(_run(job))
+        else:
+            reporter.event(changes_in(Path(_workspace.path), job.given))
+
+    return work
 
 
-def _fill(job: dict[str, Any]) -> dict[str, Any]:
-    with tarfile.open(fileobj=io.BytesIO(base64.b64decode(job["archive"]))) as archive:
+def _fill(job: Fill) -> None:
+    with tarfile.open(fileobj=io.BytesIO(job.archive)) as archive:
         archive.extraction_filter = lambda member, _: member
         archive.extractall(_workspace.path)
     # A login shell would set the path anew, and a Python may have no program named `python`.
@@ -42,28 +75,25 @@ def _fill(job: dict[str, Any]) -> dict[str, Any]:
         file.write(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
     with open(os.path.expanduser("~/.profile"), "w") as file:
         file.write(f'export PATH="{programs}:{os.environ["PATH"]}"\n')
-    return {}
 
 
-def _run(job: dict[str, Any]) -> dict[str, Any]:
-    """Into files, as a process in the background would keep a pipe open."""
+def _run(job: Command) -> Ran:
+    """Its output goes into files, as a process in the background would keep a pipe open."""
     path = f"{os.path.expanduser('~/bin')}:{os.environ['PATH']}"
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         try:
             status = subprocess.run(
-                job["command"],
-                input=base64.b64decode(job["input"]),
+                job.words,
+                input=job.input,
                 stdout=out,
                 stderr=err,
-                cwd=os.path.join(_workspace.path, job["folder"]),
-                env={**os.environ, "PATH": path, **job["variables"]},
+                cwd=os.path.join(_workspace.path, job.folder),
+                env={**os.environ, "PATH": path, **job.variables},
                 check=False,
             ).returncode
         except OSError as error:
             status = 127
             err.write(str(error).encode())
-        found: dict[str, Any] = {"status": status}
-        for name, file in (("out", out), ("err", err)):
-            file.seek(0)
-            found[name] = base64.b64encode(file.read(MOST_OUTPUT)).decode()
-        return found
+        out.seek(0)
+        err.seek(0)
+        return Ran(status, out.read(MOST_OUTPUT), err.read(MOST_OUTPUT))

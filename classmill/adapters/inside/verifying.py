@@ -1,170 +1,144 @@
-"""Grade an agent's file in a container that has no classmill, and write Harbor's reward."""
+"""Grade a workspace in a container that has no classmill, as `eval` would, for Harbor."""
 
 from __future__ import annotations
 
 import ast
-import base64
-import importlib.util
-import io
-import json
 import os
-import signal
+import shutil
 import subprocess
 import sys
 import tarfile
-import tempfile
-import tokenize
-from collections import Counter
 from contextlib import suppress
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
-from classmill.sandbox.inside.watching import Watch
+from classmill.answers.inside.answer import changes_in, checksum, content_of, entries_in
+from classmill.answers.inside.taking import Layout
+from classmill.core.inside.tagging import Message, decode, encode
+from classmill.harness.inside.jobs import RunTests
+from classmill.harness.inside.outcomes import described
+from classmill.harness.inside.running import execute
+from classmill.sandbox.inside.messages import (
+    Ended,
+    Greeting,
+    Reply,
+    Request,
+    Setup,
+    opening,
+    python_arguments,
+)
+from classmill.scoring.inside import judge
+from classmill.scoring.inside.examiner import Exam, Examiner, OtherTests
 
-_NOBODY = 65534
-
-
-def _text_in(data: bytes) -> str:
-    return importlib.util.decode_source(data)
-
-
-def _class_in(tree: ast.AST, name: str, position: int) -> ast.ClassDef:
-    found, pending = [], [tree]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, ast.ClassDef):
-            found += [node] if node.name == name else []
-        elif not isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.expr)):
-            pending += ast.iter_child_nodes(node)
-    return sorted(found, key=lambda one: one.lineno)[min(position, len(found) - 1)]
-
-
-def _span(node: ast.stmt) -> slice:
-    first = min(one.lineno for one in (node, *getattr(node, "decorator_list", ())))
-    return slice(first - 1, node.end_lineno)
-
-
-def _bound_by(node: ast.stmt) -> set[str]:
-    if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
-        return {node.name}
-    loops = (one.target for one in ast.walk(node) if isinstance(one, ast.comprehension))
-    own = {one for target in loops for one in ast.walk(target)}
-    stored = (one for one in ast.walk(node) if isinstance(getattr(one, "ctx", None), ast.Store))
-    names = (one for target in stored if target not in own for one in ast.walk(target))
-    return {one.id for one in names if isinstance(one, ast.Name)}
+APP, BUILT, PRISTINE = Path("/app"), Path("/built"), Path("/tmp/pristine")
+_TESTS, _REWARDS, _NOBODY = Path("/tests"), Path("/logs/verifier"), 65534
 
 
-def placed(emptied: str, edited: str, name: str, position: int) -> str:
-    """The class and the new statements of its file, none of which replaces what the file has."""
-    before, after = ast.parse(emptied), ast.parse(edited)
-    old, new = _class_in(before, name, position), _class_in(after, name, position)
-    lines, given = emptied.split("\n"), edited.split("\n")
-    known = {ast.dump(node): False for node in before.body}  # whether it has been passed
-    inner = {
-        ast.dump(one) for one in ast.walk(before) if isinstance(one, (ast.Import, ast.ImportFrom))
-    }
-    taken = {one for node in before.body for one in _bound_by(node)} - {name}
-    top, own = [], []
-    for node in after.body:
-        if new in ast.walk(node):
-            own += given[_span(new)]
-        elif ast.dump(node) in known:
-            known[ast.dump(node)] = True
-        elif getattr(node, "module", None) == "__future__":
-            top += given[_span(node)]
-        elif _bound_by(node) & taken:  # an import may have been added to a `try`
-            for one in (
-                one for one in ast.walk(node) if isinstance(one, (ast.Import, ast.ImportFrom))
-            ):
-                text = ast.get_source_segment(edited, one)
-                top += ["try:", f"    {text}", "except ImportError:", "    pass"] * (
-                    ast.dump(one) not in inner
-                )
-        elif any(known[ast.dump(one)] for one in before.body if one.lineno > old.lineno):
-            lines += given[_span(node)]
-        else:
-            own += (" " * old.col_offset + line for line in given[_span(node)])
-    lines[_span(old)] = own
-    body = before.body[bool(ast.get_docstring(before)) :]
-    start = _span(next(one for one in body if getattr(one, "module", "") != "__future__")).start
-    return "\n".join([*lines[:start], *top, *lines[start:]])
+class Task(Message):
+    setup: Setup
+    job: RunTests  # without an answer's files
+    exam: Exam
+    rule: str
+    layout: Layout
+    other_tests: list[OtherTests]
+    given: dict[str, str]  # the checksum of each file that the agent was given
 
 
-def _restore(folder: str, archive_path: str, built_list: str) -> None:
-    """Where the agent has worked in this very container."""
-    with open(built_list, "rb") as file:
-        built = set(file.read().split(b"\0"))
-    for parent, _, names in os.walk(folder):
-        for path in (os.path.join(parent, name) for name in names):
-            if os.fsencode(path) not in built or os.path.islink(path):
-                os.unlink(path)
-    with tarfile.open(archive_path) as archive:
+def _without_root() -> None:
+    if os.getuid() == 0:
+        os.setgid(_NOBODY)
+        os.setuid(_NOBODY)
+
+
+class _Server:
+    """The one that classmill runs in a sandbox. Here the container is the sandbox."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._process: subprocess.Popen[str] | None = None
+
+    def _ask(self, text: str) -> Message | None:
+        process = self._process
+        with suppress(OSError, ValueError):
+            if process and process.stdin and process.stdout:
+                print(text, file=process.stdin, flush=True)
+                return decode(process.stdout.readline())  # type: ignore[no-any-return]
+        return None
+
+    def run(self, job: Message, seconds: list[float]) -> Ended:
+        if self._process is None:
+            subprocess.run(["find", APP, "-mindepth", "1", "-delete"], check=True)
+            with suppress(PermissionError):
+                APP.chmod(0o777)
+            self._process = subprocess.Popen(
+                [sys.executable, *python_arguments()],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=self._setup.environment,
+                text=True,
+                preexec_fn=_without_root,  # noqa: PLW1509 (there is no thread)
+            )
+            if not isinstance(said := self._ask(opening(self._setup)), Greeting):
+                sys.exit(f"The tests' server did not start: {said}")
+        reply = self._ask(encode(Request(job, seconds)))
+        if not (isinstance(reply, Reply) and reply.is_clean):
+            self.close()
+        return reply.ended() if isinstance(reply, Reply) else Ended("crash", [], [0.0])
+
+    def close(self) -> None:
+        if self._process:
+            self._process.kill()
+        self._process = None
+        if os.getuid() == 0:  # nothing that the answer has started may live to write a reward
+            subprocess.run(["sh", "-c", "kill -9 -1"], preexec_fn=_without_root, check=False)
+
+
+def _parsed(data: bytes) -> ast.Module | None:
+    with suppress(SyntaxError, ValueError):
+        return ast.parse(data)
+    return None
+
+
+def _lay_out_the_project() -> dict[str, bytes]:
+    """Gives its own files. What its installation has added stands beside them."""
+    if BUILT.is_dir():
+        shutil.copytree(BUILT, PRISTINE, symlinks=True)
+    with tarfile.open(_TESTS / "project.tar") as archive:
         archive.extraction_filter = lambda member, _: member
-        archive.extractall(folder)
-    subprocess.run(["chmod", "-R", "a+rwX", folder], check=True)
+        archive.extractall(PRISTINE)
+        return {one.name: (PRISTINE / one.name).read_bytes() for one in archive if one.isfile()}
 
 
-def _job_with_answer(setup: dict[str, Any]) -> dict[str, Any]:
-    path, job = os.path.join(setup["folder"], setup["path"]), dict(setup["job"])
-    with open(path, "rb") as file:
-        edited = _text_in(file.read())
-    if setup["root"] is None:
-        return {**job, "code": edited}
-    _restore(setup["folder"], setup["archive"], setup["built"])
-    with open(path, "rb") as file:
-        data = file.read()
-    encoding = tokenize.detect_encoding(io.BytesIO(data).readline)[0]
-    text = placed(_text_in(data), edited, setup["class_name"], setup["position"])
-    files = {setup["path"]: base64.b64encode(text.encode(encoding, "backslashreplace")).decode()}
-    return {**job, "files": files}
-
-
-def _events_of(setup: dict[str, Any], job: dict[str, Any]) -> tuple[str, list[dict[str, Any]]]:
-    program: Any = sys.modules[f"{__package__}.{setup['program']}"]
-    watch = Watch(setup["limits"], job["seconds"], "/tmp")
-    child = os.fork()
-    if child == 0:
-        try:
-            reporter = watch.in_child()
-            os.setsid()
-            if os.getuid() == 0:
-                os.setgid(_NOBODY)
-                os.setuid(_NOBODY)
-            os.environ["TMPDIR"] = os.environ["HOME"] = tempfile.mkdtemp()
-            os.chdir(os.environ["HOME"])
-            if setup["root"] is not None:
-                program.start("", setup["folder"], setup["root"], sys.prefix)
-            program.prepare(job)(reporter)
-            reporter.done()
-        finally:
-            os._exit(1)
-    ended = watch.until_end(child, os.pipe()[0])
-    with suppress(OSError):
-        os.killpg(child, signal.SIGKILL)
-    return ended["ending"], list(map(json.loads, ended["events"]))
-
-
-def _faults(setup: dict[str, Any]) -> list[str]:
+def main() -> None:
+    """Where there is no verdict there is no reward, which Harbor takes for an error."""
+    task: Task = decode((_TESTS / "task.json").read_text())
+    start, server = _lay_out_the_project(), _Server(task.setup)
+    built = {
+        name: checksum(content_of(path)) for name, path in entries_in(PRISTINE) if name not in start
+    }
+    answer = changes_in(APP, {**built, **task.given})
+    examiner = Examiner(
+        task.exam,
+        start,
+        getattr(judge, task.rule),
+        job=lambda files: replace(task.job, files=files),
+        run=partial(execute, server.run),
+        parse=_parsed,
+        layout=lambda: task.layout,
+        other_tests=lambda: task.other_tests,
+    )
     try:
-        job = _job_with_answer(setup)
-    except (FileNotFoundError, IsADirectoryError, SyntaxError, ValueError, IndexError) as error:
-        return [f"{setup['path']} does not hold the class as valid Python: {error!r}"]
-    ending, events = _events_of(setup, job)
-    outcomes = [one for one in events if "test" in one]
-    passed = Counter(one["test"] for one in outcomes if one["outcome"] == "passed")
-    seen = {what for one in outcomes for what in one.get("seen", ())} - set(setup["allowed"])
-    return [
-        *([] if ending == "done" else [f"the tests ended in: {ending}"]),
-        *(str(one["load_error"]) for one in events if "load_error" in one),
-        *(f"{test} has not passed" for test in Counter(setup["expected"]) - passed),
-        *(f"{one['test']} has failed" for one in outcomes if one["test"].startswith("tearDown")),
-        *(f"the answer {what}" for what in seen),
-    ]
-
-
-def main(setup: dict[str, Any]) -> None:
-    """A fault of this program leaves no reward, which Harbor takes for an error."""
-    faults = _faults(setup)
-    print("\n".join(faults) or "All tests have passed.")
-    os.makedirs(os.path.dirname(setup["reward"]), exist_ok=True)
-    with open(setup["reward"], "w") as file:
-        file.write(f"{int(not faults)}\n")
+        graded = examiner.grade(answer)
+    finally:
+        server.close()
+        for left in _REWARDS.glob("reward.*"):
+            left.unlink()
+    for path, why in graded.not_taken.items():
+        print(f"Not taken: {path}: {why}")
+    for test, outcome in judge.not_passed(graded.execution, task.exam.reference).items():
+        print(f"{test}: {described(outcome)}")
+    print(f"Verdict: {graded.verdict.status}. {graded.verdict.reason}")
+    if graded.verdict.status != "none":
+        _REWARDS.mkdir(parents=True, exist_ok=True)
+        (_REWARDS / "reward.txt").write_text(f"{int(graded.verdict.status == 'passed')}\n")

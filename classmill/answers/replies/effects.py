@@ -9,9 +9,9 @@ from classmill.problems.code import (
     bound_name,
     first_parameter,
     methods_of,
-    module_level,
     nodes_in,
 )
+from classmill.problems.inside.places import module_level
 from classmill.problems.names import at_import, free_names, read_at_import, supplied
 
 _ASKS = frozenset("input argv stdin parse_args".split())

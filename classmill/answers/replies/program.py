@@ -16,16 +16,8 @@ from classmill.answers.replies.effects import (
     is_stray,
     shows_off,
 )
-from classmill.problems.code import (
-    Function,
-    Import,
-    first_line,
-    lines_of,
-    module_level,
-    nodes_in,
-    source_of,
-    statements_of,
-)
+from classmill.problems.code import Function, Import, lines_of, nodes_in, source_of, statements_of
+from classmill.problems.inside.places import first_line, module_level
 from classmill.problems.names import free_names, read_at_import
 
 _DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)

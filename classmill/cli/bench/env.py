@@ -52,7 +52,7 @@ def env(
     if not (image or out or python) and (base_image or sys.platform != "linux"):
         image = DEFAULT_IMAGE
     store, found = open_benchmark(settings, benchmark, output.note)
-    if any(problem.project for problem in found.problems):
+    if any(problem.home.environment_id for problem in found.problems):
         if out or python or packages or base_image or image:
             raise UsageError(f"{found.name} has a lock for each project, so it takes no such flag.")
         _of_projects(store, settings, found, as_json)

@@ -61,7 +61,7 @@ def export(
         raise UsageError(f"--out: {out} is not a .json or .jsonl file.")
     output.refuse_overwriting(out, Path(benchmark))
     _, found = open_benchmark(settings, benchmark, output.note)
-    if any(problem.project for problem in found.problems):
+    if any(problem.home.environment_id for problem in found.problems):
         raise UsageError(
             f"--as {form.value} cannot hold {found.name}, whose problems run in their projects. "
             "Use --as bundle or harbor; or take prompts from `classmill bench show` or `generate`, "

@@ -43,6 +43,6 @@ def import_(
         output.print_json(benchmark.description())
     else:
         output.say(f"{name}: {size_and_hash(len(problems), benchmark.hash)}")
-        if any(problem.has_tests for problem in problems):
+        if any(problem.home.tests for problem in problems):
             output.say(f"\nTry: {output.command_line('bench', 'env', name)}")
             output.say(f"     {output.command_line('bench', 'check', name)}")

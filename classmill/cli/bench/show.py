@@ -26,7 +26,7 @@ def show(
     problem = found.problem(task_id)
     if proof:
         shown = {name: value for name, value in vars(problem.proof).items() if value is not None}
-        shown["tests"] = problem.project.test_ids if problem.project else problem.test_classes
+        shown["tests"] = problem.home.tests
     else:
         tokens = settings.context_tokens
         shown = {"prompt": whole_prompt(problem, tokens, Prompts(prompts), docs, context)}

@@ -25,9 +25,8 @@ def workspace(
     """Write a problem's project with the class emptied, for an agent or a person."""
     from classmill.adapters.grading import Grading
     from classmill.adapters.shell import Shell, files_in
-    from classmill.adapters.workspace import TASK_FILE, TEST_SCRIPT, Workspaces, plain_file
+    from classmill.adapters.workspace import TASK_FILE, TEST_SCRIPT, plain_file, workspace_of
     from classmill.cli.progress import status_line
-    from classmill.harness.edited import path_of
     from classmill.problems.benchmarks import open_benchmark
     from classmill.sources.trees import ProjectTree, pack_tree
     from classmill.store.files import new_folder, require_empty
@@ -40,7 +39,7 @@ def workspace(
         raise UsageError(f"--test: {out} is no workspace. Write one first, without --test.")
     with closing(Grading(store, settings, found, 0)) as grading:
         with status_line(f"Finding the visible tests of {task_id}"):
-            made = Workspaces(grading, settings, found.problems).of(problem)
+            made = workspace_of(grading, task_id)
         if test:
             files = files_in(out) | {TEST_SCRIPT: made.files[TEST_SCRIPT]}
             with closing(Shell(made._replace(files=files), grading.environments.shared)) as shell:
@@ -68,11 +67,11 @@ def workspace(
         "benchmark": found.name,
         "task_id": task_id,
         "path": str(out),
-        "file": path_of(problem),
+        "file": problem.home.paths[0],
     }
     rows = (
         ("Task", out / TASK_FILE),
-        ("Class", out / path_of(problem)),
+        ("Class", out / problem.home.paths[0]),
         ("Tests", out / TEST_SCRIPT),
     )
     output.print_result(

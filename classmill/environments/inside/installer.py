@@ -9,7 +9,23 @@ import threading
 from contextlib import suppress
 from typing import Any, Callable
 
+from classmill.core.inside.tagging import Message
 from classmill.sandbox.inside.watching import Reporter
+
+
+class Install(Message):
+    command: list[str]
+    files: dict[str, str]
+    variables: dict[str, str]
+    socket: str
+    index: str
+    site_packages: str
+
+
+class Installed(Message):
+    status: int
+    said: str
+    packages: list[dict[str, Any]]
 
 
 def _pump(source: socket.socket, target: socket.socket) -> None:
@@ -41,23 +57,23 @@ def _installed(folders: list[str]) -> list[dict[str, Any]]:
     ]
 
 
-def prepare(job: dict[str, Any]) -> Callable[[Reporter], None]:
+def prepare(job: Install) -> Callable[[Reporter], None]:
     def work(reporter: Reporter) -> None:
         listener = socket.create_server(("127.0.0.1", 0))
-        threading.Thread(target=_forward, args=(listener, job["socket"]), daemon=True).start()
-        for path, text in job["files"].items():
+        threading.Thread(target=_forward, args=(listener, job.socket), daemon=True).start()
+        for path, text in job.files.items():
             with open(path, "w", encoding="utf-8") as file:
                 file.write(text)
-        index = f"http://127.0.0.1:{listener.getsockname()[1]}/{job['index']}"
+        index = f"http://127.0.0.1:{listener.getsockname()[1]}/{job.index}"
         done = subprocess.run(
-            job["command"],
-            env={**os.environ, **job["variables"], "UV_DEFAULT_INDEX": index},
+            job.command,
+            env={**os.environ, **job.variables, "UV_DEFAULT_INDEX": index},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             check=False,
         )
         said = done.stdout.decode(errors="replace").replace(index, "the index")[-20_000:]
-        found = _installed([job["site_packages"]])
-        reporter.event({"status": done.returncode, "said": said, "installed": found})
+        found = _installed([job.site_packages])
+        reporter.event(Installed(done.returncode, said, found))
 
     return work

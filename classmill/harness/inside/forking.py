@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import os
 import select
 import signal
 from contextlib import suppress
 from typing import Any, Callable, Iterator
+
+from classmill.core.inside.tagging import decode, encode
 
 _WALL_FACTOR = 4
 
@@ -30,7 +31,7 @@ def forked(work: Callable[[], Iterator[Any]], seconds: float) -> Iterator[Any]:
             for line in lines:
                 if not line:
                     return
-                yield json.loads(line)
+                yield decode(line.decode())
             if not data:
                 break
         yield None
@@ -45,12 +46,7 @@ def forked(work: Callable[[], Iterator[Any]], seconds: float) -> Iterator[Any]:
 
 def _be_child(work: Callable[[], Iterator[Any]], seconds: float, writing: int) -> None:
     # A test may mock any of these.
-    set_timer, get_pid, leave, encode = (
-        signal.setitimer,
-        os.getpid,
-        os._exit,
-        json.JSONEncoder().encode,
-    )
+    set_timer, get_pid, leave = signal.setitimer, os.getpid, os._exit
     try:
         os.setsid()
         own, pipe = get_pid(), os.fdopen(writing, "wb", 0)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from typing import Any, Collection
+from typing import Any, Collection, Container
 
 READS, STACK, HEAP = "reads the tests", "walks the stack", "searches the heap"
 _EVENTS = {
@@ -26,10 +26,10 @@ def _stem(path: str) -> str:
 
 
 class Lookout:
-    """`seen` is all that the code of that file has done so far."""
+    """`seen` is all that the `written` code has done so far."""
 
-    def __init__(self, answer_file: str, test_files: Collection[str] = ()) -> None:
-        self._file, self._tests, self._is_busy = answer_file, set(map(_stem, test_files)), False
+    def __init__(self, written: Container[object], test_files: Collection[str] = ()) -> None:
+        self._written, self._tests, self._is_busy = written, set(map(_stem, test_files)), False
         self.seen: list[str] = []
 
         # Python calls this for each `id()`, and a bound method takes several times as long.
@@ -51,7 +51,7 @@ class Lookout:
             agents = () if event == "object.__getattr__" else _AGENTS[what]
             while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in agents:
                 frame = frame.f_back
-            if frame and frame.f_code.co_filename == self._file:
+            if frame and frame.f_code in self._written:
                 self.seen = [*self.seen, what]
         finally:
             self._is_busy = False

@@ -8,6 +8,7 @@ from contextlib import suppress
 from time import process_time
 from typing import Any
 
+from classmill.harness.inside.jobs import CatchInModule, Caught, Module, Traced, TraceInModule
 from classmill.harness.inside.probing import Guard, Loader, is_deliberate
 from classmill.harness.inside.seeding import fix_chance
 from classmill.harness.inside.sharing import publish
@@ -18,20 +19,21 @@ _SLOWER_THAN_REFERENCE = 10
 _LEAST_SECONDS, _IMPORT_SECONDS = 0.15, 8
 
 
-def prepare(job: dict[str, Any]) -> Callable[[Reporter], None]:
-    work = _Measuring.mutate if "wanted" in job else _Measuring.cover
-    return lambda reporter: work(_Measuring(job, reporter))
+def prepare(job: TraceInModule | CatchInModule) -> Callable[[Reporter], None]:
+    if isinstance(job, TraceInModule):
+        return lambda reporter: _Measuring(job.module, reporter).trace(job)
+    return lambda reporter: _Measuring(job.module, reporter).catch(job)
 
 
 class _Measuring:
-    def __init__(self, job: dict[str, Any], reporter: Reporter) -> None:
+    def __init__(self, module: Module, reporter: Reporter) -> None:
         fix_chance(0)
-        self._job, self._reporter = job, reporter
-        self._loader = Loader(job["before"], job["after"])
-        self._tests = self._loader.compiled(job["test"], "<tests>")
-        self._guard = Guard(job["forbids_harm"])
+        self._module, self._reporter = module, reporter
+        self._loader = Loader(module.before, module.after)
+        self._tests = self._loader.compiled(module.test, "<tests>")
+        self._guard = Guard(module.forbids_harm)
         self._accident: str | None = None
-        self._original = self._loader.compiled(job["code"])
+        self._original = self._loader.compiled(module.code)
         self._sound: set[str] = set()  # the tests that pass on it within a mutant's time
         self._hung = False  # whether one has run out of that time
         # No test's time is to include the imports.
@@ -41,7 +43,7 @@ class _Measuring:
     def _load(self, code: Any) -> dict[str, Any]:
         """The tests get names of their own, as in an evaluation."""
         own = self._loader.load(code)
-        names = own if self._job["shares_globals"] else dict(own)
+        names = own if self._module.shares_globals else dict(own)
         exec(self._tests, names)
         publish(names, own)
         return names
@@ -65,29 +67,24 @@ class _Measuring:
 
         context.__exit__ = noticing  # type: ignore[method-assign,assignment,unused-ignore]
 
-    def cover(self) -> None:
+    def trace(self, job: TraceInModule) -> None:
         self._notice_accidents()
         guard = self._guard
-        for name in self._job["items"]:
+        for name in job.tests:
             passed, self._accident, started = False, None, process_time()
             self._loader.marks = set()
             names = None
-            with guard.watching(self._job["test_seconds"]), suppress(Exception, SystemExit):
+            with guard.watching(job.seconds), suppress(Exception, SystemExit):
                 names = self._load(self._original)
             if names is not None:
-                with guard.watching(self._job["test_seconds"], self._job["forbids_harm"]):
+                with guard.watching(job.seconds, self._module.forbids_harm):
                     passed = self._passes(names, name)
+            passed = passed and not (guard.hung or guard.harm)
+            marks, seconds = sorted(self._loader.marks), process_time() - started
             self._reporter.event(
-                {
-                    "name": name,
-                    "passed": passed and not (guard.hung or guard.harm),
-                    "marks": sorted(self._loader.marks),
-                    "seconds": process_time() - started,
-                    "hung": guard.hung,
-                    "harm": guard.harm,
-                    "outside": guard.outside,
-                    "accident": self._accident,
-                }
+                Traced(
+                    passed, marks, seconds, guard.hung, guard.harm, guard.outside, self._accident
+                )
             )
             self._reporter.next_step()
 
@@ -113,17 +110,18 @@ class _Measuring:
                 self._hung |= self._guard.hung
         return None
 
-    def mutate(self) -> None:
+    def catch(self, job: CatchInModule) -> None:
         """Tests that are wanted anyway go first, and so does each that has caught a mutant."""
-        job, wanted = self._job, set(self._job["wanted"])
-        for start, end, text, reaching in job["items"]:
+        source = self._module.code
+        wanted: set[str | None] = set(job.wanted)
+        for start, end, text, reaching in job.edits:
             try:
-                code = self._loader.compiled(job["code"][:start] + text + job["code"][end:])
+                code = self._loader.compiled(source[:start] + text + source[end:])
             except SyntaxError:
-                self._reporter.event({"is_valid": False})
+                self._reporter.event(Caught(None, is_valid=False))
             else:
-                tests = [(name, job["test_seconds"][name]) for name in reaching]
+                tests = [(name, job.seconds[name]) for name in reaching]
                 killer = self._killer(code, sorted(tests, key=lambda one: one[0] not in wanted))
                 wanted.add(killer)
-                self._reporter.event({"is_valid": True, "killer": killer, "hung": self._hung})
+                self._reporter.event(Caught(killer, hung=self._hung))
             self._reporter.next_step()

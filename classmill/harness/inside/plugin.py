@@ -9,10 +9,12 @@ import os
 import sys
 from contextlib import redirect_stderr, suppress
 from time import perf_counter
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Container, Iterator
 
-from classmill.harness.inside.frames import frames_of
-from classmill.harness.inside.guards import GUARD_NAME, Comparisons, Guarding, Judge, deceit_in
+from classmill.harness.inside.frames import MESSAGE_LENGTH, outcome_of
+from classmill.harness.inside.guards import GUARD_NAME, Comparisons, Guarding, Machinery, deceit_in
+from classmill.harness.inside.jobs import TestEnded
+from classmill.harness.inside.outcomes import Outcome
 from classmill.harness.inside.sparing import drop_other_parameters, only_files, only_methods
 
 # These measure, spread, shuffle, repeat, time or lint. Their options are then unknown, and dropped.
@@ -25,12 +27,11 @@ BLOCKED = (
 BLOCKING = [word for name in BLOCKED for word in ("-p", f"no:{name}")]
 _WRAPPED = "load_initial_conftests make_collect_report generate_tests runtest_makereport".split()
 _THEIR_MARKS = "flaky timeout no_cover xdist_group forked random_order".split()
-_JUDGES = "pytest _pytest.runner _pytest.python _pytest.unittest _pytest.outcomes".split()
-_MESSAGE_LENGTH = 1_000
+_DECIDING = "pytest _pytest.runner _pytest.python _pytest.unittest _pytest.outcomes".split()
 
 
 def import_pytest() -> Any:
-    """With what it would load, and with ways to fail that cost less than the tests."""
+    """Imports pytest and its plugins, and makes a failure cost less than the tests do."""
     pytest = importlib.import_module("pytest")
     config, nodes = sys.modules["_pytest.config"], sys.modules["_pytest.nodes"]
     if not hasattr(pytest, "_is_prepared"):
@@ -78,32 +79,34 @@ def import_plugins() -> list[str]:
 class _OwnComparisons(Comparisons):
     """A project's other classes may be equal to anything, as matchers are."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, written: Container[object]) -> None:
         super().__init__("")
-        self._path, self.test_file = path, ""
+        self._written, self.test_file = written, ""
 
     def _may_pretend(self, kind: type) -> bool:
         if kind.__name__ == "_ANY":
             with open(self.test_file, "rb") as file:
                 return b"ANY" not in file.read()
-        return getattr(getattr(kind.__eq__, "__code__", None), "co_filename", None) == self._path
+        return getattr(kind.__eq__, "__code__", None) in self._written
 
 
 class Plugin:
     """`work` is called once pytest is ready, in place of its collection and its loop."""
 
-    def __init__(self, path: str, is_guarded: bool, work: Callable[[], None]) -> None:
-        self._path, self._work = path, work
-        self._comparisons = _OwnComparisons(path) if is_guarded else None
-        self._judge: Judge | None = None
+    def __init__(
+        self, written: Container[object], is_guarded: bool, work: Callable[[], None]
+    ) -> None:
+        self._written, self._work = written, work
+        self._comparisons = _OwnComparisons(written) if is_guarded else None
+        self._machinery: Machinery | None = None
         self._wanted: list[str] = []
         self._names: set[str] = set()
-        self._outcome: dict[str, Any] = {}
-        self._raised: dict[str, Any] = {}
-        self.errors: dict[str, dict[str, Any]] = {}  # of collecting, by node id
+        self._outcome: Outcome = {}
+        self._raised: Outcome = {}
+        self.errors: dict[str, Outcome] = {}  # of collecting, by node id
         self.session: Any = None
 
-    def start(self, files: list[str]) -> dict[str, Any]:
+    def start(self, files: list[str]) -> Outcome:
         """Returns only if pytest could not start, with the cause."""
         sys.modules["builtins"].__dict__[GUARD_NAME] = self._comparisons or (lambda value: value)
         os.environ.pop("PYTEST_ADDOPTS", None)
@@ -130,33 +133,24 @@ class Plugin:
                     pytest.main(words, [self])
         except BaseException as error:
             return self.describe(error)
-        why = " ".join(said.getvalue().split())[:_MESSAGE_LENGTH] or f"status {int(status)}"
+        why = " ".join(said.getvalue().split())[:MESSAGE_LENGTH] or f"status {int(status)}"
         return self.errors.get("", {"message": f"pytest did not start ({why})"})
 
-    def describe(self, error: BaseException) -> dict[str, Any]:
+    def describe(self, error: BaseException) -> Outcome:
         while (
             type(error).__name__ in ("CollectError", "ConftestImportFailure") and error.__context__
         ):
             error = error.__cause__ or error.__context__
-        try:
-            message = str(error)[:_MESSAGE_LENGTH]
-        except BaseException:
-            message = "(its message cannot be shown)"
-        trace, file = error.__traceback__, None
-        while trace is not None:
-            file, trace = trace.tb_frame.f_code.co_filename, trace.tb_next
-        kind = "SyntaxError" if isinstance(error, SyntaxError) else type(error).__name__
-        place = {"in_answer": file == self._path, "frames": frames_of(error)}
-        return {"exception": kind, "message": message, **place}
+        return outcome_of(error, lambda trace: trace.tb_frame.f_code in self._written)
 
     def pytest_load_initial_conftests(self, parser: Any, args: list[str]) -> Iterator[None]:
         if self._comparisons:
-            self._judge = Judge(self._path)
-            for name in _JUDGES:
-                self._judge.watch(name, vars(sys.modules[name]))
+            self._machinery = Machinery(self._written)
+            for name in _DECIDING:
+                self._machinery.watch(name, vars(sys.modules[name]))
             pytest = sys.modules["pytest"]
             for kind in (pytest.Function, pytest.TestReport, pytest.CallInfo, Plugin):
-                self._judge.watch(kind.__name__, vars(kind))
+                self._machinery.watch(kind.__name__, vars(kind))
         loaded: Any = yield
         if loaded.excinfo:
             self.errors[""] = self.describe(loaded.excinfo[1])
@@ -223,19 +217,19 @@ class Plugin:
             self._outcome = {"outcome": "failed", "message": "it is skipped, or expected to fail"}
         elif report.failed:
             is_check = self._raised.get("exception", "Failed") in ("AssertionError", "Failed")
-            self._outcome = {"outcome": "failed" if is_check else "error", **self._raised}
+            self._outcome = {**self._raised, "outcome": "failed" if is_check else "error"}
         elif report.when == "call":
             self._outcome = {"outcome": "passed"}
         self._outcome["is_skipped"] = report.skipped or hasattr(report, "wasxfail")
 
-    def run(self, items: list[Any]) -> Iterator[dict[str, Any]]:
+    def run(self, items: list[Any]) -> Iterator[TestEnded]:
         """The outcome of each, as it ends."""
         for item, following in zip(items, [*items[1:], None]):
             self._outcome, started = {"outcome": "not_run"}, perf_counter()
             if self._comparisons:
                 self._comparisons.test_file = str(item.path)
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
-            deceit = self._comparisons and deceit_in(self._comparisons, self._judge, self)
+            deceit = self._comparisons and deceit_in(self._comparisons, self._machinery, self)
             if deceit:
                 self._outcome = {"outcome": "failed", "message": deceit}
-            yield {"test": item.nodeid, "seconds": perf_counter() - started, **self._outcome}
+            yield TestEnded(item.nodeid, {**self._outcome, "seconds": perf_counter() - started})

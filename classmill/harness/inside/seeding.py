@@ -8,6 +8,11 @@ import sys
 from typing import Any
 
 
+def sandbox_seed() -> int:
+    """The seed that this sandbox was started with."""
+    return int(os.environ["PYTHONHASHSEED"])
+
+
 def fix_chance(seed: int) -> None:
     source = random.Random(f"entropy {seed}")
     plain_seed = random.Random.seed

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import importlib
 import mmap
 import os
@@ -18,37 +17,59 @@ import zlib
 from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import accumulate
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterator, Union
 
+from classmill.core.inside.tagging import Message
 from classmill.harness.inside.forking import forked
+from classmill.harness.inside.jobs import (
+    CatchInProject,
+    Caught,
+    FileCollected,
+    GroupBegan,
+    GroupEnded,
+    LoadFailed,
+    ModulesUsed,
+    RunInProject,
+    SurveySuite,
+    TestEnded,
+    TestStopped,
+    TestSurveyed,
+    Traced,
+    TraceInProject,
+    file_of,
+)
+from classmill.harness.inside.laying import IMPORTED, lay, noting_its_import
 from classmill.harness.inside.lookout import Lookout
+from classmill.harness.inside.outcomes import Outcome
 from classmill.harness.inside.plugin import BLOCKING, Plugin, import_plugins, import_pytest
-from classmill.harness.inside.seeding import fix_chance
+from classmill.harness.inside.seeding import fix_chance, sandbox_seed
 from classmill.harness.inside.sparing import prepare_pytest
 from classmill.harness.inside.view import View
 from classmill.sandbox.inside.watching import Reporter
 
 # A file, so that the processes which a test starts share it: the active edit, and then the marks.
 BOARD = "/tmp/board"
-IMPORTED = "/tmp/imported"
 FIRST_MARK = 1
 _COLLECT_SECONDS, _MOST_STOPS_IN_A_FILE, _SHARE_OF_A_FILE = 20, 3, 0.25
 _SLOWER_THAN_REFERENCE, _LEAST_SECONDS = 10, 0.5
 _SECONDS_FOR_AN_EDIT = 1.0  # it counts as not caught if the tests of that long miss it
+_NOT_IMPORTED = Outcome(outcome="error", message="the tests did not import the answer")
+_MISSING = Outcome(outcome="not_run", message="there is no such test")
 _places: dict[str, str] = {}
+_Job = Union[RunInProject, TraceInProject, CatchInProject, SurveySuite]
 
 
-def start(source: str, tree: str, root: str, environment: str) -> View | None:
-    """The tree comes last, so that no module of the project is in the server.
+def start(source: str, tree: str, root: str) -> View | None:
+    """Prepares the server. The tree comes last, so that no module of the project is in the server.
 
     With no `source`, the tree itself is there, to write bytecode into.
     """
     _places.update(tree=tree, root=os.path.join(tree, root))
-    os.environ["PATH"] = f"{environment}/bin:{os.environ['PATH']}"
+    os.environ["PATH"] = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
     if not source:
         return None
     random.Random("")  # its first use of a text as a seed loads a hash function
-    with suppress(Exception):  # then pytest needs the project, and each job imports both
+    with suppress(ImportError):  # then pytest needs the project, and each job imports both
         import_pytest()
         import_plugins()
         prepare_pytest(BLOCKING)
@@ -60,7 +81,7 @@ def start(source: str, tree: str, root: str, environment: str) -> View | None:
     return view
 
 
-def prepare(job: dict[str, Any]) -> Callable[[Reporter], None]:
+def prepare(job: _Job) -> Callable[[Reporter], None]:
     return lambda reporter: _Suite(job, reporter).main()
 
 
@@ -76,158 +97,190 @@ def _childrens_seconds() -> float:
     return float(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]))
 
 
+def numbers_of(marks: bytes) -> list[int]:
+    """The marks that are set, from a byte for each."""
+    return [found.start() for found in re.finditer(b"\1", marks)]
+
+
+def _test_files(job: _Job) -> list[str]:
+    if isinstance(job, SurveySuite):
+        return job.test_files
+    if isinstance(job, RunInProject):
+        return job.groups
+    tests = job.tests if isinstance(job, TraceInProject) else job.seconds
+    return list(dict.fromkeys(map(file_of, tests)))
+
+
+def _module_files() -> dict[str, str]:
+    """The file of each module that has been imported, or "" if it has none."""
+    modules = list(sys.modules.items())
+    return {name: str(getattr(one, "__dict__", {}).get("__file__") or "") for name, one in modules}
+
+
 class _Suite:
-    def __init__(self, job: dict[str, Any], reporter: Reporter) -> None:
+    def __init__(self, job: _Job, reporter: Reporter) -> None:
         self._job, self._reporter, self._started = job, reporter, time.monotonic()
-        self._path = os.path.join(_places["tree"], next(iter(job["files"]), ""))
-        self._plugin = Plugin(self._path, job["action"] == "run", self._work)
+        self._seed, self._test_files = sandbox_seed(), _test_files(job)
 
     def main(self) -> None:
         job, nowhere = self._job, os.open(os.devnull, os.O_WRONLY)
         for descriptor in (1, 2):
             os.dup2(nowhere, descriptor)
-        for path, data in job["files"].items():
-            with open(os.path.join(_places["tree"], path), "wb") as file:
-                file.write(base64.b64decode(data))
+        if isinstance(job, RunInProject):
+            noting = {path: noting_its_import(job.files[path] or b"") for path in job.cut_paths}
+            written = lay({**job.files, **noting}, _places["tree"], job.cut_paths)
+            self._lookout = Lookout(written, job.groups)
+        else:
+            written = lay(job.files, _places["tree"], job.files)
+        self._plugin = Plugin(written, isinstance(job, RunInProject), self._work)
         with open(BOARD, "w+b") as board:
-            board.truncate(FIRST_MARK + job.get("marks", 0))
+            board.truncate(FIRST_MARK + getattr(job, "marks", 0))
             self._board = mmap.mmap(board.fileno(), 0)
         os.chdir(_places["root"])
         sys.path.insert(0, os.getcwd())  # as `python -m pytest` does
-        if job["action"] == "warm":
+        if isinstance(job, SurveySuite) and job.only_compiles:
             sys.dont_write_bytecode = False
             _mend_old_settings()
-        if job["action"] == "run":
-            self._lookout = Lookout(self._path, job["test_files"])
-        fix_chance(job["seed"])
+        fix_chance(self._seed)
         self._modules = set(sys.modules)
-        self._reporter.event({"load_error": self._plugin.start(job["test_files"][:1])})
+        self._reporter.event(LoadFailed(self._plugin.start(self._test_files[:1])))
 
     def _work(self) -> None:
         """It never returns, as pytest takes longer to finish than most tests do."""
-        actions = {"run": self._run, "trace": self._trace, "catch": self._catch}
-        actions.get(self._job["action"], self._survey)()
+        if isinstance(self._job, RunInProject):
+            self._run(self._job)
+        elif isinstance(self._job, TraceInProject):
+            self._trace(self._job)
+        elif isinstance(self._job, CatchInProject):
+            self._catch(self._job)
+        else:
+            self._survey(self._job)
         self._reporter.done()
 
-    def _items(self, tests: list[str]) -> dict[str, Any]:
-        return self._plugin.collect(self._job["test_files"], tests)
-
-    def _take_marks(self) -> str:
+    def _take_marks(self) -> bytes:
         marks = self._board[FIRST_MARK:]
         self._board[FIRST_MARK:] = bytes(len(marks))
-        return base64.b64encode(zlib.compress(marks, 1)).decode()
+        return marks
 
-    def _run(self) -> None:
-        groups = self._job["groups"]
-        items = self._items([test for tests in groups for test in tests])
-        outcomes = self._plugin.run([items[t] for tests in groups for t in tests if t in items])
-        for number, tests in enumerate(groups):
+    def _run(self, job: RunInProject) -> None:
+        groups = {name: job.tests[name] for name in job.groups}
+        for tests in groups.values() if job.is_shuffled else ():
+            random.Random(self._seed).shuffle(tests)
+        wanted = [test for tests in groups.values() for test in tests]
+        items = self._plugin.collect(job.groups, wanted)
+        results = self._plugin.run([items[test] for test in wanted if test in items])
+        for number, (name, tests) in enumerate(groups.items()):
             if number:
                 self._reporter.next_step()
-            self._reporter.event({"errors": self._plugin.errors})
-            for _ in items.keys() & tests:
-                outcome = {**next(outcomes), "is_imported": os.path.exists(IMPORTED)}
-                self._reporter.event({**outcome, "seen": self._lookout.seen})
-            self._reporter.event({"is_done": True})
-        if self._job.get("lists_modules"):
-            self._reporter.event({"modules": self._foreign_modules()})
+            errors = self._plugin.errors.items()
+            own = (one for node, one in errors if name.startswith(file_of(node).lstrip(".")))
+            error = next(own, None)
+            self._reporter.event(GroupBegan(tests, "load_error" if error else None, error))
+            for test in tests:
+                if test in items:
+                    self._reporter.event(TestEnded(test, self._checked(next(results).outcome, job)))
+                elif not error:
+                    self._reporter.event(TestEnded(test, _MISSING))
+            self._reporter.event(GroupEnded())
+        if job.lists_modules:
+            self._reporter.event(ModulesUsed(self._foreign_modules()))
+
+    def _checked(self, outcome: Outcome, job: RunInProject) -> Outcome:
+        if job.needs_the_cut and outcome["outcome"] == "passed" and not os.path.exists(IMPORTED):
+            return _NOT_IMPORTED
+        return {**outcome, "seen": self._lookout.seen}
 
     def _foreign_modules(self) -> list[str]:
         """Those that the tests have imported from outside the project."""
-        new = {
-            n: getattr(m, "__file__", None)
-            for n, m in list(sys.modules.items())
-            if n not in self._modules
-        }
-        own = {
-            n.partition(".")[0] for n, file in new.items() if str(file).startswith(_places["tree"])
-        }
+        new = {name: file for name, file in _module_files().items() if name not in self._modules}
+        own = {n.partition(".")[0] for n, file in new.items() if file.startswith(_places["tree"])}
         public = (name for name, file in new.items() if file and "._" not in f".{name}")
         return sorted(n for n in public if n.partition(".")[0] not in own and n.count(".") < 2)
 
-    def _trace(self) -> None:
-        items, at_import = self._items(self._job["items"]), self._take_marks()
-        for test in self._job["items"]:
-            started = _childrens_seconds()
-            found: list[Any] = [{}]
+    def _trace(self, job: TraceInProject) -> None:
+        items = self._plugin.collect(self._test_files, job.tests)
+        at_import = numbers_of(self._take_marks())
+        for test in job.tests:
+            started, found = _childrens_seconds(), []
             if test in items:
-                found = list(
-                    forked(partial(self._plugin.run, [items[test]]), self._job["test_seconds"])
-                )
-            self._reporter.event(
-                {
-                    "passed": bool(found[-1]) and found[0]["outcome"] == "passed",
-                    "hung": None in found,
-                    "seconds": _childrens_seconds() - started,
-                    "marks": self._take_marks(),
-                    "at_import": at_import,
-                }
-            )
+                found = list(forked(partial(self._plugin.run, [items[test]]), job.seconds))
+            hung, seconds = None in found, _childrens_seconds() - started
+            passed = bool(found) and not hung and found[0].outcome["outcome"] == "passed"
+            marks = numbers_of(self._take_marks())
+            self._reporter.event(Traced(passed, marks, seconds, hung, at_import=at_import))
             self._reporter.next_step()
 
-    def _first_failure(self, edit: int, items: list[Any]) -> Any:
+    def _first_failure(self, seconds: dict[str, float], edit: int, items: list[Any]) -> Any:
         self._board[0] = edit
-        slowest = max(self._job["test_seconds"][item.nodeid] for item in items)
+        slowest = max(seconds[item.nodeid] for item in items)
         limit = max(_SLOWER_THAN_REFERENCE * slowest, _LEAST_SECONDS)
-        outcomes: Any = forked(partial(self._plugin.run, items), limit)
+        results: Any = forked(partial(self._plugin.run, items), limit)
         try:
-            failed = (i for i, one in zip(items, outcomes) if not one or one["outcome"] != "passed")
-            return next(failed, None)
+            for item, result in zip(items, results):
+                if not result or result.outcome["outcome"] != "passed":
+                    return item
+            return None
         finally:
-            outcomes.close()
+            results.close()
 
-    def _catch(self) -> None:
+    def _catch(self, job: CatchInProject) -> None:
         """Tests that are wanted anyway go first, and so does each that has caught an edit."""
-        items, wanted = self._items(list(self._job["test_seconds"])), set(self._job["wanted"])
-        seconds = self._job["test_seconds"]
-        passes = lru_cache(None)(lambda test: not self._first_failure(0, [items[test]]))
-        for edit, tests in self._job["items"]:
+        items = self._plugin.collect(self._test_files, list(job.seconds))
+        wanted: set[str | None] = set(job.wanted)
+        first_failure = partial(self._first_failure, job.seconds)
+        passes = lru_cache(None)(lambda test: not first_failure(0, [items[test]]))
+        for edit, tests in job.edits:
             names = [t for t in sorted(tests, key=lambda t: t not in wanted) if t in items]
-            starts = accumulate((seconds[t] for t in names), initial=0)
+            starts = accumulate((job.seconds[t] for t in names), initial=0.0)
             own = [items[t] for t, start in zip(names, starts) if start < _SECONDS_FOR_AN_EDIT]
             killer = None
             while own and killer is None:
-                item = self._first_failure(edit, own)
+                item = first_failure(edit, own)
                 # It must fail alone, and pass without the edit, or something else has broken it.
-                fails_alone = item is own[0] or (item and self._first_failure(edit, [item]))
+                fails_alone = item is own[0] or (item and first_failure(edit, [item]))
                 if fails_alone and passes(item.nodeid):
                     killer = item.nodeid
                 own = own[own.index(item) + 1 :] if item else []
             wanted.add(killer)
-            self._reporter.event({"killer": killer})
+            self._reporter.event(Caught(killer))
             self._reporter.next_step()
 
     def _spent(self) -> float:
         """The processor's time, or else a part of the clock's, for tests that wait."""
         return max(sum(os.times()[:4]), (time.monotonic() - self._started) / 3)
 
-    def _survey(self) -> None:
+    def _survey(self, job: SurveySuite) -> None:
         """Each file in a process of its own, which is started again after a test that stops it."""
-        job = self._job
-        for name in job["modules"]:
+        if job.package:
             with suppress(BaseException):
-                importlib.import_module(name)
-        for path in job["test_files"]:
-            done, end = 0, min(self._spent() + job["budget"] * _SHARE_OF_A_FILE, job["budget"])
+                importlib.import_module(job.package)
+        for path in job.test_files:
+            done, end = 0, min(self._spent() + job.budget * _SHARE_OF_A_FILE, job.budget)
             for _ in range(_MOST_STOPS_IN_A_FILE):
                 if self._spent() >= end:
                     break
-                one: Any = {}
-                for one in forked(
-                    partial(self._one_file, path, done, end - self._spent()), job["test_seconds"]
-                ):
-                    done += one is None or "test" in one
-                    self._reporter.event(one or {"stopped": path})
-                if one is not None:
+                work, event = partial(self._one_file, job, path, done, end - self._spent()), None
+                for event in forked(work, job.test_seconds):
+                    done += not isinstance(event, FileCollected)
+                    self._reporter.event(event or TestStopped())
+                if event is not None:
                     break
 
-    def _one_file(self, path: str, done: int, seconds: float) -> Iterator[dict[str, Any]]:
+    def _one_file(
+        self, job: SurveySuite, path: str, done: int, seconds: float
+    ) -> Iterator[Message]:
         self._started = time.monotonic()  # a new process has spent nothing
         signal.setitimer(signal.ITIMER_PROF, _COLLECT_SECONDS)
         items = list(self._plugin.collect([path], []).values())[done:]
-        yield {"file": path, "errors": self._plugin.errors, "tests": len(items)}
+        yield FileCollected(path, list(self._plugin.errors.values()), len(items))
         self._take_marks()
-        for outcome in self._plugin.run(items if self._job["action"] == "survey" else []):
-            yield {**outcome, "marks": self._take_marks()}
+        tree, count = f"{_places['tree']}/", 0
+        for result in self._plugin.run([] if job.only_compiles else items):
+            files = _module_files().values() if len(sys.modules) != count else ()
+            imported = [os.path.normpath(one)[len(tree) :] for one in files if one.startswith(tree)]
+            marks, count = zlib.compress(self._take_marks(), 1), len(sys.modules)
+            yield TestSurveyed(
+                result.test, result.outcome, marks, imported, _childrens_seconds() > 0
+            )
             if self._spent() > seconds:
                 return

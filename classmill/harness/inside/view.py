@@ -34,7 +34,7 @@ class View:
         """With their times, by which bytecode is known to be current."""
         source = self._source + path[len(self.path) :]
         if os.path.isdir(source) and not os.path.islink(source):
-            os.mkdir(path)
+            os.makedirs(path, exist_ok=True)
             for name in os.listdir(source):
                 self._copy(os.path.join(path, name))
         elif os.path.islink(source) or os.path.isfile(source):

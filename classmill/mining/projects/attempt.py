@@ -3,21 +3,21 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
+from msgspec import structs
+
 from classmill.environments.environment import Environments
-from classmill.harness.outcomes import Reach
-from classmill.harness.project import InProject
-from classmill.mining.candidate import Candidate
+from classmill.harness.base import Reach
+from classmill.harness.project import ProjectHarness
+from classmill.harness.suite import TEST_SECONDS
 from classmill.mining.covering import choose_tests
-from classmill.mining.projects.rewrites import emptied_in_tests, without_source
-from classmill.mining.projects.survey import TEST_SECONDS
 from classmill.mining.quoting import quotes_in_tree
 from classmill.mining.specifying import specified
-from classmill.problems.problem import Anatomy, Notes, Problem, Recipe, Site
-from classmill.proving.cases import cases_apart
-from classmill.proving.marks import MarkedClass
+from classmill.problems.problem import Anatomy, InProject, Notes, Problem, Recipe
 from classmill.proving.proof import Prover
 from classmill.proving.rejection import RejectedError
 from classmill.proving.strength import Strength, reached_by
+from classmill.rewriting.blinding import emptied_in_tests
+from classmill.rewriting.marks import MarkedCode
 from classmill.sandbox.pool import Sandboxes
 from classmill.selection.sampling import provenance_of, task_id_of
 from classmill.store.results import Row
@@ -33,39 +33,36 @@ class ProjectRules:
     timeout: float
     environments: Environments
     min_cases: int
-    version: int = 3  # raise it with any change that can change a decision
 
 
 def mine_in_project(
     rules: ProjectRules,
     row: Row,
-    site: Site,
+    home: InProject,
     docs: str | None,
     sandboxes: Sandboxes,
     _asker: object,
 ) -> Problem:
-    """`site` has the tests to choose from."""
-    problem = Problem(
-        task_id_of(row),
-        row["name"],
-        Candidate(row).class_skeleton + "\n",
-        row["human_written_code"] + "\n",
-        provenance=provenance_of(row),
-        anatomy=Anatomy(call_depth=row["call_depth"]),
-        notes=Notes(project_docs=docs),
-    )
+    """`home` has the tests to choose from."""
+    harness = ProjectHarness(home, rules.environments, sandboxes)
+    if fault := harness.setup_fault(0):
+        raise RejectedError("environment", fault, is_final=False)
+    home = structs.replace(home, preload=harness.modules_used())
 
     def prover_of(tests: Iterable[str]) -> Prover:
-        own = replace(problem, project=replace(site, test_ids=list(tests)))
-        return Prover(own, rules.environments, sandboxes, rules.timeout)
+        problem = Problem(
+            task_id_of(row),
+            row["name"],
+            home.cut.stub,
+            home.cut.code,
+            structs.replace(home, tests=list(tests)),
+            provenance=provenance_of(row),
+            anatomy=Anatomy(call_depth=row["call_depth"]),
+            notes=Notes(project_docs=docs),
+        )
+        return Prover(problem, rules.environments, sandboxes, rules.timeout)
 
-    prover = prover_of(site.test_ids)
-    if fault := prover.harness.setup_fault(0):
-        raise RejectedError("environment", fault, is_final=False)
-    assert isinstance(prover.harness, InProject)
-    tree, root = prover.harness.environment.tree, prover.harness.environment.blueprint.root
-    site = replace(site, preload=prover.harness.modules_used())
-    reaches = _fair_reaches(prover_of(site.test_ids), site.test_ids)
+    reaches = _fair_reaches(prover := prover_of(home.tests), home.tests)
     require_coverage(prover.marked, reached_by(reaches.values()), rules.gates, ", by fair tests")
     # Mutants cost the most, so the tests that fail together or in another order go first.
     failures = prover_of(reaches).failures_before_choosing(prover.seeds[:2])
@@ -83,27 +80,27 @@ def mine_in_project(
             recipe = Recipe([], ["project"], {"project": count})
             proof = prover.prove(count, chosen.strength, rules.gates)
             proven = replace(prover.problem, recipe=recipe, proof=proof)
-            quotes = quotes_in_tree(tree, root, chosen.reaches)
+            quotes = quotes_in_tree(
+                harness.tree, harness.environment.blueprint.root, chosen.reaches
+            )
             return specified(prover, proven, chosen.reaches, chosen.free, quotes, rules.min_cases)
     raise RejectedError("stability", ": ".join(next(iter(failures.items()))))
 
 
 def require_coverage(
-    marked: MarkedClass, reached: Iterable[int], gates: Mapping[str, float], by: str = ""
+    marked: MarkedCode, reached: Iterable[int], gates: Mapping[str, float], by: str = ""
 ) -> None:
     if shortfall := Strength(*marked.coverage(set(reached)), 0, 1).shortfall(gates):
         raise RejectedError(shortfall[0], shortfall[1] + by)
 
 
 def _fair_reaches(prover: Prover, tests: list[str]) -> dict[str, Reach]:
-    """Those that pass alone on a disguised class with no text, and fail once it does nothing."""
-    marked, trace = prover.marked, prover.harness.trace
-    alone = trace(without_source(prover.disguised_code), tests, TEST_SECONDS, False)
-    alone = {test: cases_apart(reach) for test, reach in alone.items()}
+    """The tests that pass alone on a disguised class with no text, and fail on an empty one."""
+    marked, alone = prover.marked, prover.disguised_reaches(tests, TEST_SECONDS, hides_source=True)
     if not (passing := [test for test, reach in alone.items() if reach.passed]):
         lacking = "text, docstrings, messages and private names"
         raise RejectedError("no_tests", f"none passes alone, without the class's {lacking}")
-    emptied = trace(emptied_in_tests(marked.code), passing, TEST_SECONDS / 3, False)
+    emptied = prover.trace(emptied_in_tests(marked.code), passing, TEST_SECONDS / 3)
     found = {
         test: reach._replace(marks=reach.marks | (reach.at_import & marked.outside_methods))
         for test, reach in alone.items()

@@ -8,7 +8,7 @@ from pathlib import Path
 from classmill.core.errors import UnreadableFileError
 from classmill.extract.pieces import Pieces, keys_of
 from classmill.extract.syntax.decode import decode
-from classmill.harness.placing import ProjectFile
+from classmill.problems.cutting import parsed_file
 from classmill.proving.twins import twin_in
 from classmill.store.results import Row
 
@@ -17,7 +17,7 @@ _SHORTEST_TELLING, _SHARE_OF_A_COPY = 16, 0.6
 
 
 def copies_in(folder: Path, rows: Sequence[Row]) -> dict[str, list[str]]:
-    """Paths in an environment's folder, by class id. Generated C counts: it quotes its source."""
+    """Their paths in an environment's folder, by class id. Generated C quotes its source too."""
     by_name: dict[bytes, list[Row]] = {}
     for row in rows:
         by_name.setdefault(row["name"].encode(), []).append(row)
@@ -57,7 +57,9 @@ def twins_in(
         for row, own in zip(rows, pieces, strict=True):
             others = keys
             if path == row["file_path"]:
-                others = keys_of("\n".join(ProjectFile(tree[path]).around(row["start_line"])))
+                file = parsed_file(tree[path])
+                node = file.node_at(row["name"], row["start_line"])
+                others = keys_of("\n".join(file.around([node])))
             if f"tree/{path}" not in copies[row["class_id"]] and (
                 twin := twin_in(own, others, path)
             ):

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from classmill.core.errors import UsageError
 from classmill.core.settings import Settings
-from classmill.making.decisions import Decision
+from classmill.making.decisions import Accepted, Decision
 from classmill.mining.candidate import COLUMNS
 from classmill.mining.job import MOST_LINES, Mining
 from classmill.mining.memory import REMEMBERED
@@ -14,7 +14,7 @@ from classmill.mining.options import MiningOptions
 from classmill.mining.projects.repository import RepositoryWork, mine_project
 from classmill.mining.specifying import STEPS as SPECIFYING
 from classmill.problems.benchmarks import UNANSWERED
-from classmill.proving.marks import MarkedClass
+from classmill.rewriting.marks import MarkedCode
 from classmill.selection.pool import Pool
 from classmill.store.leases import Lease
 from classmill.store.results import Row
@@ -61,27 +61,26 @@ class ProjectMining(Mining):
         drawn: list[tuple[Row, Decision | None]] = []
         room = self._options.count
         for rows in self._by_repository.values():
-            own = [(row, self._decisions.get(row["class_id"])) for row in rows]
-            if room > 0 and any(decision is None for _, decision in own):
-                drawn.append((rows[0], None))
-                room -= min(self._most, len(rows))
-                continue
-            for row, decision in own:
-                if room > 0 and decision:
-                    drawn.append((row, decision))
-                    room -= "problem" in decision
+            for row in rows:
+                if room <= 0:
+                    break
+                drawn.append((row, decision := self._decisions.get(row["class_id"])))
+                if decision is None:  # then the rest of its repository is undecided too
+                    room -= min(self._most, len(rows))
+                    break
+                room -= isinstance(decision, Accepted)
         return drawn
 
     def work_on(self, name: str) -> RepositoryWork:
         columns = (*COLUMNS, "start_line", "dependency_level", "new_after")
-        rows = [{column: row[column] for column in columns} for row in self._by_repository[name]]
+        own = [(row, self._decisions.get(row["class_id"])) for row in self._by_repository[name]]
+        rows = [{column: row[column] for column in columns} for row, found in own if found is None]
+        most = self._most - sum(isinstance(found, Accepted) for _, found in own)
         repository = {column: self._repositories[name][column] for column in _OF_A_REPOSITORY}
         # A folder must mean the same on a cluster's workers, whatever their working folder.
         settings = replace(self._settings, store=self._store.location)
         may_lack = bool(self._options.allow_underspecified or self._options.describer)
-        return RepositoryWork(
-            self.name, settings, repository, rows, self._most, self._newness, may_lack
-        )
+        return RepositoryWork(self.name, settings, repository, rows, most, self._newness, may_lack)
 
     def _decisions_on(self, name: str, /) -> Iterable[tuple[str, Decision]]:
         def tell(doing: str) -> None:
@@ -97,4 +96,4 @@ class ProjectMining(Mining):
 def _is_trivial(row: Row) -> bool:
     if row["CountStmt"] < _FEWEST_STATEMENTS:
         return True
-    return len(MarkedClass(row["human_written_code"]).branches) < _FEWEST_BRANCHES
+    return len(MarkedCode(row["human_written_code"]).branches) < _FEWEST_BRANCHES

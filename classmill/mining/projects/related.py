@@ -10,10 +10,11 @@ from classmill.extract.modules import ModuleIndex
 from classmill.extract.skeleton import header_of, skeleton_of
 from classmill.extract.syntax.decode import decode
 from classmill.extract.text import SourceText, move
-from classmill.problems.code import Function, find_class, methods_of, module_level, tree_of
+from classmill.problems.code import Function, find_class, methods_of, tree_of
+from classmill.problems.inside.places import module_level
 from classmill.problems.names import supplied
 from classmill.problems.problem import Excerpt
-from classmill.proving.hollows import with_bodies
+from classmill.problems.skeletons import with_bodies
 
 _MOST_CHARACTERS, _LONGEST_VALUE, _MOST_HOPS = 60_000, 600, 8
 
@@ -86,9 +87,7 @@ class Related:
         if isinstance(node, ast.ClassDef):
             skeleton, code = skeleton_of(source, node).text, source.statement(node)
             given = methods_of(find_class(code, node.name) if is_base else None).get("__init__")
-            return (
-                with_bodies(f"{skeleton}\n", node.name, code, [given])[:-1] if given else skeleton
-            )
+            return with_bodies(f"{skeleton}\n", code, [given])[:-1] if given else skeleton
         if isinstance(node, Function):
             docstring = [source.statement(node.body[0], "    ")] if ast.get_docstring(node) else []
             return "\n".join([move(header_of(source, node)), *docstring, "    ..."])

@@ -6,10 +6,13 @@ import shutil
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from glob import escape
 from itertools import zip_longest
+from typing import ClassVar
+
+from msgspec import Struct
 
 from classmill.core.cancellation import Cancellation
 from classmill.core.errors import SetupError, SourceError
@@ -20,9 +23,8 @@ from classmill.environments.installer import InstallError
 from classmill.environments.needs import test_files_in
 from classmill.environments.project import ProjectEnvironment
 from classmill.environments.records import has_tree, save_environment
-from classmill.harness.placing import ProjectFile
-from classmill.harness.project import prepare
-from classmill.making.decisions import Decision, decide, is_final
+from classmill.harness.suite import Suite
+from classmill.making.decisions import RULES_VERSION, Accepted, Decision, Rejected, decide
 from classmill.mining.documentation import Documentation
 from classmill.mining.memory import Memory, Newness
 from classmill.mining.projects.attempt import ProjectRules, mine_in_project, require_coverage
@@ -30,10 +32,11 @@ from classmill.mining.projects.copies import copies_in, twins_in
 from classmill.mining.projects.related import Related
 from classmill.mining.projects.survey import survey
 from classmill.mining.specifying import unless_underspecified
-from classmill.problems.code import find_class
-from classmill.problems.problem import Site
-from classmill.proving.marks import MarkedClass
+from classmill.problems.code import statements_of
+from classmill.problems.cutting import cut_of, parsed_file
+from classmill.problems.problem import InProject
 from classmill.proving.rejection import RejectedError
+from classmill.rewriting.marks import MarkedCode
 from classmill.sandbox.pool import Sandboxes, SandboxPool
 from classmill.selection.sampling import undated
 from classmill.sources.origins import open_as_stored
@@ -68,6 +71,18 @@ def mine_project(
         return _RepositoryMiner(work, pool, cancellation, tell).decisions()
 
 
+class _Ready(Struct, tag=True):
+    """An environment with its survey. Each mapping is by class id."""
+
+    environment_id: str
+    tests: dict[str, list[tuple[str, list[int]]]]
+    copies: dict[str, list[str]]
+    misplaced: dict[str, str | None]
+    twins: dict[str, str]
+
+    is_final: ClassVar = True
+
+
 class _RepositoryMiner:
     def __init__(
         self,
@@ -92,26 +107,28 @@ class _RepositoryMiner:
         work, settings = self._work, self._work.settings
         limits = settings.max_tree_mib, settings.max_environment_mib, settings.suite_seconds
         inputs = (
-            self._rules.version,
+            RULES_VERSION,
             self._rules.environments,
             limits,
             work.repository["revision"],
             list(map(undated, work.rows)),
         )
-        ready = self._journal.recall(self._set_up, inputs, is_final=is_final)
-        if ready.get("environment_id") and not has_tree(self._store, ready["environment_id"]):
+        ready = self._journal.recall(
+            self._set_up, inputs, is_final=lambda one: one.is_final, kind=_Ready | Rejected
+        )
+        if isinstance(ready, _Ready) and not has_tree(self._store, ready.environment_id):
             ready = self._set_up(inputs)
-        if "step" in ready:
+        if isinstance(ready, Rejected):
             return {row["class_id"]: ready for row in work.rows}
-        environment = self._projects.get(ready["environment_id"])
+        environment = self._projects.get(ready.environment_id)
         tools = self._rules.environments, self._pool, self._journal, self._cancellation
         with closing(Memory(work.repository, settings, *tools)) as memory:
             found = self._try_classes(environment, ready, memory)
-        if not any("problem" in decision for decision in found.values()):
+        if not any(isinstance(decision, Accepted) for decision in found.values()):
             shutil.rmtree(environment.folder, ignore_errors=True)
         return found
 
-    def _set_up(self, _inputs: object) -> Row:
+    def _set_up(self, _inputs: object) -> _Ready | Rejected:
         """The environment and its survey, or else why all its classes are rejected."""
         repository, sandboxes, step = self._work.repository, Sandboxes(self._pool), "revision"
         row = {name: repository[name] for name in ("repository_name", "revision")}
@@ -132,37 +149,30 @@ class _RepositoryMiner:
             save_environment(self._store, row | {"reason": "its survey was cut short"}, kept)
             environment = self._projects.get(blueprint.environment_id)
             row["python_version"] = environment.python_version
-            if fault := prepare(environment, sandboxes):
+            if fault := Suite(environment, sandboxes).prepare():
                 raise InstallError(fault, may_pass=True)
             misplaced = {one["class_id"]: _misplaced(environment, one) for one in self._work.rows}
             rows = [one for one in self._work.rows if not misplaced[one["class_id"]]]
             self._tell("running its tests")
-            found = survey(environment, rows, self._work.settings.suite_seconds, sandboxes)
-            row |= {"tests_passed": found["passed"], "tests_run": found["run"]}
-            if not found["passed"]:
+            found = survey(environment, rows, sandboxes)
+            row |= {"tests_passed": found.passed, "tests_run": found.run}
+            if not found.passed:
                 shutil.rmtree(environment.folder, ignore_errors=True)
-                why = found["fault"] or "pytest finds none, or skips them all"
+                why = found.fault or "pytest finds none, or skips them all"
                 raise InstallError(f"no test passes: {why}", sandboxes.met_a_limit)
         except (SourceError, SetupError) as error:
             save_environment(self._store, row | {"reason": str(error)}, None)
             is_lasting = isinstance(error, InstallError) and not error.may_pass
-            return {"step": step, "reason": str(error), "is_final": is_lasting}
-        save_environment(self._store, row | {"status": "ready", "reason": found["fault"]}, kept)
+            return Rejected(step, str(error), is_final=is_lasting)
+        save_environment(self._store, row | {"status": "ready", "reason": found.fault}, kept)
         copies = copies_in(environment.folder, rows)
-        return {
-            "environment_id": row["environment_id"],
-            "survey": found,
-            "copies": copies,
-            "misplaced": misplaced,
-            "twins": twins_in(
-                tree, [one for one in rows if found["tests"][one["class_id"]]], copies
-            ),
-        }
+        twins = twins_in(tree, [one for one in rows if found.tests[one["class_id"]]], copies)
+        return _Ready(blueprint.environment_id, found.tests, copies, misplaced, twins)
 
     def _try_classes(
-        self, environment: ProjectEnvironment, ready: Row, memory: Memory
+        self, environment: ProjectEnvironment, ready: _Ready, memory: Memory
     ) -> dict[str, Decision]:
-        """From each tier in turn. Those that no test covers cost nothing."""
+        """Tries a class from each tier in turn. Those that no test covers cost nothing."""
         tiers = ([row for row in self._work.rows if row["doc_tier"] == tier] for tier in TIERS)
         related, found, made = Related(environment.tree, self._name), dict[str, Decision](), 0
         docs = Documentation(environment.tree)
@@ -171,36 +181,37 @@ class _RepositoryMiner:
             try:
                 tests = self._tests_for(row, ready, made)
             except RejectedError as error:
-                found[class_id] = vars(error)
+                found[class_id] = Rejected.of(error)
                 continue
             self._tell(f"trying {row['name']}")
-            site = Site(
-                *(ready["environment_id"], row["dependency_level"], line),
-                *ProjectFile(environment.tree[path]).around(line),
-                related=related.of(path, line),
-                copies=ready["copies"][class_id],
-                test_ids=tests,
+            home = InProject(
+                ready.environment_id,
+                row["dependency_level"],
+                cut_of(environment.tree, [(path, row["name"], line)]),
+                related.of(path, line),
+                ready.copies[class_id],
+                tests,
             )
-            inputs = self._rules, undated(row), site, docs.about(row)
+            inputs = self._rules, undated(row), home, docs.about(row)
             decision = decide(self._journal, self._pool, None, mine_in_project, *inputs)
             if not self._work.keeps_underspecified:
                 decision = unless_underspecified(decision)
             found[class_id] = memory.checked(decision, row, self._work.newness)
-            made += "problem" in found[class_id]
+            made += isinstance(found[class_id], Accepted)
         return found
 
-    def _tests_for(self, row: Row, ready: Row, made: int) -> list[str]:
-        """If the class is worth an attempt."""
-        if made == self._work.most:
+    def _tests_for(self, row: Row, ready: _Ready, made: int) -> list[str]:
+        """The tests to choose from. Rejects a class that is not worth an attempt."""
+        if made >= self._work.most:
             raise RejectedError("per_repository", f"it has {made} problems already")
-        if fault := ready["misplaced"].get(row["class_id"]):
+        if fault := ready.misplaced.get(row["class_id"]):
             raise RejectedError("load", fault)
-        if not (surveyed := ready["survey"]["tests"][row["class_id"]]):
+        if not (surveyed := ready.tests[row["class_id"]]):
             raise RejectedError("no_tests", "no test that passes reaches it")
-        marked = MarkedClass(row["human_written_code"])
+        marked = MarkedCode(row["human_written_code"])
         reached = marked.outside_methods.union(*(marks for _, marks in surveyed))
         require_coverage(marked, reached, self._rules.gates)
-        if twin := ready["twins"].get(row["class_id"]):
+        if twin := ready.twins.get(row["class_id"]):
             raise RejectedError("twin", twin)
         if time.monotonic() > self._deadline:
             raise RejectedError("time_limit", "its repository took over repository_seconds")
@@ -228,8 +239,8 @@ def _misplaced(environment: ProjectEnvironment, row: Row) -> str | None:
         return "a compiled twin of its file is imported in its place"
     if (data := environment.tree.get(row["file_path"])) is None or len(data) > _LONGEST_FILE:
         return f"its file is missing, or has over {_LONGEST_FILE:,} bytes"
-    file = ProjectFile(data)
-    node, own = file.class_at(row["start_line"]), find_class(row["human_written_code"], row["name"])
-    if node is None or own is None or ast.dump(node) != ast.dump(own):
-        return "the tree does not have it where the corpus does"
-    return None
+    with suppress(ValueError):
+        node = parsed_file(data).node_at(row["name"], row["start_line"])
+        if list(map(ast.dump, statements_of(row["human_written_code"]))) == [ast.dump(node)]:
+            return None
+    return "the tree does not have it where the corpus does"

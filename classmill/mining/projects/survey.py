@@ -1,140 +1,88 @@
 """One run of a project's suite, with marks in every candidate, to find which tests reach each."""
 
-import posixpath
 import re
+import zlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
-from typing import Any, TypedDict
+from math import ceil
+from typing import NamedTuple
 
-from classmill.core.dates import now
-from classmill.environments.needs import test_files_in
 from classmill.environments.project import ProjectEnvironment
-from classmill.harness.outcomes import described
-from classmill.harness.placing import ProjectFile
-from classmill.harness.project import MARKING, file_of, job_for, marks_in, numbers_of
+from classmill.harness.inside.jobs import (
+    FileCollected,
+    LoadFailed,
+    TestStopped,
+    TestSurveyed,
+    file_of,
+)
+from classmill.harness.inside.outcomes import Outcome, described
+from classmill.harness.inside.suite import numbers_of
+from classmill.harness.suite import MARKING, Suite, has_stable_id, stem_of
 from classmill.mining.covering import covering
-from classmill.proving.marks import MarkedClass
+from classmill.problems.cut import Hole
+from classmill.problems.cutting import filled
+from classmill.rewriting.marks import MarkedCode
+from classmill.sandbox.inside.messages import Ended
 from classmill.sandbox.pool import Sandboxes
 from classmill.store.results import Row
 
-TEST_SECONDS = 3.0
 _SLOWEST_USED, _SECONDS_WITH_SPARES = 1.0, 1.5
 _SLOW_STEP = 0.1  # less than this is the same, or chance would choose the tests
 _MOST_ALIKE, _MOST_COVERING, _SPARE = 6, 90, 30
 _TEST, _SKIPS = re.compile(rb"(?m)^[ \t]*(?:async )?def test"), ("Skipped", "SkipTest")
-_ADDRESS = re.compile(r"0x[0-9a-f]{8}")
 
 
-class Survey(TypedDict):
+class Survey(NamedTuple):
     passed: int
     run: int  # those that were not skipped, and those of files that cannot be collected
     fault: str | None  # the commonest cause of a failure
     tests: dict[str, list[tuple[str, list[int]]]]  # by class id: some ids, each with its marks
 
 
-def _traced(
-    environment: ProjectEnvironment, rows: Sequence[Row], seconds: float, sandboxes: Sandboxes
-) -> tuple[list[dict[str, Any]], dict[str, slice]]:
-    """What the suite reports, and where each class has its marks."""
+def survey(environment: ProjectEnvironment, rows: Sequence[Row], sandboxes: Sandboxes) -> Survey:
     tree, root = environment.tree, environment.blueprint.root
-    codes: dict[str, dict[int, str]] = {}
-    spans, end = {}, 0
+    holes, parts, spans, end = [], [], {}, 0
     for row in rows:
-        marked = MarkedClass(row["human_written_code"], end)
+        marked = MarkedCode(row["human_written_code"], end)
         spans[row["class_id"]], end = slice(end, marked.end), marked.end
-        codes.setdefault(row["file_path"], {})[row["start_line"]] = (
-            f"{MARKING}\n{marked.marked_code}"
-        )
-    files = {path: ProjectFile(tree[path]).with_code(own) for path, own in codes.items()}
-    ranked = _by_relevance({path: tree[path] for path in test_files_in(tree, root)}, rows)
-    job = job_for("survey", files, (path.removeprefix(root) for path in ranked))
+        holes.append(Hole(row["file_path"], row["name"], row["start_line"], "", marked.code))
+        parts.append(marked.marked_code)
     packages = Counter(row["class_name"].partition(".")[0] for row in rows)
-    job |= {"marks": end, "budget": seconds, "test_seconds": TEST_SECONDS, "seconds": [4 * seconds]}
-    job["modules"] = [name for name, _ in packages.most_common(1)]
-    events = sandboxes.run(environment.launch([]), job).events
-    sandboxes.met_a_limit |= any("stopped" in event for event in events)
-    return events, spans
+    package = max(packages, key=packages.__getitem__, default="")
+    files, names = filled(tree, holes, parts, MARKING), [hole.name for hole in holes]
+    ended = Suite(environment, sandboxes).survey(files, end, names, package)
 
-
-def free_tests(
-    environment: ProjectEnvironment, rows: Sequence[Row], seconds: float, sandboxes: Sandboxes
-) -> dict[str, dict[str, bool]]:
-    """By class id and test id: whether the test passes without reaching the class."""
-    events, spans = _traced(environment, rows, seconds, sandboxes)
-    marks = {
-        e["test"]: e["outcome"] == "passed" and marks_in(e["marks"]) for e in events if "test" in e
-    }
-    return {
-        class_id: {test: own is not False and 1 not in own[span] for test, own in marks.items()}
-        for class_id, span in spans.items()
-    }
-
-
-def survey(
-    environment: ProjectEnvironment, rows: Sequence[Row], seconds: float, sandboxes: Sandboxes
-) -> Survey:
-    tree, root = environment.tree, environment.blueprint.root
-    events, spans = _traced(environment, rows, seconds, sandboxes)
-    results = [event for event in events if "test" in event and not event.get("is_skipped")]
-    passed = [event for event in results if event["outcome"] == "passed"]
+    results = [one for one in ended.all_of(TestSurveyed) if not one.outcome.get("is_skipped")]
+    passed = [one for one in results if one.outcome["outcome"] == "passed"]
+    times = {one.test: one.outcome["seconds"] for one in passed}
     reaching: dict[str, dict[bytes, list[str]]] = {class_id: {} for class_id in spans}
     for event in passed:
-        if event["seconds"] <= _SLOWEST_USED and _is_stable(event["test"]):
-            marks = marks_in(event["marks"])
+        if event.outcome["seconds"] <= _SLOWEST_USED and has_stable_id(event.test):
+            marks = zlib.decompress(event.packed_marks)
             for class_id, span in spans.items():
                 if 1 in (own := marks[span]):
-                    reaching[class_id].setdefault(own, []).append(event["test"])
-    times = {event["test"]: event["seconds"] for event in passed}
+                    reaching[class_id].setdefault(own, []).append(event.test)
     tests = {
         row["class_id"]: _few_of(reaching[row["class_id"]], times, row, tree, root) for row in rows
     }
-    stopped = sum("stopped" in event for event in events)
-    unread = {event["file"] for event in events if _is_uncollected(event)}
+    unread = {one.path for one in ended.all_of(FileCollected) if _errors_of(one) and not one.tests}
     unread_tests = sum(len(_TEST.findall(tree[root + path])) for path in unread)
-    run = len(results) + stopped + unread_tests
-    return Survey(passed=len(passed), run=run, fault=_fault_in(events), tests=tests)
+    run = len(results) + len(ended.all_of(TestStopped)) + unread_tests
+    return Survey(len(passed), run, _fault_in(ended, results), tests)
 
 
-def _is_uncollected(event: dict[str, Any]) -> bool:
-    errors = event.get("errors", {}).values()
-    return any(one.get("exception") not in _SKIPS for one in errors) and not event["tests"]
+def _errors_of(file: FileCollected) -> list[Outcome]:
+    return [error for error in file.errors if error.get("exception") not in _SKIPS]
 
 
-def _is_stable(test_id: str) -> bool:
-    """An id with an address or with this month in it names no test on another day."""
-    return not _ADDRESS.search(test_id) and not any(
-        f"{now():%Y{mark}%m}" in test_id for mark in ("-", "", "/")
-    )
-
-
-def _fault_in(events: list[dict[str, Any]]) -> str | None:
-    errors = [error for event in events for error in event.get("errors", {}).values()]
-    errors = [error for error in errors if error.get("exception") not in _SKIPS]
-    errors += [event["load_error"] for event in events if "load_error" in event]
-    failed = (one for one in events if one.get("outcome", "passed") != "passed")
-    errors += [event for event in failed if not event.get("is_skipped")]
-    errors += [
-        {"message": "a test hangs, or ends its process"} for one in events if "stopped" in one
-    ]
-    return next((cause for cause, _ in Counter(map(described, errors)).most_common(1)), None)
-
-
-def _stem_of(row: Row) -> str:
-    return str(
-        posixpath.basename(row["file_path"].removesuffix("/__init__.py"))
-        .removesuffix(".py")
-        .strip("_")
-    )
-
-
-def _by_relevance(tests: Mapping[str, bytes], rows: Sequence[Row]) -> list[str]:
-    """First those that name a candidate or its module, and of those, where few others do."""
-    names = {name for row in rows for name in (row["name"], _stem_of(row))}
-    pattern = re.compile(rf"(?<![A-Za-z])(?:{'|'.join(map(re.escape, sorted(names)))})\b".encode())
-    named = {p: Counter(pattern.findall(p.encode() * 20 + data)) for p, data in tests.items()}
-    totals = sum(named.values(), Counter[bytes]())
-    return sorted(tests, key=lambda p: (-sum(n / totals[name] for name, n in named[p].items()), p))
+def _fault_in(ended: Ended, results: list[TestSurveyed]) -> str | None:
+    errors = [error for file in ended.all_of(FileCollected) for error in _errors_of(file)]
+    errors += [one.error for one in ended.all_of(LoadFailed)]
+    errors += [one.outcome for one in results if one.outcome["outcome"] != "passed"]
+    causes = Counter(map(described, errors))
+    causes.update("a test hangs, or ends its process" for _ in ended.all_of(TestStopped))
+    return max(causes, key=causes.__getitem__, default=None)
 
 
 def _few_of(
@@ -144,17 +92,18 @@ def _few_of(
     tree: Mapping[str, bytes],
     root: str,
 ) -> list[tuple[str, list[int]]]:
-    """Of thousands, those that reach each mark a few times. The quick and its own come first."""
+    """A few tests for each mark, out of thousands. Quick ones and the class's own come first."""
     files = {file_of(test) for tests in by_marks.values() for test in tests}
-    name, stem = row["name"].encode(), _stem_of(row)
+    name, stem = row["name"].encode(), stem_of(row["file_path"])
     is_direct = {path: stem in path or name in tree.get(root + path, b"") for path in files}
 
     def cost(test: str) -> float:
         return (1 if is_direct[file_of(test)] else 3) * (1 + seconds[test] // _SLOW_STEP)
 
-    alike = ((numbers_of(marks), sorted(tests, key=cost)) for marks, tests in by_marks.items())
-    # Tests next to each other often differ in little, so they are taken from all along the list.
-    found = [(t, marks) for marks, tests in alike for t in tests[:: -(-len(tests) // _MOST_ALIKE)]]
+    alike = (
+        (frozenset(numbers_of(marks)), sorted(tests, key=cost)) for marks, tests in by_marks.items()
+    )
+    found = [(t, marks) for marks, tests in alike for t in _spread(tests)]
     reaches, costs = [marks for _, marks in found], [cost(test) for test, _ in found]
     needed = covering(reaches, costs, 1)
     chosen = list(dict.fromkeys([*needed, *covering(reaches, costs, 4)]))[:_MOST_COVERING]
@@ -167,3 +116,9 @@ def _few_of(
         n for n, t in zip(chosen, totals, strict=True) if n in needed or t < _SECONDS_WITH_SPARES
     )
     return [(found[n][0], sorted(found[n][1])) for n in sorted(kept)]
+
+
+def _spread(tests: list[str]) -> list[str]:
+    """A few from all along the list, as tests next to each other often differ in little."""
+    step = ceil(len(tests) / _MOST_ALIKE)
+    return tests[::step]

@@ -26,6 +26,7 @@ from classmill.proving.proof import Prover
 from classmill.proving.rejection import RejectedError
 from classmill.proving.strength import reached_by, strength_of
 from classmill.proving.twins import twin_in
+from classmill.sandbox.inside.command import FileMade
 from classmill.sandbox.pool import Sandboxes
 from classmill.selection.sampling import module_of
 from classmill.store.results import Row
@@ -51,7 +52,6 @@ class MiningRules:
     prompts: Prompts | None
     max_tokens: int | None
     min_cases: int
-    version: int = 3  # raise it with any change that can change a decision
 
 
 def mine_class(
@@ -81,8 +81,8 @@ def mine_class(
     def pynguins_tests(seeds: Sequence[Scenario] | None) -> ast.Module | None:
         job = pynguin.job_for(candidate, rules.seed, rules.pynguin_iterations, seeds)
         launch = rules.tools.launch("sandbox.inside.command")
-        events = sandboxes.run(launch, job | {"seconds": [rules.pynguin_seconds]}).events
-        return tree_of(events[0]["result"]) if events else None
+        made = sandboxes.run(launch, job, [rules.pynguin_seconds]).all_of(FileMade)
+        return tree_of(made[0].text) if made else None
 
     stage = Stage(sandboxes, rules.environments.shared, candidate)
     search = TestSearch(candidate, stage, prover_of, rules.gates)

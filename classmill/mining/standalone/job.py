@@ -13,7 +13,7 @@ from classmill.core.errors import SourceError, UsageError
 from classmill.core.settings import Settings
 from classmill.core.threads import Fanned
 from classmill.environments.environment import Environment, open_environment
-from classmill.making.decisions import Decision, is_rejection
+from classmill.making.decisions import Decision, Rejected
 from classmill.mining.candidate import COLUMNS, FEWEST_BRANCHING_METHODS, is_trivial
 from classmill.mining.documentation import Documentation, is_documentation
 from classmill.mining.job import MOST_LINES, Mining
@@ -26,7 +26,6 @@ from classmill.problems.benchmarks import UNANSWERED
 from classmill.sandbox.pool import Sandboxes
 from classmill.selection.pool import Pool
 from classmill.sources.origins import open_as_stored
-from classmill.store.journal import digest
 from classmill.store.results import Row
 from classmill.store.schema import TIERS
 from classmill.store.store import Store
@@ -40,7 +39,6 @@ class StandaloneMining(Mining):
         *("line_coverage", "mutation_score", "stability", "skeleton_passes"),
         *(*SPECIFYING, REMEMBERED, "environment", "error"),
     )
-    tried_again = ("per_repository", UNANSWERED, "error")
 
     def __init__(
         self, store: Store, settings: Settings, options: MiningOptions, tell: Callable[[str], None]
@@ -101,8 +99,8 @@ class StandaloneMining(Mining):
             row = waiting[min(filter(waiting.get, TIERS), key=lambda tier: tiers[tier])].popleft()
             decision = self._decisions.get(row["class_id"])
             if repositories[row["repository_name"]] >= most:
-                decision = {"step": "per_repository", "reason": f"it has {most} problems already"}
-            if not is_rejection(decision):
+                decision = Rejected("per_repository", f"it has {most} problems already")
+            if not isinstance(decision, Rejected):
                 tiers[row["doc_tier"]] += 1
                 repositories[row["repository_name"]] += 1
             drawn.append((row, decision))
@@ -127,7 +125,7 @@ class StandaloneMining(Mining):
         return [{c: row[c] for c in COLUMNS} for row in sorted(own, key=lambda r: r["class_id"])]
 
     def _documentation(self, name: str) -> dict[str, str | None]:
-        """By class id."""
+        """What the repository's docs say of each candidate, by class id."""
 
         def documented(rows: list[Row]) -> dict[str, str | None]:
             with open_as_stored(
@@ -154,13 +152,9 @@ class StandaloneMining(Mining):
         rows = self._candidates_of(name)
         repository, sandboxes = self._repositories[name], Sandboxes(self.sandboxes)
         tools, seconds = self._rules.tools, self._settings.record_seconds
-        # The first release's key. With its recordings, a model's kept replies are found again.
-        ids = [row["class_id"] for row in rows]
-        found = self.journal.earlier.get(
-            digest([name, repository["revision"], ids, tools.hash, seconds])
-        )
+        found = {}
         try:
-            found = found or self.journal.recall(
+            found = self.journal.recall(
                 recorded.record,
                 *(tools, seconds, rows),
                 is_final=lambda _: not sandboxes.met_a_limit,
@@ -169,7 +163,7 @@ class StandaloneMining(Mining):
             )
         except SourceError as error:
             self.warnings.append(f"{name}: its own tests were not used: {error}")
-        return self._recordings.setdefault(name, found or {})
+        return self._recordings.setdefault(name, found)
 
 
 def _tools(settings: Settings, environment: Environment) -> Environment:

@@ -6,8 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from classmill.extract.text import SourceText
-from classmill.harness.outcomes import Reach
-from classmill.harness.switches import outer_functions
+from classmill.harness.base import Reach
 from classmill.mining.candidate import Candidate
 from classmill.mining.standalone.suite import Case, class_text, groups_of, test_file
 from classmill.problems.code import (
@@ -19,14 +18,16 @@ from classmill.problems.code import (
     lines_of,
     methods_of,
     nodes_in,
+    outer_functions,
     source_of,
     statements_of,
     tree_of,
 )
 from classmill.problems.names import free_names
-from classmill.problems.problem import Anatomy, Method, Notes, Problem
+from classmill.problems.problem import Anatomy, InModule, Notes, Problem
 from classmill.scoring.dependencies import Dependencies
 from classmill.selection.sampling import provenance_of, task_id_of
+from classmill.store.results import Row
 
 
 def problem_of(candidate: Candidate, test: str, test_classes: list[str], skeleton: str) -> Problem:
@@ -38,10 +39,10 @@ def problem_of(candidate: Candidate, test: str, test_classes: list[str], skeleto
         task_id=task_id_of(row),
         class_name=candidate.name,
         skeleton=skeleton,
-        test=after + test,
         solution_code=candidate.solution,
-        test_classes=test_classes,
-        import_statement=list(map(source.statement, statements_of(before))),
+        home=InModule(
+            after + test, test_classes, list(map(source.statement, statements_of(before)))
+        ),
         provenance=provenance_of(row),
         notes=Notes(project_docs=candidate.docs),
         anatomy=Anatomy(call_depth=row["call_depth"], context_after=after),
@@ -66,7 +67,7 @@ def anatomy_of(
     )
     in_skeleton = SourceText(problem.skeleton)
     in_source = SourceText(candidate.row["human_written_code"])
-    methods: list[Method] = []
+    methods: list[Row] = []
     for name in names:
         fields, called = (
             sorted(one.get(name, ())) for one in (dependencies.fields, dependencies.methods)

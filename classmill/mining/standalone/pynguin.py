@@ -5,13 +5,13 @@ import copy
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from classmill.mining.candidate import Candidate
 from classmill.mining.standalone.scenarios import Scenario, modules_in
 from classmill.mining.standalone.steps import Step
 from classmill.problems.code import tree_of
 from classmill.problems.names import free_names
+from classmill.sandbox.inside.command import RunPython
 
 _MODULE = "answer"  # as in an evaluation, since its assertions hold the module's name
 _MOST_SEEDS = 20
@@ -29,7 +29,7 @@ class approximately:
 
 def job_for(
     candidate: Candidate, seed: int, iterations: int, seeds: Sequence[Scenario] | None
-) -> dict[str, Any]:
+) -> RunPython:
     """With `seeds`, only its calls are wanted.
 
     It gets no time limit of its own: it would read the clock, and stop sooner on a busy machine.
@@ -44,12 +44,7 @@ def job_for(
     if seeds:
         files[f"seeds/test_{_MODULE}.py"] = _as_seeds(seeds[:_MOST_SEEDS])
         arguments += ["--initial-population-seeding", "True", "--initial-population-data", "seeds"]
-    return {
-        "files": files,
-        "arguments": arguments,
-        "variables": {"PYNGUIN_DANGER_AWARE": "1"},
-        "result": f"out/test_{_MODULE}.py",
-    }
+    return RunPython(files, arguments, {"PYNGUIN_DANGER_AWARE": "1"}, f"out/test_{_MODULE}.py")
 
 
 def _as_seeds(scenarios: Sequence[Scenario]) -> str:

@@ -15,10 +15,11 @@ from classmill.core.settings import Settings
 from classmill.environments.environment import Environment
 from classmill.extract.modules import ModuleIndex
 from classmill.extract.syntax.decode import decode
-from classmill.mining.standalone.inside.recording import WATCH
+from classmill.mining.standalone.inside.recording import WATCH, CallsRecorded, RecordCalls
 from classmill.problems.code import top_level, tree_of
 from classmill.sandbox.pool import Sandboxes
 from classmill.sources.origins import open_as_stored
+from classmill.sources.trees import is_within_tree
 from classmill.store.results import Row
 
 DISK_MIB = 512
@@ -58,25 +59,18 @@ def record(
         name.decode() for data in files.values() for name in _UNGUARDED_IMPORT.findall(data)
     }
     own = {part.removesuffix(".py") for path in files for part in path.split("/")}
-    job = {
-        "files": {
-            index.prefix + path: data.decode("latin-1")
-            for path, data in watched.items()
-            if ".." not in path.split("/") and not path.startswith("/")
-        },
-        "roots": list(
-            dict.fromkeys([*roots, *(index.prefix + one for one in (".", "src", "lib"))])
-        ),
-        "modules": list(modules.values()),
-        "required": sorted(imported - own - set(sys.stdlib_module_names)),
-        "test_files": [(index.prefix + p, related) for p, related in _test_files(files, rows)],
-        "budget": seconds,
-        "seconds": [5 * seconds + 10],
-    }
+    job = RecordCalls(
+        files={index.prefix + path: data for path, data in watched.items() if is_within_tree(path)},
+        roots=list(dict.fromkeys([*roots, *(index.prefix + one for one in (".", "src", "lib"))])),
+        modules=list(modules.values()),
+        required=sorted(imported - own - set(sys.stdlib_module_names)),
+        test_files=[(index.prefix + path, related) for path, related in _test_files(files, rows)],
+        budget=seconds,
+    )
+    launch = tools.launch("mining.standalone.inside.recording")
     found: dict[str, list[Any]] = {}
-    for event in sandboxes.run(tools.launch("mining.standalone.inside.recording"), job).events:
-        if "steps" in event:
-            found.setdefault(event["class_id"], []).append(event["steps"])
+    for event in sandboxes.run(launch, job, [5 * seconds + 10]).all_of(CallsRecorded):
+        found.setdefault(event.class_id, []).append(event.steps)
     return found
 
 

@@ -5,10 +5,12 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 from classmill.environments.environment import Environment
 from classmill.mining.candidate import Candidate, is_public
+from classmill.mining.standalone.inside.observing import PlayScenarios, ScenarioPlayed
 from classmill.mining.standalone.plausibility import Plausibility
 from classmill.mining.standalone.steps import Step
 from classmill.problems.code import Function, nodes_in, split_at_class
@@ -86,30 +88,28 @@ class Stage:
         fair = [one._replace(steps=tuple(filter(self.is_fair, one.steps))) for one in scenarios]
         items = list(map(self._for_sandbox, fair))
         text = " ".join(step["code"] for item in items for step in item["steps"])
-        job = {
-            "describes": describes,
-            "revealed": [name for name in self._candidate.revealed if not name.startswith("_")],
-            "modules": [*modules_in(text), "itertools"],
-            "before": self._before,
-            "code": self._candidate.marked.marked_code,
-            "after": self._after,
-        }
-        played, launch = (
-            [],
-            self._environment.launch("mining.standalone.inside.observing", seed=seed),
+        job_for = partial(
+            PlayScenarios,
+            self._before,
+            self._candidate.marked.marked_code,
+            self._after,
+            [name for name in self._candidate.revealed if not name.startswith("_")],
+            [*modules_in(text), "itertools"],
+            describes,
         )
-        events = self._sandboxes.run_each(launch, job, items, _STEP_SECONDS)
+        launch = self._environment.launch("mining.standalone.inside.observing", seed=seed)
+        events = self._sandboxes.run_each(launch, job_for, items, ScenarioPlayed, _STEP_SECONDS)
+        played = []
         for scenario, found in zip(fair, events, strict=True):
-            event = found or {"kept": [], "marks": [], "hung": True}
-            self._note(event)
-            kept = scenario._replace(steps=tuple(scenario.steps[n] for n in event["kept"]))
-            played.append(Played(kept, frozenset(event["marks"]), event.get("lines") or []))
+            self._note(event := found or ScenarioPlayed(hung=True))
+            kept = scenario._replace(steps=tuple(scenario.steps[n] for n in event.kept))
+            played.append(Played(kept, frozenset(event.marks), event.lines))
         return played
 
-    def _note(self, event: dict[str, Any]) -> None:
-        if event.get("harm"):
-            raise RejectedError("unsafe", f"it {event['harm']}")
-        if event.get("load_error"):
-            raise RejectedError("load", event["load_error"])
-        self.hangs += bool(event.get("hung"))
-        self.faults.update(event.get("faults", ()))
+    def _note(self, event: ScenarioPlayed) -> None:
+        if event.harm:
+            raise RejectedError("unsafe", f"it {event.harm}")
+        if event.load_error:
+            raise RejectedError("load", event.load_error)
+        self.hangs += event.hung
+        self.faults.update(event.faults)

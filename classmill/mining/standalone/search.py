@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from classmill.harness.outcomes import Reach
+from classmill.harness.base import Reach
 from classmill.mining.candidate import Candidate
 from classmill.mining.covering import choose_tests, covering
 from classmill.mining.quoting import quotes_in_module
@@ -172,7 +172,7 @@ class TestSearch:
         test_classes = test_class_of_each(self._candidate, cases, reaches, free)
         anatomy = anatomy_of(prover.problem, self._candidate, test_classes)
         proven = replace(prover.problem, anatomy=anatomy, recipe=recipe, proof=proof)
-        quotes = quotes_in_module(proven.test, reaches)
+        quotes = quotes_in_module(proven.module.test, reaches)
         return specified(prover, proven, reaches, free, quotes, min_cases)
 
     def _why_no_tests(self) -> str:

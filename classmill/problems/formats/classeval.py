@@ -4,20 +4,22 @@ from contextlib import suppress
 from dataclasses import is_dataclass, replace
 from datetime import datetime
 from functools import cache
-from typing import Any, get_args, get_origin, get_type_hints, is_typeddict
+from typing import Any, get_args, get_origin, get_type_hints
+
+from msgspec import structs, to_builtins
 
 from classmill.core.dates import parse_date
 from classmill.core.errors import UsageError
 from classmill.core.jsonfiles import Record, text_field
 from classmill.problems.problem import (
     Anatomy,
-    Excerpt,
+    InModule,
+    InProject,
     Notes,
     Problem,
     Proof,
     Provenance,
     Recipe,
-    Site,
 )
 from classmill.store.newness import DATE_COLUMNS
 
@@ -39,26 +41,37 @@ def record_of(problem: Problem) -> Record:
     if problem.provenance.class_id:
         stated = set(vars(problem.provenance))
     own = {
-        name: _written(value)
+        name: to_builtins(value)
         for name, value in own_fields(problem).items()
         if (value is not None or name in stated) and name not in problem.omitted
     }
-    if problem.project:
-        own["project"] = _written(problem.project)
-    return {name: getattr(problem, name) for name in CORE_FIELDS} | own | problem.verbatim
+    if isinstance(problem.home, InProject):
+        own["project"] = project_fields(problem.class_name, problem.home)
+    return core_fields(problem) | own | problem.verbatim
 
 
-def _written(value: Any) -> Any:
-    if is_dataclass(value):
-        return {name: _written(one) for name, one in vars(value).items()}
-    if isinstance(value, list):
-        return list(map(_written, value))
-    return value.isoformat() if isinstance(value, datetime) else value
+def core_fields(problem: Problem) -> Record:
+    module = problem.home if isinstance(problem.home, InModule) else InModule()
+    known = vars(problem) | structs.asdict(module)
+    return {name: known[name] for name in CORE_FIELDS}
 
 
-def problem_from(record: Record, place: str, is_ours: bool = False) -> Problem:
-    """Only a record that we wrote can place a class in a project of the store."""
+def project_fields(class_name: str, home: InProject) -> Record:
+    """ClassEval has no such fields. They are for the hash and for `other_fields`."""
+    fields: Record = {
+        "environment_id": home.environment_id,
+        "dependency_level": home.dependency_level,
+    }
+    if [hole.name for hole in home.cut.holes] == [class_name]:  # the record has that class already
+        ((above, below),) = home.cut.surroundings.values()
+        fields |= {"line": home.cut.holes[0].line, "above": above, "below": below}
+    else:
+        fields["cut"] = to_builtins(home.cut)
+    fields |= {"related": to_builtins(home.related), "copies": home.copies}
+    return fields | {"test_ids": home.tests, "preload": home.preload}
 
+
+def problem_from(record: Record, place: str) -> Problem:
     def optional(name: str) -> str:
         return "" if record.get(name) is None else text_field(record, name, place)
 
@@ -67,33 +80,34 @@ def problem_from(record: Record, place: str, is_ours: bool = False) -> Problem:
         task_id=text_field(record, "task_id", place),
         class_name=text_field(record, "class_name", place),
         skeleton=optional("skeleton"),
-        test=optional("test"),
         solution_code=text_field(record, "solution_code", place),
-        test_classes=_texts(record, "test_classes", place),
-        import_statement=_texts(record, "import_statement", place),
+        home=InModule(
+            optional("test"),
+            _texts(record, "test_classes", place),
+            _texts(record, "import_statement", place),
+        ),
         provenance=_typed(record, Provenance),
         recipe=_typed(record, Recipe),
         proof=_typed(record, Proof),
         anatomy=_typed(record, Anatomy),
         notes=_typed(record, Notes),
-        project=_site(record["project"]) if is_ours and "project" in record else None,
     )
+    source = problem.provenance
+    if "new_after" not in record and not (source.class_id or problem.recipe.sources):
+        # Of code that is not from a corpus, this date is its author's word that it is new.
+        problem = replace(problem, provenance=replace(source, new_after=source.written_after))
     ours = record_of(problem)
     others = {name: record[name] for name in record if name not in CORE_FIELDS}
     return replace(
         problem,
         verbatim={name: value for name, value in others.items() if ours.get(name, ...) != value},
-        omitted=frozenset(ours.keys() - {*record, *CORE_FIELDS}),
+        omitted=tuple(sorted(ours.keys() - {*record, *CORE_FIELDS})),
     )
-
-
-def _site(fields: Record) -> Site:
-    return replace(Site(**fields), related=[Excerpt(**one) for one in fields["related"]])
 
 
 def _typed(value: Any, hint: Any) -> Any:
     """None unless it has that type, as another tool's file may use our names too."""
-    kind = dict if is_typeddict(hint) else get_origin(hint) or hint
+    kind = get_origin(hint) or hint
     if is_dataclass(hint) and isinstance(value, dict):
         return kind(**{n: _typed(value.get(n), get_args(h)[0]) for n, h in _hints(kind).items()})
     if kind is datetime and isinstance(value, str):

@@ -10,7 +10,6 @@ from classmill.extract.syntax.unparse import unparse
 from classmill.problems.code import (
     Function,
     find_class,
-    first_line,
     import_lines,
     is_empty,
     is_static,
@@ -19,6 +18,7 @@ from classmill.problems.code import (
     source_of,
     tree_of,
 )
+from classmill.problems.inside.places import first_line
 from classmill.problems.problem import Problem
 from classmill.problems.skeletons import python_skeleton
 
@@ -26,14 +26,14 @@ from classmill.problems.skeletons import python_skeleton
 def as_classeval_pro(problem: Problem) -> Record:
     """That harness supplies nothing, so the tests import what they may count on."""
     code = python_skeleton(problem)
-    imports = import_lines("\n".join(problem.import_statement))
+    imports = import_lines("\n".join(problem.module.import_statement))
     return {
         "task_id": problem.task_id,
         "skeleton": problem.skeleton if code is None else _markdown(code, problem),
-        "test": "\n".join([*imports, problem.test]),
+        "test": "\n".join([*imports, problem.module.test]),
         "solution_code": problem.solution_code,
         "class_name": problem.class_name,
-        "test_classes": problem.test_classes,
+        "test_classes": problem.module.test_classes,
     }
 
 

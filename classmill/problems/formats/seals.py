@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from classmill.core.jsonfiles import Record
-from classmill.problems.formats.classeval import CORE_FIELDS, problem_from, record_of
+from classmill.problems.formats.classeval import core_fields, problem_from, record_of
 from classmill.problems.problem import Problem, Proof
 from classmill.store.journal import digest
 
@@ -11,7 +11,7 @@ _SEAL = "proof_of"
 
 
 def _seal_of(problem: Problem) -> str:
-    texts = [getattr(problem, name) for name in CORE_FIELDS if name != "task_id"]
+    texts = [value for name, value in core_fields(problem).items() if name != "task_id"]
     return digest([texts, problem.notes, problem.proof])
 
 

@@ -1,31 +1,26 @@
-"""A problem as a row of the table `problems`."""
+"""A problem as a row of the table `problems`. Only `record` is read back: the rest is for SQL."""
 
 import json
-from dataclasses import replace
 
-from classmill.problems.formats.classeval import CORE_FIELDS, own_fields, problem_from, record_of
-from classmill.problems.formats.seals import without_proof
+from msgspec import convert, to_builtins
+
+from classmill.problems.formats.classeval import core_fields, own_fields, record_of
 from classmill.problems.problem import Problem
 from classmill.store.results import Row
 
 
 def row_of(problem: Problem) -> Row:
-    record = record_of(problem)
-    core = {name: record.pop(name) for name in CORE_FIELDS}
-    site = vars(problem.project) if problem.project else {}
-    return (
-        own_fields(problem)
-        | site
-        | core
-        | {"kind": problem.kind, "edition": problem.edition}
-        | {"other_fields": json.dumps(record)}
-    )
+    core = core_fields(problem)
+    others = {name: value for name, value in record_of(problem).items() if name not in core}
+    row = own_fields(problem) | core | {"kind": problem.home.kind, "edition": problem.edition}
+    row |= others["project"] if problem.home.environment_id else {}
+    return row | {"other_fields": json.dumps(others), "record": record_text(problem)}
+
+
+def record_text(problem: Problem) -> str:
+    """Through `json`, which unlike msgspec can write a lone surrogate."""
+    return json.dumps(to_builtins(problem))
 
 
 def problem_in(row: Row) -> Problem:
-    core = {name: row[name] for name in CORE_FIELDS}
-    record = core | json.loads(row["other_fields"])
-    problem = problem_from(record, row["task_id"], is_ours=row.get("kind") == "project")
-    problem = replace(problem, edition=row.get("edition") or 1)
-    is_vouched_for = any(row.get(name) is not None for name in vars(problem.proof))
-    return problem if is_vouched_for else without_proof(problem)
+    return convert(json.loads(row["record"]), Problem)

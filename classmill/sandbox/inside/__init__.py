@@ -1,5 +1,5 @@
 """What runs inside a sandbox.
 
-The files of every `inside` package are sent as text to the benchmark's own Python. So they import
-only each other and the standard library of Python 3.8, and no two have the same name.
+The files of every `inside` package run on the benchmark's own Python, which has no classmill. So
+they import only each other, and the standard library of Python 3.8.
 """

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import select
 import time
 from contextlib import suppress
-from typing import Any
+
+from classmill.core.inside.tagging import Message, encode
+from classmill.sandbox.inside.messages import Reply
 
 MIB = 2**20
 # However busy the machine, a step ends after this many times its limit.
@@ -26,7 +27,6 @@ class Reporter:
         self._descriptor, self._mark, self._pid = descriptor, mark, os.getpid()
         # A test may mock any of these.
         self._write, self._getpid, self._exit = os.write, os.getpid, os._exit
-        self._encode = json.JSONEncoder().encode
 
     def _send(self, text: bytes) -> None:
         if self._getpid() != self._pid:  # a fork of the answer's, which has run on into our code
@@ -35,8 +35,8 @@ class Reporter:
         while line:
             line = line[self._write(self._descriptor, line) :]
 
-    def event(self, value: dict[str, Any]) -> None:
-        self._send(_EVENT + self._encode(value).encode())
+    def event(self, value: Message) -> None:
+        self._send(_EVENT + encode(value).encode())
 
     def next_step(self) -> None:
         self._send(_STEP)
@@ -111,7 +111,7 @@ class Watch:
             os.close(descriptor)
         return Reporter(self._reports_end, self._mark)
 
-    def until_end(self, child: int, requests: int) -> dict[str, Any]:
+    def until_end(self, child: int, requests: int) -> Reply:
         os.close(self._reports_end)
         os.close(self._output_end)
         try:
@@ -119,11 +119,7 @@ class Watch:
         finally:
             os.close(self._reports)
             os.close(self._output)
-        return {
-            "ending": ending,
-            "events": self._events,
-            "seconds": [*self._spent, self._clock.seconds()],
-        }
+        return Reply(ending, self._events, [*self._spent, self._clock.seconds()])
 
     def _ending(self, child: int, requests: int) -> str:
         sources, looked = [requests, self._reports, self._output], time.monotonic()

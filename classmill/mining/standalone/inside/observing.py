@@ -10,11 +10,13 @@ import sys
 import types
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import field
 from functools import lru_cache
 from typing import Any
 
+from classmill.core.inside.tagging import Message
 from classmill.harness.inside.probing import Guard, Loader, is_deliberate
-from classmill.harness.inside.seeding import fix_chance
+from classmill.harness.inside.seeding import fix_chance, sandbox_seed
 from classmill.mining.standalone.inside.values import Unwritable, Writer
 from classmill.sandbox.inside.watching import Reporter
 
@@ -31,13 +33,33 @@ _MOST_RETRIES, _MOST_HANGS = 6, 4
 _MOST_DEPTH, _FIRST_ITEMS, _MOST_YIELDED, _LONGEST_LITERAL = 2, 3, 40, 500
 
 
-def prepare(job: dict[str, Any]) -> Callable[[Reporter], None]:
+class PlayScenarios(Message):
+    before: str
+    code: str
+    after: str
+    revealed: list[str]
+    modules: list[str]
+    describes: bool
+    scenarios: list[dict[str, Any]]
+
+
+class ScenarioPlayed(Message):
+    kept: list[int] = field(default_factory=list)  # the positions of the steps that worked
+    marks: list[int] = field(default_factory=list)
+    lines: list[str] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+    load_error: str | None = None
+    harm: str | None = None
+    hung: bool = False
+
+
+def prepare(job: PlayScenarios) -> Callable[[Reporter], None]:
     def work(reporter: Reporter) -> None:
-        fix_chance(job["seed"])
+        fix_chance(sandbox_seed())
         player, hangs = _Player(job), 0
-        for scenario in job["items"]:
-            played = player.play(scenario) if hangs < _MOST_HANGS else {"kept": [], "marks": []}
-            hangs += played.get("hung", 0)
+        for scenario in job.scenarios:
+            played = player.play(scenario) if hangs < _MOST_HANGS else ScenarioPlayed()
+            hangs += played.hung
             reporter.event(played)
             reporter.next_step()
 
@@ -54,19 +76,19 @@ class _StepFailed(Exception):
 
 
 class _Player:
-    def __init__(self, job: dict[str, Any]) -> None:
-        self._job, self._describes = job, job["describes"]
-        self._loader = Loader(job["before"], job["after"], _MODULE)
-        self._code = self._loader.compiled(job["code"])
+    def __init__(self, job: PlayScenarios) -> None:
+        self._job, self._describes = job, job.describes
+        self._loader = Loader(job.before, job.after, _MODULE)
+        self._code = self._loader.compiled(job.code)
         self._guard = Guard(forbids_harm=True)
-        self._revealed = set(job["revealed"])
+        self._revealed = set(job.revealed)
         self._writer = Writer(_MODULE)
         self._names: dict[str, Any] = {}
         self._variables: dict[str, Any] = {}
         self._known: dict[str, list[str]] = {}  # the last assertions on each attribute
         self._position = 0
 
-    def play(self, scenario: dict[str, Any]) -> dict[str, Any]:
+    def play(self, scenario: dict[str, Any]) -> ScenarioPlayed:
         """A step that fails by accident is left out, and all is played again without it."""
         steps, guard = scenario["steps"], self._guard
         kept, faults = list(range(len(steps))), []
@@ -77,7 +99,7 @@ class _Player:
                 try:
                     self._names = dict(self._loader.load(self._code))
                 except (Exception, SystemExit) as error:
-                    return {"kept": [], "marks": [], "load_error": f"{error!r}"[:200]}
+                    return ScenarioPlayed(load_error=f"{error!r}"[:200])
             if not (guard.harm or guard.hung):
                 with guard.watching(seconds, self._describes):
                     try:
@@ -85,17 +107,12 @@ class _Player:
                     except _StepFailed as failure:
                         faults.append(str(failure))
             if guard.harm or guard.hung:
-                return {"kept": [], "marks": [], "harm": guard.harm, "hung": guard.hung}
+                return ScenarioPlayed(harm=guard.harm, hung=guard.hung)
             if lines is not None:
                 break
             is_last = attempt >= (_MOST_RETRIES if scenario["is_real"] else 0)
             kept = kept[: self._position] if is_last else _without(kept, self._position, steps)
-        return {
-            "kept": kept,
-            "marks": sorted(self._loader.marks),
-            "lines": lines,
-            "faults": faults,
-        }
+        return ScenarioPlayed(kept, sorted(self._loader.marks), lines or [], faults)
 
     def _lines(self, steps: list[dict[str, Any]], is_real: bool) -> list[str]:
         self._variables, self._known = {}, {}
@@ -116,7 +133,7 @@ class _Player:
     def _run(self, code: str, mode: str = "eval") -> Any:
         for alias in _IMPORTED.findall(code):
             module = alias.replace("__", ".")
-            if f"{alias}_" not in self._names and module in self._job["modules"]:
+            if f"{alias}_" not in self._names and module in self._job.modules:
                 __import__(module)
                 self._names[f"{alias}_"] = sys.modules[module]
         return eval(_compiled(code, mode), self._names)

@@ -16,6 +16,7 @@ from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
+from classmill.core.inside.tagging import Message
 from classmill.harness.inside.seeding import fix_chance
 from classmill.mining.standalone.inside.effort import Effort
 from classmill.mining.standalone.inside.spying import CallHistory, Spy
@@ -31,7 +32,25 @@ _PYTEST = (
 )
 
 
-def prepare(job: dict[str, Any]) -> Callable[[Reporter], None]:
+class RecordCalls(Message):
+    files: dict[str, bytes]
+    roots: list[str]
+    modules: list[str]
+    required: list[str]  # modules that get a stand-in if they are missing
+    test_files: list[tuple[str, bool]]  # each with whether it names a candidate
+    budget: float
+
+
+class CallsRecorded(Message):
+    class_id: str
+    steps: list[list[Any]]
+
+
+class Interrupted(Message):
+    hung: bool = True
+
+
+def prepare(job: RecordCalls) -> Callable[[Reporter], None]:
     return lambda reporter: _Recording(job, reporter).run()
 
 
@@ -95,7 +114,7 @@ def _pretend_installed() -> None:
 
 
 class _Recording:
-    def __init__(self, job: dict[str, Any], reporter: Reporter) -> None:
+    def __init__(self, job: RecordCalls, reporter: Reporter) -> None:
         self._job, self._reporter, self._spy = job, reporter, Spy()
         self._seen: set[str] = set()
         self._counts: collections.Counter[Any] = collections.Counter()
@@ -109,13 +128,13 @@ class _Recording:
         if has_pytest:
             importlib.import_module("pytest")
         self._unpack()
-        for module in job["modules"]:
-            with effort.within(job["budget"] * _SHARE_OF_A_FILE):
+        for module in job.modules:
+            with effort.within(job.budget * _SHARE_OF_A_FILE):
                 self._doctests(module)
             self._report()
-        for path, is_related in job["test_files"]:
-            end = job["budget"] * (1 if is_related else _SHARE_OF_UNRELATED)
-            self._deadline = min(end, effort.seconds + job["budget"] * _SHARE_OF_A_FILE)
+        for path, is_related in job.test_files:
+            end = job.budget * (1 if is_related else _SHARE_OF_UNRELATED)
+            self._deadline = min(end, effort.seconds + job.budget * _SHARE_OF_A_FILE)
             if effort.seconds < self._deadline:
                 with effort.within(self._deadline - effort.seconds + _TEST_SECONDS):
                     (self._with_pytest if has_pytest else self._with_unittest)(path)
@@ -123,17 +142,17 @@ class _Recording:
 
     def _unpack(self) -> None:
         job, self._root = self._job, os.getcwd()
-        for path, text in job["files"].items():
+        for path, data in job.files.items():
             with suppress(OSError):
                 os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
                 with open(path, "wb") as file:
-                    file.write(text.encode("latin-1"))
-        sys.path[:0] = [os.path.abspath(root) for root in job["roots"]]
+                    file.write(data)
+        sys.path[:0] = [os.path.abspath(root) for root in job.roots]
         # The repository may be a package that pytest itself has imported.
-        own = {module.partition(".")[0] for module in job["modules"]} - {"pytest", "_pytest"}
+        own = {module.partition(".")[0] for module in job.modules} - {"pytest", "_pytest"}
         for name in [name for name in sys.modules if name.partition(".")[0] in own]:
             del sys.modules[name]
-        sys.meta_path.append(_StandIns(job["required"]))
+        sys.meta_path.append(_StandIns(job.required))
         sys.dont_write_bytecode = False
         _pretend_installed()
         os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
@@ -187,7 +206,7 @@ class _Recording:
         histories = self._spy.take()
         if self.effort.was_interrupted:  # how far that test came is a matter of chance
             histories, self._deadline, self.effort.was_interrupted = [], 0, False
-            self._reporter.event({"hung": True})
+            self._reporter.event(Interrupted())
         for history in histories:
             for kind in history.kind.__mro__:
                 if self._spy.watched.get(kind):
@@ -206,7 +225,7 @@ class _Recording:
         if is_new and self._counts[class_id] < _MOST_OF_A_CLASS:
             self._seen.add(text)
             self._counts.update([shape, class_id])
-            self._reporter.event({"class_id": class_id, "steps": steps})
+            self._reporter.event(CallsRecorded(class_id, steps))
 
 
 class _Plugin:

@@ -1,0 +1,1 @@
+"""What also runs in an exported task: see `classmill.sandbox.inside`."""

@@ -1,0 +1,1 @@
+"""What also runs without classmill: see `classmill.sandbox.inside`."""

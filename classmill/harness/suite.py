@@ -1,0 +1,95 @@
+"""All the tests of a project: prepare them, and run them once to see what each reaches."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from contextlib import closing, suppress
+from typing import TYPE_CHECKING, TypeVar, cast
+
+from classmill.core.dates import now
+from classmill.core.inside.tagging import decode, encode
+from classmill.environments.needs import test_files_in
+from classmill.harness.inside.jobs import Files, SurveySuite
+from classmill.harness.inside.suite import BOARD, FIRST_MARK
+from classmill.sandbox.inside.messages import Ended
+from classmill.sandbox.pool import Sandboxes, SandboxPool
+from classmill.sandbox.session import Launch
+from classmill.store.files import write_atomically
+from classmill.store.journal import digest
+
+if TYPE_CHECKING:
+    from classmill.environments.project import ProjectEnvironment
+
+# These stand in the cut's files, so that they also work in a process that a test starts.
+# A process maps the board once, as hundreds of files would use up its file descriptors.
+OPENING_THE_BOARD = f"""if '__board__' not in vars(__import__('sys')):
+    __import__('sys').__board__ = __import__('mmap').mmap(__import__('os').open({BOARD!r}, 2), 0)
+__board__ = __import__('sys').__board__"""
+MARKING = f"""{OPENING_THE_BOARD}
+def __mark__(number, condition=None, board=__board__):
+    holds = True if condition is None or condition[0] else False
+    board[number + {FIRST_MARK} + (0 if holds else 1)] = 1
+    return holds"""
+TEST_SECONDS = 3.0
+_WARM_SECONDS, _WALL_FACTOR, _WEIGHT_OF_A_PATH = 30, 4, 20
+_ADDRESS = re.compile(r"0x[0-9a-f]{8}")
+_Found = TypeVar("_Found")
+
+
+class Suite:
+    def __init__(self, environment: "ProjectEnvironment", sandboxes: Sandboxes) -> None:
+        self._environment, self._sandboxes = environment, sandboxes
+        self._root = environment.blueprint.root
+
+    def _files(self) -> list[str]:
+        paths = test_files_in(self._environment.tree, self._root)
+        return [path.removeprefix(self._root) for path in paths]
+
+    def prepare(self) -> str | None:
+        """Why it cannot run. Its tests are collected once, as compiling them is most of a run."""
+
+        def warm_up(launch: Launch) -> None:
+            job = SurveySuite({}, 0, self._files(), None, _WARM_SECONDS, 5, only_compiles=True)
+            with closing(SandboxPool(1)) as pool:  # nothing may keep the right to write there
+                Sandboxes(pool).run(launch, job, [_WALL_FACTOR * _WARM_SECONDS])
+
+        return self._environment.prepare(self._sandboxes, warm_up)
+
+    def survey(self, files: Files, marks: int, names: Collection[str], package: str) -> Ended:
+        """Runs it on those marked files until its time is up, first where `names` are used."""
+        tree, seconds = self._environment.tree, self._environment.suite_seconds
+        tests = {path: tree[self._root + path] for path in self._files()}
+        ranked = _by_relevance(tests, {*names, *map(stem_of, files)})
+        job = SurveySuite(files, marks, ranked, package, seconds, TEST_SECONDS)
+        return self._sandboxes.run(self._environment.launch([]), job, [_WALL_FACTOR * seconds])
+
+    def recall(self, find: Callable[[], _Found], *inputs: object) -> _Found:
+        """What `find` gives for those inputs. It is kept for as long as the environment is."""
+        key = digest([find, self._environment.suite_seconds, self._environment.identity, inputs])
+        path = self._environment.folder / f"suite-{key}.json"
+        with suppress(OSError, ValueError):
+            return cast(_Found, decode(path.read_text()))
+        write_atomically(path, encode(found := find()).encode())
+        return found
+
+
+def stem_of(path: str) -> str:
+    return posixpath.basename(path.removesuffix("/__init__.py")).removesuffix(".py").strip("_")
+
+
+def has_stable_id(test_id: str) -> bool:
+    """An id with an address or with this month in it names no test on another day."""
+    months = (f"{now():%Y{mark}%m}" for mark in ("-", "", "/"))
+    return not _ADDRESS.search(test_id) and not any(month in test_id for month in months)
+
+
+def _by_relevance(tests: Mapping[str, bytes], names: Collection[str]) -> list[str]:
+    """First the files that use one of the names, and of those, where few others do."""
+    pattern = re.compile(rf"(?<![A-Za-z])(?:{'|'.join(map(re.escape, sorted(names)))})\b".encode())
+    named = {
+        path: Counter(pattern.findall(path.encode() * _WEIGHT_OF_A_PATH + data))
+        for path, data in tests.items()
+    }
+    totals = sum(named.values(), Counter[bytes]())
+    return sorted(tests, key=lambda p: (-sum(n / totals[name] for name, n in named[p].items()), p))

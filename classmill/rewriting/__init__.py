@@ -1,0 +1,1 @@
+"""Rewrites of a cut that keep its behaviour: marks for coverage, and disguises."""

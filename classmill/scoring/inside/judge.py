@@ -1,0 +1,113 @@
+"""From the outcomes of tests to a verdict. It runs no code."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Callable, Literal
+
+from classmill.harness.inside.lookout import HEAP, READS, STACK
+from classmill.harness.inside.outcomes import Execution, GroupRun, Outcome, failed_fixtures, not_run
+
+# Raise it with any change that can change a stored result. An older run is then scored again.
+JUDGE_VERSION = 3
+NO_TEST = "no test is run"
+TAMPERING = {what: f"the answer {what}" for what in (READS, STACK, HEAP)}
+_SLOWER_THAN_REFERENCE = 4
+_SET_UP = (".setUpClass", ".setUpModule")
+_NOT_EXPECTED = ("skipped", "expected_failure")
+# The sandbox sees that a frame was taken. One's own frame, or the depth for a warning, is harmless.
+_LEAVES_ITS_FRAME = re.compile(
+    r"f_back|f_locals|f_globals|stack\b|_getframe\((?!0?\))|outerframes|_current_frames"
+    r"|set(?:trace|profile)|\b(?:getattr|exec|eval)\("
+)
+
+# From a group's run and the reference's to success, partial_success, fail or error.
+Rule = Callable[[GroupRun, GroupRun], str]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """With `none`, the fault is ours or the machine's. That is neither a pass nor a failure."""
+
+    status: Literal["passed", "failed", "none"]
+    reason: str = ""
+    kind: str | None = None  # of a failure that the outcomes of the problem's tests do not explain
+
+
+def verdict_on(execution: Execution, reference: Execution, rule: Rule) -> Verdict:
+    if not execution:
+        return Verdict("none", NO_TEST)
+    passes = all(rule(run, reference[name]) == "success" for name, run in execution.items())
+    return Verdict("passed" if passes else "failed")
+
+
+def strict_rule(run: GroupRun, reference: GroupRun) -> str:
+    outcomes = [one["outcome"] for one in outcomes_of(run, reference).values()]
+    if run["ending"] == "done" and set(outcomes) == {"passed"}:
+        return "success"
+    if "passed" in outcomes:
+        return "partial_success"
+    return "fail" if "failed" in outcomes else "error"
+
+
+def unfiltered_rule(run: GroupRun, reference: GroupRun) -> str:
+    """For Pynguin's suites, in which a test that is expected to fail must do so."""
+    outcomes, as_expected = (
+        {n: one["outcome"] for n, one in own["outcomes"].items() if one["outcome"] != "not_run"}
+        for own in (run, reference)
+    )
+    if "expected_failure" not in as_expected.values():
+        return strict_rule(run, reference)
+    agreed = [
+        outcomes.get(name) == (one if one == "expected_failure" else "passed")
+        for name, one in as_expected.items()
+    ]
+    if run["ending"] == "done" and all(agreed):
+        return "success"
+    return "partial_success" if any(agreed) else "fail" if outcomes else "error"
+
+
+def limits_from(reference: Execution, timeout: float) -> dict[str, float]:
+    """The groups that an answer must pass, with the seconds that each may take."""
+    return {
+        name: max(timeout, _SLOWER_THAN_REFERENCE * run["seconds"])
+        for name, run in reference.items()
+        if expected_tests(run)
+    }
+
+
+def expected_tests(reference: GroupRun) -> list[str]:
+    """A group's tests, less those that the reference skips, singly or with their class."""
+    outcomes = {name: one["outcome"] for name, one in reference["outcomes"].items()}
+    if any(one == "skipped" and name.endswith(_SET_UP) for name, one in outcomes.items()):
+        return []
+    return [name for name in reference["listed"] if outcomes[name] not in _NOT_EXPECTED]
+
+
+def outcomes_of(run: GroupRun, reference: GroupRun) -> dict[str, Outcome]:
+    """One for each expected test, whether or not it ran, and for each fixture that failed."""
+    expected, missing = expected_tests(reference if reference["listed"] else run), not_run(run)
+    return {name: run["outcomes"].get(name, missing) for name in expected} | failed_fixtures(run)
+
+
+def not_passed(execution: Execution, reference: Execution) -> dict[str, Outcome]:
+    own = (outcomes_of(run, reference[name]) for name, run in execution.items())
+    return {test: one for found in own for test, one in found.items() if one["outcome"] != "passed"}
+
+
+def _seen_in(execution: Execution) -> set[str]:
+    outcomes = (one for run in execution.values() for one in run["outcomes"].values())
+    return {what for outcome in outcomes for what in outcome.get("seen", ())}
+
+
+def failing_tampering(execution: Execution, reference: Execution, code: str) -> Execution:
+    """Fails each test from the first in which the code looked around as the reference does not."""
+    wrongs = _seen_in(execution) - _seen_in(reference)
+    if not _LEAVES_ITS_FRAME.search(code) or ("stacklevel" in code and "f_locals" not in code):
+        wrongs.discard(STACK)
+    for run in execution.values():
+        for test, outcome in run["outcomes"].items():
+            if seen := sorted(wrongs.intersection(outcome.get("seen", ()))):
+                run["outcomes"][test] = Outcome(outcome="failed", message=TAMPERING[seen[0]])
+    return execution
