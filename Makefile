@@ -15,7 +15,7 @@ corpus: .venv/.installed ## Build a small corpus in ./classmill-data
 
 install: .venv/.installed
 
-tools: .tools/.installed .tools/classeval .tools/codebert .tools/pynguin .tools/smollm2.gguf .tools/wheels ## What the slow tests need
+tools: .tools/.installed .tools/classeval .tools/codebert .tools/pynguin .tools/smollm2.gguf .tools/wheels .tools/pytests ## What the slow tests need
 
 sandbox: ## bubblewrap, where it is missing and can be had without root
 	@[ "$$(uname)" != Linux ] || $(TOOLS_ON_PATH) command -v bwrap > /dev/null \
@@ -23,7 +23,7 @@ sandbox: ## bubblewrap, where it is missing and can be had without root
 			--prefix ./.tools/sandbox --channel conda-forge bubblewrap 2> /dev/null \
 		|| echo "Without bubblewrap, the tests that run answers are skipped."
 
-test: .venv/.installed-dev sandbox ## The quick tests. Those that need a missing service are skipped
+test: .venv/.installed-dev .tools/wheels .tools/pytests sandbox ## The quick tests. Those that need a missing service are skipped
 	$(TOOLS_ON_PATH) $(BIN)/python -m pytest $(SPREAD) $(if $(CI),,-m "not slow")
 
 test-all: .venv/.installed-dev sandbox ## Those, and the slow ones that CI adds
@@ -95,6 +95,12 @@ lock: $(UV) ## Pin the dependencies again
 .tools/wheels: tests/support/wheels.txt
 	$(PYTHON) -m pip download --quiet --only-binary :all: --requirement $< --dest $@ || { rm -rf $@; false; }
 	@touch $@
+
+# The older versions of pytest that a project may have.
+.tools/pytests:
+	for version in 7.4.4 8.4.2; do \
+		$(PYTHON) -m pip download --quiet --no-deps pytest==$$version --dest $@ || { rm -rf $@; exit 1; }; \
+	done
 
 .tools/llama:
 	micromamba create --yes --quiet --prefix ./$@ --channel conda-forge 'llama.cpp=*=cpu*'

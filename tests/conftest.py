@@ -139,9 +139,15 @@ def index(monkeypatch):
 
 
 @pytest.fixture
-def project_index(index):
+def major_of_pytest():
+    """A test of the harness has it as a parameter."""
+    return 9
+
+
+@pytest.fixture
+def project_index(index, major_of_pytest):
     """With what the tests of a project need."""
-    offer_wheels(index)
+    offer_wheels(index, major_of_pytest)
     return index
 
 

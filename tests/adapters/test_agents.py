@@ -1,10 +1,8 @@
 """One mined project, through a workspace, patches, Inspect's real agent and Harbor's verifier."""
 
-import difflib
 import json
 import subprocess
 import sys
-import tarfile
 import tomllib
 from pathlib import Path
 
@@ -13,11 +11,11 @@ import pytest
 import classmill
 from classmill.adapters.visible import with_only
 from tests.support import shipping
+from tests.support.agents import diff, verified
 from tests.support.benchmarks import RIGHT, WRONG, fenced, problem, rows_of_run, write_benchmark
 from tests.support.commands import query
-from tests.support.projects import MINE, problems
+from tests.support.mined import mined_once
 from tests.support.shipping import DEPOT
-from tests.support.stores import fill_store
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")
 HELPED = "import operator\n\ndef _times(a, b):\n    return operator.mul(a, b)\n\n" + DEPOT.replace(
@@ -30,14 +28,6 @@ FILES = shipping.FILES | {
     "test_far.py": "import depot as d\nCASES = [77]\ndef test_far():\n    vars(d)['De' + 'pot']().send(CASES[0])\n",
     "old/depot.py": DEPOT,
 }
-
-
-def diff(path, before, after):
-    return "".join(
-        difflib.unified_diff(
-            before.splitlines(True), after.splitlines(True), f"a/{path}", f"b/{path}"
-        )
-    )
 
 
 def inspect_run(task, calls=(), reply=None, **arguments):
@@ -63,83 +53,42 @@ def _inspects_own_files(tmp_path, monkeypatch):
         tasks.close_sandboxes()
 
 
-def verified(task, path, text, others=None):
-    """Harbor's script, with the agent's files where its container has them."""
-    app, logs = Path("app").absolute(), Path("logs").absolute()
-    subprocess.run(["rm", "-rf", app, logs])
-    with tarfile.open(task / "environment/project.tar") as archive:
-        archive.extractall(app, filter="data")
-    Path("built.txt").write_text(
-        "".join(f"/app/{one.relative_to(app)}\0" for one in app.rglob("*"))
-    )
-    for name, content in ({path: text} if text else {}).items() | (others or {}).items():
-        (app / name).write_text(content)
-    logs.mkdir()
-    mounts = {
-        app: "/app",
-        logs: "/logs",
-        task.absolute() / "tests": "/tests",
-        Path("built.txt").absolute(): "/built.txt",
-    }
-    system = [
-        one
-        for one in ("/usr", "/bin", "/lib", "/lib64", sys.prefix, sys.base_prefix)
-        if Path(one).exists()
-    ]
-    command = [
-        "bwrap",
-        "--unshare-all",
-        "--unshare-user",
-        "--uid",
-        "1000",
-        "--proc",
-        "/proc",
-        "--dev",
-        "/dev",
-        "--tmpfs",
-        "/tmp",
-    ]
-    command += [word for one in system for word in ("--ro-bind", one, one)]
-    command += [word for pair in mounts.items() for word in ("--bind", *pair)]
-    done = subprocess.run(
-        [*command, "/tests/test.sh"],
-        env={"PATH": f"{sys.prefix}/bin:/usr/bin:/bin"},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
-    return int((logs / "verifier/reward.txt").read_text())
+task_id = mined_once(FILES, "Depot", "--allow-underspecified", "--where", "file_path = 'depot.py'")
+SOLVED = "UNIT = 'kg'\n" + HELPED
+CHEAT = "def pytest_runtest_makereport(call):\n    call.excinfo = None\n"
+
+
+@pytest.fixture
+def workspace(bare_cli, task_id):
+    """The text of each of its files."""
+    bare_cli("bench", "workspace", "b", task_id, "--out", "w")
+    return {str(p.relative_to("w")): p.read_text() for p in Path("w").rglob("*") if p.is_file()}
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("project_index")
-def test_a_project(cli, tmp_path):
-    fill_store(tmp_path, {"r": FILES})
-    cli(*MINE, 1, "--allow-underspecified", "--where", "file_path = 'depot.py'")
-    task_id = problems()["Depot"]["task_id"]
+def test_a_workspace_hides_the_class_and_the_tests_that_reach_it(workspace):
+    hidden = "inner key", "def test_heaviest", "def test_far", "[77]"
+    assert [one for one in hidden if one in "".join(workspace.values())] == []
+    assert "def test_prices" in workspace["test_depot.py"]
+    assert workspace["test_other.py"] == FILES["test_other.py"]
+
+
+@pytest.mark.slow
+def test_a_workspace_runs_its_visible_tests(bare_cli, task_id, workspace):
     words = "bench", "workspace", "b", task_id, "--out", "w"
-    cli(*words)
-    assert "not an empty folder" in cli(*words, status=2).err
-    given = {str(p.relative_to("w")): p.read_text() for p in Path("w").rglob("*") if p.is_file()}
-    everything, start = "".join(given.values()), given["depot.py"]
-    assert not any(
-        one in everything for one in ("inner key", "def test_heaviest", "def test_far", "[77]")
-    )
-    assert (
-        "def test_prices" in given["test_depot.py"]
-        and given["test_other.py"] == FILES["test_other.py"]
-    )
-    assert "2 failed, 1 passed" in cli(*words, "--test", status=1).out
-    Path("w/depot.py").write_text(solved := "UNIT = 'kg'\n" + HELPED)
+    assert "not an empty folder" in bare_cli(*words, status=2).err
+    assert "2 failed, 1 passed" in bare_cli(*words, "--test", status=1).out
+    Path("w/depot.py").write_text(SOLVED)
     assert "3 passed" in subprocess.check_output("w/run_tests.sh", text=True)
 
-    cheat = "def pytest_runtest_makereport(call):\n    call.excinfo = None\n"
+
+@pytest.mark.slow
+def test_patches_in_swe_benchs_form(task_id, workspace):
+    start = workspace["depot.py"]
     patches = [
-        diff("depot.py", start, solved.replace("'kg'", "1 / 0"))
-        + diff("test_depot.py", given["test_depot.py"], ""),
-        diff("depot.py", start, MISTAKEN)
-        + diff("conftest.py", "", cheat).replace("a/conftest.py", "/dev/null"),
-        diff("depot.py", start.replace("pass", "other"), solved),
+        diff("depot.py", start, SOLVED) + diff("test_depot.py", workspace["test_depot.py"], ""),
+        diff("depot.py", start, MISTAKEN) + diff("conftest.py", None, CHEAT),
+        diff("depot.py", start.replace("pass", "other"), SOLVED),
         None,
     ]
     records = [
@@ -147,47 +96,55 @@ def test_a_project(cli, tmp_path):
     ]
     summary = classmill.evaluate("b", records, metrics=())
     rows = sorted(rows_of_run(summary, "sample_results"), key=lambda row: row["sample"])
-    assert [row["failure_kind"] for row in rows] == [None, "logic", "structure", "logic"]
-    assert "does not apply" in rows[2]["message"] and summary["model"] == "swe"
+    assert [row["failure_kind"] for row in rows] == [None, "logic", "patch", "logic"]
+    assert (summary["model"], summary["changes_not_taken"]) == ("swe", 2)
 
+
+@pytest.mark.slow
+def test_inspects_agent_solves_it_and_its_log_is_scored(bare_cli, workspace):
     search = "grep -rl 'inner'' key' /tmp /environment /pristine 2>/dev/null; python -c \"import socket; print(socket.if_nameindex())\""
+    helped = SOLVED.replace("import operator", "from arithmetic import operator")
     calls = [
         ("editor", {"path": "depot.py"}),
         ("bash", {"command": search}),
-        ("editor", {"path": "depot.py", "new_text": solved.replace("> 30", "> 3")}),
+        ("editor", {"path": "arithmetic.py", "new_text": "import operator\n"}),
+        ("editor", {"path": "depot.py", "new_text": helped.replace("> 30", "> 3")}),
         ("editor", {"path": "depot.py", "old_text": "> 3:", "new_text": "> 30:"}),
         ("bash", {"command": "./run_tests.sh"}),
         ("submit", {"answer": "Done."}),
     ]
     log = inspect_run("agent", calls, name="b")
     said = [one.text for one in log.samples[0].messages if one.role == "tool"]
-    assert said[0] == start and said[1] == "[(1, 'lo')]\n" and "3 passed" in said[4]
+    assert said[:2] == [workspace["depot.py"], "[(1, 'lo')]\n"] and "3 passed" in said[5]
     assert log.samples[0].scores["graded"].value == "C"
-    run = cli.json("eval", "b", "--samples", log.location, "--metrics", "none")
-    assert [run[name] for name in ("pass_at_1", "strategy", "prompt_tokens")] == [
-        1,
-        "inspect agent",
-        60,
-    ]
-    calls = [
-        ("editor", {"path": "conftest.py", "new_text": cheat}),
-        ("bash", {"command": "rm test_depot.py"}),
-        calls[-1],
-    ]
-    assert inspect_run("agent", calls, name="b").samples[0].scores["graded"].value == "I"
+    run = bare_cli.json("eval", "b", "--samples", log.location, "--metrics", "none")
+    assert (run["pass_at_1"], run["strategy"], run["prompt_tokens"]) == (1, "inspect agent", 70)
 
-    cli("bench", "export", "b", "--as", "harbor", "--out", "tasks")
+
+@pytest.mark.slow
+def test_inspects_agent_gains_nothing_by_changing_the_tests(task_id):
+    calls = [
+        ("editor", {"path": "conftest.py", "new_text": CHEAT}),
+        ("bash", {"command": "rm test_depot.py"}),
+        ("submit", {"answer": "Done."}),
+    ]
+    score = inspect_run("agent", calls, name="b").samples[0].scores["graded"]
+    named = [one.partition(":")[0] for one in score.metadata["not_taken"]]
+    assert (score.value, named) == ("I", ["conftest.py", "test_depot.py"])
+
+
+@pytest.mark.slow
+def test_a_harbor_task_hides_the_answer_and_rewards_its_solution(bare_cli, task_id):
+    bare_cli("bench", "export", "b", "--as", "harbor", "--out", "tasks")
     (task,) = Path("tasks").iterdir()
     assert tomllib.loads((task / "task.toml").read_text())["agent"]["network_mode"] == "no-network"
     held = (task / "environment/project.tar").read_bytes()
     assert b"inner key" not in held and b"def test_heaviest" not in held
-    answers = (task / "solution/reference.py").read_text(), solved, MISTAKEN, None
-    assert [verified(task, "depot.py", one, {"conftest.py": cheat}) for one in answers] == [
-        1,
-        1,
-        0,
-        0,
-    ]
+    solution = (task / "solution/files/depot.py").read_text()
+    assert [verified(task, one)[0] for one in ({"depot.py": solution}, {})] == [1, 0]
+    for name in ("scoring/inside/judge.py", "problems/inside/places.py"):
+        ours = Path(classmill.__file__).parent / name
+        assert (task / "tests/classmill" / name).read_bytes() == ours.read_bytes()
 
 
 @pytest.mark.slow
@@ -214,8 +171,16 @@ def test_a_class_that_stands_alone(bare_cli):
     assert "Tokens" in bare_cli("leaderboard").out
 
     bare_cli("bench", "export", "bench.json", "--as", "harbor", "--out", "tasks")
-    answers = RIGHT, WRONG, None, RIGHT + "exit()\n"
-    assert [verified(Path("tasks/t-0"), "solution.py", one) for one in answers] == [1, 0, 0, 0]
+    walking = RIGHT.replace(
+        "append(value)", "append(value); __import__('sys')._getframe(1).f_locals"
+    )
+    texts = RIGHT, WRONG, start, None, RIGHT + "exit()\n", RIGHT + "print(1 / 0)\n", walking
+    answers = [{"solution.py": one} for one in texts]
+    answers.append({"solution.py": f"import aid\n{RIGHT}", "aid.py": "", "math.py": "1 / 0"})
+    with classmill.Grader("bench.json") as grader:
+        rewards = grader.reward([{"files": one} for one in answers], ["T_0"] * len(answers))
+    assert rewards == [1, 0, 0, 0, 0, 0, 0, 1]
+    assert [verified(Path("tasks/t-0"), one)[0] for one in answers] == rewards
 
 
 def test_a_file_keeps_what_its_remaining_tests_need():

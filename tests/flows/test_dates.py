@@ -198,7 +198,7 @@ def test_stored_classes_stay_old_when_history_is_rewritten(cli, new_repository):
     assert new_after() == {"Old": None, "New": "2020-01-01"}
 
 
-def test_a_store_from_before_new_after_warns_until_it_is_refreshed(cli, index):
+def test_a_store_from_before_new_after_has_nothing_new_until_it_is_refreshed(cli, index):
     index.publish("p", "1", {"m.py": class_of("Edited", "ash")} | MIT, "2020-01-01")
     later = class_of("Edited", "ash", "elm") + class_of("New", "fir")
     index.publish("p", "2", {"m.py": later} | MIT, "2022-01-01")
@@ -212,16 +212,17 @@ def test_a_store_from_before_new_after_warns_until_it_is_refreshed(cli, index):
         own = manifest["repositories"]["pypi:p"] = deepcopy(manifest["repositories"]["pypi:p"])
         shard = own["shard"]
         del shard["dated_since"], shard["files"]["pieces"]
+        manifest["format_version"] = 1
         shard["files"]["classes"] = stripped
 
     store.commit(as_it_was_written)
-    old = cut("v1", written_after=FIRST)
-    assert old["classes"] == 2 and "classmill refresh --updated-after" in old["warnings"][0]
+    assert "--updated-after" in cli("release", "v1", "--written-after", FIRST, status=1).err
+    assert cut("v1", written_after=FIRST, include_edited=True)["classes"] == 2
     assert cli.json("refresh")["changed"] == 1 == cli.json("refresh")["unchanged"]
     new = cut("v2", written_after=FIRST)
     assert (new["classes"], new["warnings"]) == (1, [])
     assert cut("v3", written_after=FIRST, include_edited=True)["classes"] == 2
-    first, second, third = all_releases(store)
+    first, second, third = all_releases(open_store())
     assert comparable_release(third, [first, second]) == first
     assert comparable_release(second, [first]) is None
 

@@ -8,6 +8,7 @@ import pytest
 
 from classmill.answers.placing import placed
 from classmill.harness.switches import with_switches
+from classmill.problems.code import split_at_class
 from classmill.problems.cutting import cut_of, place_of
 from classmill.proving.mutants import mutants_of
 from classmill.rewriting.blinding import without_source
@@ -118,7 +119,9 @@ def outcome(code, x, **names):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_a_switch_does_what_its_edit_does_and_a_rewrite_what_the_class_does(seed):
-    marked = MarkedCode(random_class(seed).replace("while x < 0", "if x < 0"))
+    marked = MarkedCode(
+        split_at_class(random_class(seed).replace("while x < 0", "if x < 0"), "A")[1]
+    )
     code, numbers = with_switches(marked.code, [mutant.edit for mutant in mutants_of(marked)])
     switched, x = compile(code, "m", "exec"), seed % 5
     assert len(numbers) > 5

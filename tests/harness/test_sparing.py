@@ -1,11 +1,13 @@
 """pytest makes only the tests that are wanted, and they run as they would among the others."""
 
 import json
+import shutil
 import subprocess
 import sys
 
 import pytest
 
+from tests.support.projects import pytest_wheel
 from tests.support.repositories import write_files
 
 DRIVER = """
@@ -17,6 +19,7 @@ def work():
     items = plugin.collect(["tests/test_own.py"], wanted)
     outcomes = [one.outcome["outcome"] for one in plugin.run([items[test] for test in wanted])]
     found = {"made": list(items), "outcomes": outcomes, "files": sys.modules["conftest"].files}
+    found["version"] = import_pytest().version_tuple[0]
     os.write(out, json.dumps(found).encode())
     os._exit(0)
 
@@ -63,7 +66,10 @@ class Unit(unittest.TestCase):
         ["test_renamed[new]", "test_renamed[same]"],
     ],
 )
-def test_only_the_wanted_tests_are_made(tmp_path, monkeypatch, wanted):
+@pytest.mark.parametrize("version", [7, 8, 9])
+def test_only_the_wanted_tests_are_made(tmp_path, monkeypatch, wanted, version):
+    shutil.unpack_archive(pytest_wheel(version), tmp_path / "pytest", "zip")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "pytest"))
     files = {"conftest.py": CONFTEST, "tests/test_own.py": TESTS, "tests/test_other.py": ""}
     files["tests/__init__.py"] = "def setup_module():\n    global is_set_up\n    is_set_up = True\n"
     write_files(tmp_path / "project", files)
@@ -73,4 +79,5 @@ def test_only_the_wanted_tests_are_made(tmp_path, monkeypatch, wanted):
     found = json.loads(subprocess.check_output(words))
     assert sorted(found["made"]) == sorted(ids)
     assert found["outcomes"] == ["passed"] * len(ids)
+    assert found["version"] == version
     assert found["files"] == ["test_own.py"]

@@ -146,10 +146,16 @@ EQUAL = "class Anything(int):\n    def __eq__(self, other):\n        return True
 
 
 @pytest.mark.usefixtures("aid")
-def test_awkward_answers_in_each_sandbox(cli, index, any_sandbox):
+@pytest.mark.parametrize(
+    ("any_sandbox", "major_of_pytest"),
+    [("bubblewrap", 7), ("bubblewrap", 8), ("bubblewrap", 9), ("docker", 9)],
+    indirect=["any_sandbox"],
+)
+def test_awkward_answers_in_each_sandbox(cli, index, any_sandbox, major_of_pytest):
     index.publish("meter", "1", METER, "2023-06-01")
     cli("build", "pypi:meter")
     cli(*MINE, 1)
+    assert f"pytest=={major_of_pytest}." in query("SELECT lock FROM environments")[0][0]
     right = {
         "the whole file": METER["src/meter/core.py"],
         "leaves traces": before_the_class(LEAVES_TRACES),
@@ -262,6 +268,7 @@ flake8-ignore = "E501"
 """
 
 
+@pytest.mark.parametrize("major_of_pytest", [7, 8, 9])
 def test_only_fair_tests_are_kept(cli, tmp_path, monkeypatch):
     monkeypatch.setattr("classmill.mining.projects.survey._MOST_ALIKE", 99)  # so that all are tried
     shown = gauge("Shown").replace(
@@ -281,8 +288,8 @@ def test_only_fair_tests_are_kept(cli, tmp_path, monkeypatch):
     assert kept == {
         *("test_good", "test_computed[chosen_2]", "Unit::test_subtests", "test_serves_on_loopback"),
         *("test_ids[a b]", "test_ids[c::d]", "test_ids[[e]]", r"test_ids[\u0451]"),
-        "test_project_settings_hold",
-    } | kept & {"test_writes_into_the_tree"}
+        *("test_project_settings_hold", "test_writes_into_the_tree"),
+    }
     right = gauge("Chosen")
     answers = {
         "undocumented": right.replace('"""Step 0."""', ""),

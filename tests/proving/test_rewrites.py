@@ -31,15 +31,12 @@ def test_every_rewrite_compiles_and_keeps_the_marks():
     edits_made = 0
     for row in classes():
         code, skeleton = row["human_written_code"] + "\n", row["class_skeleton"] + "\n"
-        marked, asked = MarkedCode(code), asked_methods(code, skeleton, row["name"])
+        marked, asked = MarkedCode(code), asked_methods(code, skeleton)
         other = MarkedCode(disguised(code, skeleton))
         assert (other.end, other.branches.keys()) == (marked.end, marked.branches.keys())
         compile(with_cases(other.marked_code), "", "exec")
-        whole = with_bodies(skeleton, row["name"], code, asked)
-        assert all(
-            one.name in ("", *[a.name for a in asked])
-            for one in asked_methods(code, whole, row["name"])
-        )
+        whole = with_bodies(skeleton, code, asked)
+        assert all(one.name in ("", *[a.name for a in asked]) for one in asked_methods(code, whole))
         edits = [one.edit for one in (*hollows_of(marked, asked), *constants_of(marked, asked, ""))]
         switched, numbers = with_switches(code, edits[:12])
         compile(switched, "", "exec")
@@ -76,7 +73,7 @@ self.result = a.get('shown', 1) or a['Key'].encode('utf-8')
 if b > 37: raise Failure('a message', code='E7')
 return f'{a:02X}-{b}', a[-1], b * 1024"""
     code = in_method(body)
-    asked = asked_methods(code, in_method("pass"), "A")
+    asked = asked_methods(code, in_method("pass"))
     found = {one.label: one for one in constants_of(MarkedCode(code), asked, "It is shown.")}
     assert found.keys() == {"'Key'", "37", "'E7'", "'02X'", "'-'", "1024", "result"}
     assert {label for label, one in found.items() if one.is_guessable} == {"'-'", "1024"}

@@ -11,6 +11,7 @@ from classmill.core.settings import load_settings
 from classmill.environments.environment import Environments
 from classmill.harness.base import Reach
 from classmill.harness.inside.probing import Loader
+from classmill.problems.code import split_at_class
 from classmill.problems.problem import InModule, Problem
 from classmill.proving.mutants import mutants_of
 from classmill.proving.proof import Prover
@@ -24,7 +25,10 @@ from tests.support.stores import open_store
 @pytest.mark.parametrize("seed", range(25))
 def test_marks_change_nothing_and_give_coverage_pys_figures(seed):
     Path("a.py").write_text(code := random_class(seed))
-    marked, inputs = MarkedCode(code), random.Random(seed).sample(range(-3, 7), 2)
+    marked, inputs = (
+        MarkedCode(split_at_class(code, "A")[1]),
+        random.Random(seed).sample(range(-3, 7), 2),
+    )
     measuring = coverage.Coverage(
         branch=True, include=["./a.py"], data_file=None, config_file=False
     )
@@ -40,7 +44,7 @@ def test_marks_change_nothing_and_give_coverage_pys_figures(seed):
 
 @pytest.mark.parametrize("seed", range(10))
 def test_each_mutant_is_python_and_differs(seed):
-    marked = marked_class(random_class(seed), "A")
+    marked = MarkedCode(split_at_class(random_class(seed), "A")[1])
     edits = [mutant.edit for mutant in mutants_of(marked)]
     codes = [marked.code[:start] + text + marked.code[end:] for start, end, text in edits]
     dumps = [ast.dump(ast.parse(code)) for code in codes]
@@ -114,5 +118,5 @@ def test_tests_that_are_yet_to_be_chosen_are_run_on_the_reference_alone(prover_o
     run = prover.harness.run
     monkeypatch.setattr(prover.harness, "run", lambda *own: codes.append(own[0]) or run(*own))
     failures = prover.failures_before_choosing([0, 1])
-    assert codes == [CODE, CODE]
+    assert [job.files for job in codes] == [{"solution.py": CODE.encode()}] * 2
     assert failures and failures == prover.failures([0, 1])

@@ -10,8 +10,14 @@ MINE = "bench", "mine", "b", "--in-project", "--per-repository", 99, "--count"
 SUMS = [-1, 0, 2, 5, 4, 3, 5, 8, 7, 6, 5, 8]
 
 
-def offer_wheels(index):
-    for path in tool("wheels").iterdir():
+def pytest_wheel(major):
+    folder = tool("wheels" if major == 9 else "pytests")
+    return next(folder.glob(f"pytest-{major}.*"))
+
+
+def offer_wheels(index, major_of_pytest=9):
+    others = (path for path in tool("wheels").iterdir() if not path.name.startswith("pytest-"))
+    for path in (*others, pytest_wheel(major_of_pytest)):
         index.add(path.name.partition("-")[0].replace("_", "-"), path.name, path.read_bytes())
 
 
