@@ -20,11 +20,11 @@ _STRING = "|".join(
     for q in "\"'"
 )
 _TOKEN = re.compile(
-    rf""" *+(\n[ \t]*+|[(),]|(?:self\.|cls\.|def |class |\.)?\w++(?!['"])(?: *\()?|#[^\n]*|\\\n"""
-    rf"|\w*+(?:{_STRING})|[-+*/%&|^<>=!:]=|\S)",
+    rf""" ?(\n[ \t]*|[(),]|(?:self\.|cls\.|def |class |\.)?\w+(?![\w'"])(?: *\()?|#[^\n]*|\\\n"""
+    rf"|\w*(?:{_STRING})|[-+*/%&|^<>=!:]=|\S)",
     re.S,
 )
-_DEFINITION = re.compile(r"\n(?=[ \t]*+(?:def|class|async def) )")
+_DEFINITION = re.compile(r"\n(?=[ \t]*(?:def|class|async def) )")
 _START = re.compile(r"([ \t]*)(?:class +(\w+))?")
 _CAST = re.compile(rf"(?: _)? cast\({_OPEN}")
 _FIELD = re.compile(r"\{[^{}]*\}")

@@ -5,18 +5,21 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 _PREFIX = re.compile(r"(?<![\w\x80-\U0010ffff])(?:[rR]?[bBfFtT]|[bBfFtT][rR]|[rRuU])\Z")
+# No repeat may be possessive: before Python 3.11.5, `re` matches those wrongly. Each character can
+# match in only one way here, so a failure still takes linear time.
 _PLAIN_BODY = {
-    "'": re.compile(r"(?:[^'\\\n]++|\\.)*+'", re.S),
-    '"': re.compile(r'(?:[^"\\\n]++|\\.)*+"', re.S),
-    "'''": re.compile(r"(?:[^'\\]++|\\.|'(?!''))*+'''", re.S),
-    '"""': re.compile(r'(?:[^"\\]++|\\.|"(?!""))*+"""', re.S),
+    "'": re.compile(r"[^'\\\n]*(?:\\.[^'\\\n]*)*'", re.S),
+    '"': re.compile(r'[^"\\\n]*(?:\\.[^"\\\n]*)*"', re.S),
+    "'''": re.compile(r"[^'\\]*(?:(?:\\.|'(?!''))[^'\\]*)*'''", re.S),
+    '"""': re.compile(r'[^"\\]*(?:(?:\\.|"(?!""))[^"\\]*)*"""', re.S),
 }
 # Passes over code and plain one-line strings inside the regex engine, which is most of a file.
 _UNREMARKABLE = re.compile(
-    r"""(?:[^'"\#]++
-        | (?<![fFtT])(?<![fFtT][rR])
-          (?: '(?!'')(?:[^'\\\n]++|\\.)*+' | "(?!"")(?:[^"\\\n]++|\\.)*+" )
-    )*+""",
+    r"""[^'"\#]*
+        (?: (?<![fFtT])(?<![fFtT][rR])
+            (?: '(?!'')[^'\\\n]*(?:\\.[^'\\\n]*)*' | "(?!"")[^"\\\n]*(?:\\.[^"\\\n]*)*" )
+            [^'"\#]*
+        )*""",
     re.X,
 )
 _TEXT_STOP = re.compile(r"""[{}\\'"]""")
