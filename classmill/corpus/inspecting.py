@@ -8,6 +8,7 @@ import polars as pl
 
 from classmill.corpus.fetching import Fetched
 from classmill.corpus.history import History
+from classmill.corpus.parsing import require_few_crashes
 from classmill.extract.file import skipped
 from classmill.extract.pool import ParserPool
 from classmill.extract.records import SkippedFile
@@ -74,8 +75,9 @@ def inspect(
     ]
     calls.sort(key=lambda call: -len(call[-1]))
     unread = {moment: list(one.skipped.values()) for moment, one in snapshots.items()}
-    pieces = []
-    for (path, _, _), found in zip(calls, pool.map(read_versions, calls, timeout), strict=True):
+    pieces, results = [], pool.map(read_versions, calls, timeout)
+    require_few_crashes(results, len(dates))
+    for (path, _, _), found in zip(calls, results, strict=True):
         reads = _failed(path, dates[path], found) if isinstance(found, Failure) else found
         for moments, read in zip(dates[path].values(), reads, strict=True):
             revision = snapshots[moments[0]].revision

@@ -50,7 +50,7 @@ class Job:
     stored: Repository | None
     settings: Settings
     cutoff: datetime | None
-    is_damaged: bool = False
+    is_damaged: bool = False  # nothing of the stored shard is trusted to be whole
     # A refresh must not bring back a repository that was removed while it ran.
     only_if_stored: bool = False
 
@@ -68,6 +68,16 @@ class Job:
             self.settings, "timeout" in shard["skipped"]
         )
         return shard if is_current and self.stored["name"] == self.source.name else None
+
+    @property
+    def was_defeated(self) -> bool:
+        """Whether the parsers' faults left the stored shard with no line of code.
+
+        Earlier versions stored every source so on Python 3.11.2.
+        """
+        if (shard := self.shard) is None or shard["comment_ratio"] is not None:
+            return False
+        return "crashed" in shard["skipped"] or "timeout" in shard["skipped"]
 
     @property
     def wants_radon(self) -> bool:

@@ -1,7 +1,10 @@
 """Parse what was fetched, in the pool's processes."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from classmill.core.errors import SourceError
 from classmill.extract.file import extract_file, skipped
 from classmill.extract.licenses import UNKNOWN
 from classmill.extract.licenses.folders import FolderLicenses, files_to_read, read_license
@@ -20,9 +23,22 @@ class Parsed:
 def parse(head: Snapshot, pool: ParserPool, timeout: float) -> Parsed:
     # The largest first, so that no worker is left alone with one at the end.
     files = sorted(head.files.items(), key=lambda file: -len(file[1]))
-    results = zip(files, pool.map(extract_file, files, timeout), strict=True)
-    facts = [skipped(*file, *one) if isinstance(one, Failure) else one for file, one in results]
+    results = pool.map(extract_file, files, timeout)
+    require_few_crashes(results, sum(1 for _, data in files if data.strip()))
+    pairs = zip(files, results, strict=True)
+    facts = [skipped(*file, *one) if isinstance(one, Failure) else one for file, one in pairs]
     return Parsed([*facts, *head.skipped.values()], _read_licenses(head, pool, timeout))
+
+
+def require_few_crashes(results: Sequence[object], files: int) -> None:
+    """If most files crash, the fault is ours or this machine's, and what is left would mislead."""
+    crashes = Counter(r.detail for r in results if isinstance(r, Failure) and r.reason == "crashed")
+    if crashes.total() > files / 2:
+        [(cause, count)] = crashes.most_common(1)
+        raise SourceError(
+            f"the parser crashed on {crashes.total():,} of {files:,} files, on {count:,} with "
+            f"{cause}. Try another Python, and report this as a fault of classmill."
+        )
 
 
 def _read_licenses(head: Snapshot, pool: ParserPool, timeout: float) -> FolderLicenses:

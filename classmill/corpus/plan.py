@@ -104,11 +104,10 @@ def _mark_damage(store: Store, plan: Plan) -> None:
     files = [file for pack in packs for file in pack["files"].values()]
     files += [file for job in plan.jobs if job.shard for file in job.shard["files"].values()]
     damaged = {file["key"] for file in store.damaged(files)}
-    if not damaged:
-        return
     plan.damaged = sorted({*plan.damaged, *damaged})
     for position, job in enumerate(plan.jobs):
-        if job.shard and any(file["key"] in damaged for file in job.shard["files"].values()):
+        own = job.shard["files"].values() if job.shard else ()
+        if job.was_defeated or any(file["key"] in damaged for file in own):
             plan.jobs[position] = replace(job, is_damaged=True)
 
     def drop_damaged_packs(manifest: Manifest) -> None:
@@ -118,7 +117,8 @@ def _mark_damage(store: Store, plan: Plan) -> None:
             if damaged.isdisjoint(file["key"] for file in pack["files"].values())
         ]
 
-    store.commit(drop_damaged_packs)
+    if damaged:
+        store.commit(drop_damaged_packs)
 
 
 def find_stored(manifest: Manifest, text: str, settings: Settings) -> str:

@@ -50,6 +50,8 @@ def draft_shard(
     history = _stored_history(job, store, stored_classes)
     if not fetched.continues_history:
         history = History(history.first_seen)
+    if job.was_defeated:
+        history.read_whole.clear()  # the pieces of those dates were lost with the classes
 
     if parsed is None:
         assert job.shard is not None

@@ -41,7 +41,8 @@ def stdlib_classes(settings: Settings, pool: ParserPool) -> pl.DataFrame:
     name = f"stdlib-{platform.python_version()}-{EXTRACTOR_VERSION}.parquet"
     cached = Path(settings.cache).expanduser() / name
     with suppress(OSError, pl.exceptions.PolarsError):
-        return pl.read_parquet(cached.read_bytes())
+        if len(frame := pl.read_parquet(cached.read_bytes())):  # crashed parsers leave it empty
+            return frame
     root, files = Path(sysconfig.get_path("stdlib")), []
     for folder, folders, names in os.walk(root):
         folders[:] = [name for name in folders if name not in _NOT_THE_LIBRARY]

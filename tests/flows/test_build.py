@@ -10,6 +10,23 @@ from tests.support.machine import free_port, wait_for
 from tests.support.repositories import Repository, make_repositories, one_class, write_files
 
 NAMES = "SELECT name FROM classes"
+FAULTY_PARSER = """
+    import ast
+
+    def parse(text, *more, sound=ast.parse, **options):
+        if isinstance(text, str) and "class Fatal" in text:
+            raise KeyError("rare" if "FatalToo" in text else "common")
+        return sound(text, *more, **options)
+
+    ast.parse = parse
+"""
+
+
+@pytest.fixture
+def faulty_parsers(tmp_path, monkeypatch):
+    """Parser processes crash on a class whose name starts with Fatal."""
+    folder = write_files(tmp_path / "fault", {"sitecustomize.py": FAULTY_PARSER})
+    monkeypatch.setenv("PYTHONPATH", str(folder))
 
 
 def task_runs(prefect, flow_run_id):
@@ -84,6 +101,53 @@ def test_a_source_fails_alone_and_prefect_shows_it(cli, prefect, tmp_path, git_s
 
 def test_exit_status_is_one_if_nothing_succeeded(cli):
     assert "there is no folder" in cli("build", "nowhere", status=1).err
+
+
+def test_a_source_fails_if_most_of_its_files_crash(cli, tmp_path, faulty_parsers):
+    files = {f"{name}.py": one_class(name) for name in ("Good", "Fatal")}
+    folder = write_files(tmp_path / "code", files | {f"p{n}/__init__.py": "" for n in range(5)})
+    assert cli.json("build", folder)["skipped_files"] == {"crashed": 1}
+    assert cli.json("build", folder)["unchanged"] == 1
+
+    write_files(folder, {f"{name}.py": one_class(name) for name in ("Fatal2", "FatalToo", "New")})
+    assert "3 of 5 files, on 2 with KeyError('common')" in cli("build", folder, status=1).err
+    assert column(NAMES) == ["Good"]
+    assert column("SELECT status FROM repositories") == ["failed"]
+
+
+def test_a_source_fails_if_most_of_its_older_files_crash(cli, tmp_path, faulty_parsers):
+    repository = Repository(tmp_path / "code")
+    repository.commit({"m.py": one_class("Fatal")}, "2020-01-01")
+    repository.commit({"m.py": one_class("Renamed")}, "2020-03-01")
+    result = cli("build", repository, "--updated-after", "2020-02-01", status=1)
+    assert "crashed on 1 of 1 files" in result.err and column(NAMES) == []
+
+
+def test_a_source_that_was_stored_with_only_crashes_is_read_and_dated_again(
+    cli, tmp_path, faulty_parsers, monkeypatch
+):
+    repository, sound = Repository(tmp_path / "a/code"), Repository(tmp_path / "a/sound")
+    old = one_class("Fatal")
+    repository.commit({"m.py": old}, "2020-01-01")
+    renamed = old.replace("class Fatal", "class FatalRenamed").replace(
+        "value(self", "value(self, x"
+    )
+    repository.commit({"m.py": renamed, "new.py": one_class("FatalNew")}, "2020-03-01")
+    sound.commit({"m.py": one_class("Sound")}, "2020-03-01")
+    words = "build", repository, sound, "--updated-after", "2020-02-01"
+    with monkeypatch.context() as earlier_version:
+        for module in ("parsing", "inspecting"):
+            earlier_version.setattr(f"classmill.corpus.{module}.require_few_crashes", lambda *_: 0)
+        assert cli.json(*words)["skipped_files"] == {"crashed": 2}
+    monkeypatch.delenv("PYTHONPATH")
+
+    summary = cli.json("refresh")
+
+    assert (summary["changed"], summary["unchanged"], summary["classes"]) == (1, 1, 3)
+    cli(*words, "--store", "fresh")
+    assert tables() == tables("fresh")
+    assert column("SELECT name FROM classes WHERE new_after IS NULL") == ["FatalRenamed"]
+    assert cli.json("refresh")["unchanged"] == 2
 
 
 def test_a_passing_fault_is_retried(cli, git_server, monkeypatch):
