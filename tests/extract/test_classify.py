@@ -1,5 +1,6 @@
 import pytest
 
+from classmill import extract_classes
 from tests.support.extraction import classes_of
 
 
@@ -77,3 +78,8 @@ def test_examples_are_marked():
     )
     marked = [classes_of({path: "class A: pass"})["A"]["is_example"] for path in paths.split()]
     assert marked == [True] * 4 + [False] * 2
+
+
+def test_an_absolute_path_names_the_module_too():
+    [row] = extract_classes("class A: pass", path="/srv/tests/m.py")
+    assert (row["class_name"], row["excluded_reason"]) == ("m.A", "test")

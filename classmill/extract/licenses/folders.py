@@ -104,6 +104,6 @@ class FolderLicenses:
         self._by_place = {place: _joined(*both) for place, both in stated.items()}
 
     def nearest(self, path: str) -> str | None:
-        while path and path not in self._by_place:
+        while path.strip("/") and path not in self._by_place:
             path = posixpath.dirname(path)
         return self._by_place.get(path)
