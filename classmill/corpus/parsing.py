@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from classmill.core.errors import SourceError
 from classmill.extract.file import extract_file, skipped
-from classmill.extract.licenses import UNKNOWN
-from classmill.extract.licenses.folders import FolderLicenses, files_to_read, read_license
+from classmill.extract.licenses.folders import FolderLicenses, read_licenses
 from classmill.extract.pool import ParserPool
 from classmill.extract.records import FileFacts, SkippedFile
 from classmill.extract.worker import Failure
@@ -27,7 +26,8 @@ def parse(head: Snapshot, pool: ParserPool, timeout: float) -> Parsed:
     require_few_crashes(results, sum(1 for _, data in files if data.strip()))
     pairs = zip(files, results, strict=True)
     facts = [skipped(*file, *one) if isinstance(one, Failure) else one for file, one in pairs]
-    return Parsed([*facts, *head.skipped.values()], _read_licenses(head, pool, timeout))
+    licenses = read_licenses(head.files | head.license_files, head.files, pool, timeout)
+    return Parsed([*facts, *head.skipped.values()], licenses)
 
 
 def require_few_crashes(results: Sequence[object], files: int) -> None:
@@ -39,12 +39,3 @@ def require_few_crashes(results: Sequence[object], files: int) -> None:
             f"the parser crashed on {crashes.total():,} of {files:,} files, on {count:,} with "
             f"{cause}. Try another Python, and report this as a fault of classmill."
         )
-
-
-def _read_licenses(head: Snapshot, pool: ParserPool, timeout: float) -> FolderLicenses:
-    files = head.files | head.license_files
-    calls = [(path, files[path]) for path in files_to_read(files, head.files)]
-    results = zip(calls, pool.map(read_license, calls, timeout), strict=True)
-    return FolderLicenses(
-        {path: UNKNOWN if isinstance(one, Failure) else one for (path, _), one in results if one}
-    )

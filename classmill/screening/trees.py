@@ -6,11 +6,9 @@ from typing import TypedDict
 import polars as pl
 
 from classmill.extract.file import file_license
-from classmill.extract.licenses import UNKNOWN
 from classmill.extract.licenses.files import Stated, tagged_license
-from classmill.extract.licenses.folders import FolderLicenses, files_to_read, read_license
+from classmill.extract.licenses.folders import read_licenses
 from classmill.extract.pool import ParserPool
-from classmill.extract.worker import Failure
 from classmill.screening.secrets import secret_kinds
 from classmill.screening.terms import NO_LICENSE
 from classmill.sources.snapshot import is_python
@@ -25,11 +23,7 @@ class Findings(TypedDict):
 
 
 def inspect_tree(tree: ProjectTree, parsers: ParserPool, timeout: float) -> Findings:
-    calls = [(path, tree[path]) for path in files_to_read(tree, tree)]
-    read = zip(calls, parsers.map(read_license, calls, timeout), strict=True)
-    around = FolderLicenses(
-        {path: UNKNOWN if isinstance(one, Failure) else one for (path, _), one in read if one}
-    )
+    around = read_licenses(tree, tree, parsers, timeout)
     found, paths = Findings(licenses={}, secrets={}), iter(tree)
     while files := {path: tree[path] for path in islice(paths, _FILES_AT_ONCE)}:
         python = [path for path in files if is_python(path)]

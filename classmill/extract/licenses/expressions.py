@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
 
 _MAX_LENGTH = 1_000
+_HOLDS = "\0"  # stands for a part in brackets that is satisfied
 _OLD_GNU_NAME = re.compile(r"\b([AL]?GPL-\d\.\d)(\+|(?!-))")
 
 
@@ -31,28 +32,16 @@ def all_of(expressions: Iterable[str]) -> str | None:
 
 
 def is_allowed(expression: str, allowed: Collection[str]) -> bool:
-    """`allowed` holds identifiers in lower case. An exception only ever adds permissions."""
-    words = re.findall(r"[()]|[^\s()]+", re.sub(r" WITH [^\s()]+", "", expression))[::-1]
+    """Whether the allowed licences, which are in lower case, satisfy a canonical expression."""
+    expression = re.sub(r" WITH [^\s()]+", "", expression)  # an exception only adds permissions
 
-    def either() -> bool:
-        choices = [both()]
-        while words[-1:] == ["OR"]:
-            words.pop()
-            choices.append(both())
-        return any(choices)
+    def holds(flat: str) -> bool:
+        choices = (choice.lower().split(" and ") for choice in flat.split(" OR "))
+        return any(
+            all(name == _HOLDS or name.removesuffix("+") in allowed for name in names)
+            for names in choices
+        )
 
-    def both() -> bool:
-        needed = [single()]
-        while words[-1:] == ["AND"]:
-            words.pop()
-            needed.append(single())
-        return all(needed)
-
-    def single() -> bool:
-        if (word := words.pop()) != "(":
-            return word.lower().removesuffix("+") in allowed
-        inner = either()
-        words.pop()
-        return inner
-
-    return either()
+    while inner := re.search(r"\(([^()]*)\)", expression):
+        expression = expression.replace(inner[0], _HOLDS if holds(inner[1]) else "")
+    return holds(expression)

@@ -9,6 +9,8 @@ from classmill.extract.licenses import FAMILIES, UNKNOWN
 from classmill.extract.licenses.expressions import all_of, is_allowed
 from classmill.extract.licenses.files import license_of_file
 from classmill.extract.licenses.metadata import METADATA_NAMES, license_of_metadata
+from classmill.extract.pool import ParserPool
+from classmill.extract.worker import Failure
 
 _WORD = r"(?:(?:un)?licen[sc](?:es?|ing)|copy(?:ing|right|left)|eula)"
 _TEXT_SUFFIX = r"(?:\.(?:te?xt|md|mkd|re?st|markdown|adoc|asciidoc|org|rtf|pdf|html|docx?))?"
@@ -107,3 +109,13 @@ class FolderLicenses:
         while path.strip("/") and path not in self._by_place:
             path = posixpath.dirname(path)
         return self._by_place.get(path)
+
+
+def read_licenses(
+    files: Mapping[str, bytes], source_paths: Collection[str], pool: ParserPool, timeout: float
+) -> FolderLicenses:
+    calls = [(path, files[path]) for path in files_to_read(files, source_paths)]
+    results = zip(calls, pool.map(read_license, calls, timeout), strict=True)
+    return FolderLicenses(
+        {path: UNKNOWN if isinstance(one, Failure) else one for (path, _), one in results if one}
+    )

@@ -8,7 +8,7 @@ import pytest
 from classmill.extract.file import extract_text
 from classmill.extract.licenses.expressions import is_allowed
 from classmill.extract.licenses.files import license_of_file, license_of_source
-from classmill.extract.licenses.texts import official_text
+from classmill.extract.licenses.texts import _templates
 from tests.support.benchmarks import CASES
 from tests.support.commands import query
 from tests.support.releases import installed_files
@@ -18,6 +18,10 @@ from tests.support.stores import fill_store
 COMMON = "MIT ISC BSD-2-Clause BSD-3-Clause Apache-2.0 MPL-2.0 GPL-2.0-only GPL-3.0-only".split()
 COMMON += "AGPL-3.0-only LGPL-2.1-only LGPL-3.0-only Unlicense".split()
 GPL = "# You may share it under the terms of the GNU General Public License, version 3 or later.\n"
+
+
+def official_text(name):
+    return _templates().texts[name, "licenseText"]
 
 
 def commented(text):
