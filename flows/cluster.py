@@ -40,7 +40,7 @@ class Cluster:
 
 
 class ClusterFanOut(Cluster):
-    """For a build."""
+    """Spreads the repositories of a build over the cluster."""
 
     def __init__(self, address: str, api_url: str, lease_key: str) -> None:
         super().__init__(address, api_url)

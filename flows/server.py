@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import psutil
 
@@ -237,7 +238,7 @@ def _free_port(wanted: int | None) -> int:
 
 def _is_listening(api_url: str) -> bool:
     with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", int(api_url.split(":")[2].split("/")[0]))) == 0
+        return probe.connect_ex(("127.0.0.1", urlsplit(api_url).port)) == 0
 
 
 def _port_of_users_own_server(home: Path) -> int | None:
@@ -253,12 +254,9 @@ def _port_of_users_own_server(home: Path) -> int | None:
             its_home = Path(environment.get("PREFECT_HOME") or "~/.prefect").expanduser()
             if "PREFECT__SERVER_EPHEMERAL" in environment or not its_home.samefile(home):
                 continue
-            for socket_ in process.net_connections("tcp4"):
-                if socket_.status == psutil.CONN_LISTEN and socket_.laddr.ip in (
-                    "127.0.0.1",
-                    "0.0.0.0",
-                ):
-                    return int(socket_.laddr.port)
+            for one in process.net_connections("tcp4"):
+                if one.status == psutil.CONN_LISTEN and one.laddr.ip in ("127.0.0.1", "0.0.0.0"):
+                    return int(one.laddr.port)
     return None
 
 

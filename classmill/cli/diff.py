@@ -20,17 +20,14 @@ def diff(
     as_json: options.JsonOption = False,
 ) -> None:
     """Say which classes and repositories differ between two releases."""
-    import polars as pl
-
-    from classmill.core.textfiles import spreadsheet_text
+    from classmill.core.textfiles import csv_text
     from classmill.release.comparing import CHANGES, compare
     from classmill.store.files import replacing
 
     summary, rows = compare(store, old, new)
     if out is not None:
         with replacing(out) as file:
-            as_text = rows.select(pl.all().map_elements(spreadsheet_text, pl.String))
-            file.write(as_text.write_csv().encode())
+            file.write(csv_text([rows.columns, *rows.rows()]).encode())
     if as_json:
         output.print_json(summary)
         return

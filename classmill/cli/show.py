@@ -7,6 +7,7 @@ from classmill.cli import flags, options, output
 from classmill.store.store import Store
 
 _LEAST_SHOWN = 0.02
+_OLD_CODE = "{share:.0%} stood in {path} by {seen_at:%Y-%m-%d}, at {revision:.12}"
 
 
 def show(
@@ -37,15 +38,7 @@ def show(
         ("First seen", str(row["first_seen_at"] or "")),
         ("Written after", str(row["written_after"] or "")),
         ("New after", str(row["new_after"] or ("" if row["old_share"] is None else "no date"))),
-        *(
-            (
-                "Old code",
-                "{share:.0%} stood in {path} by {seen_at:%Y-%m-%d}, at {revision:.12}".format_map(
-                    one
-                ),
-            )
-            for one in old_code
-        ),
+        *(("Old code", _OLD_CODE.format_map(one)) for one in old_code),
     )
     names = [column.name for column in METRICS] + ["fan_in", "fan_out", "call_depth"]
     _print_numbers("Metrics", {name: row[name] for name in names})

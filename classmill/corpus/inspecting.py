@@ -78,7 +78,10 @@ def inspect(
     pieces, results = [], pool.map(read_versions, calls, timeout)
     require_few_crashes(results, len(dates))
     for (path, _, _), found in zip(calls, results, strict=True):
-        reads = _failed(path, dates[path], found) if isinstance(found, Failure) else found
+        if isinstance(found, Failure):
+            reads = [Read(set(), skipped(path, data, *found)) for data in dates[path]]
+        else:
+            reads = found
         for moments, read in zip(dates[path].values(), reads, strict=True):
             revision = snapshots[moments[0]].revision
             pieces.append((read.keys, (revision.committed_at or moments[0], revision.id, path)))
@@ -93,7 +96,3 @@ def inspect(
                 history.inspected(moment, unread.get(moment, []))
             history.has_pieces_of(moment)
     return pieces_frame(pieces)
-
-
-def _failed(path: str, versions: Iterable[bytes], failure: Failure) -> list[Read]:
-    return [Read(set(), skipped(path, data, *failure)) for data in versions]

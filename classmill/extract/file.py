@@ -74,9 +74,8 @@ def file_license(data: bytes) -> Stated:
 
 @contextmanager
 def _reading() -> Iterator[None]:
-    with PARSING, warnings.catch_warnings():
-        # Mined code's bad escapes are not ours to report, nor to fail on under `-W error`.
-        warnings.simplefilter("ignore")
+    # Mined code's bad escapes are not ours to report, nor to fail on under `-W error`.
+    with PARSING, warnings.catch_warnings(action="ignore"):
         try:
             yield
         except RecursionError:

@@ -52,7 +52,6 @@ class _Worker:
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,
             )
-            self.is_ready = False
             _widen_pipes(self.process)
         return self.process
 

@@ -17,8 +17,7 @@ _FRAMES_NEEDED = 5 * MAX_DEPTH
 
 def radon_measures(code: str) -> dict[str, Any]:
     """For a worker process: it raises the interpreter's recursion limit while it runs."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with warnings.catch_warnings(action="ignore"):
         tree = parse(code)
         limit = sys.getrecursionlimit()
         sys.setrecursionlimit(limit + _FRAMES_NEEDED)

@@ -80,14 +80,12 @@ def _extra_body(settings: Settings) -> str | None:
 
 
 def _without_ambient_headers(key: str) -> dict[str, Any]:
-    """The client would add those that the environment has for the main service."""
+    """Headers that cancel those which the environment has for the main service."""
     lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
     names = [line.partition(":")[0].strip() for line in lines if ":" in line]
-    omitted = *names, "OpenAI-Organization", "OpenAI-Project"
-    headers: dict[str, Any] = {
-        one: openai.Omit() for one in omitted if one.lower() != "authorization"
-    }
-    return headers | {"Authorization": f"Bearer {key}"}
+    names += ["OpenAI-Organization", "OpenAI-Project"]
+    omitted = {name: openai.Omit() for name in names if name.lower() != "authorization"}
+    return {**omitted, "Authorization": f"Bearer {key}"}
 
 
 class Endpoint:

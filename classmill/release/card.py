@@ -55,6 +55,7 @@ def _screening(release: Release) -> list[str]:
     licenses: Counter[str] = Counter()
     for source in sources:
         licenses.update(source["licenses"])
+    sources.sort(key=lambda one: -sum(one["licenses"].values()))
     return [
         "## Screening",
         f"Of {counts['chosen']:,} chosen classes, these were left out. The table `dropped` "
@@ -83,9 +84,7 @@ def _screening(release: Release) -> list[str]:
                     f"{sum(one['licenses'].values()):,}",
                     one["split"],
                 ]
-                for one in sorted(sources, key=lambda one: -sum(one["licenses"].values()))[
-                    :_MOST_SOURCES
-                ]
+                for one in sources[:_MOST_SOURCES]
             ),
         ),
     ]

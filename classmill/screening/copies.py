@@ -87,22 +87,21 @@ def backdate(
     """Give each survivor the earliest dates of its copies among the rows. Null is the earliest."""
     own = {row: (first_seen[row], [dates[row] for dates in absent_at]) for row in rows}
 
-    def give(kept: int, seen: datetime | None, absent: list[datetime | None]) -> None:
-        first_seen[kept], earliest = _earliest(
-            (first_seen[kept], [dates[kept] for dates in absent_at]), (seen, absent)
-        )
+    def give(kept: int, copy: _Dates) -> None:
+        so_far = first_seen[kept], [dates[kept] for dates in absent_at]
+        first_seen[kept], earliest = _earliest(so_far, copy)
         for dates, date in zip(absent_at, earliest, strict=True):
             dates[kept] = date
 
     by_shape: dict[int, _Dates] = {}
     for row, dates in own.items():
         for kept, _ in survivors.copies_of(row):
-            give(kept, *dates)
+            give(kept, dates)
         if (shape := survivors.copies.shapes[row]) is not None:
             by_shape[shape] = _earliest(by_shape.get(shape, dates), dates)
     for shape, dates in by_shape.items():
         for kept in survivors.by_shape.get(shape, ()):
-            give(kept, *dates)
+            give(kept, dates)
 
 
 def _earliest(one: _Dates, other: _Dates) -> _Dates:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import unquote, urlsplit
@@ -135,9 +135,7 @@ def _remote(text: str, github_url: str) -> Source:
     port = None if port == _DEFAULT_PORTS[parts.scheme] else port
     source = _named_remote(url, host, port, path, ref, github_url)
     full = f"{parts.scheme}://{parts.netloc}{path}"
-    if full == url:
-        return source
-    return Source(source.kind, source.name, url, ref, source.identity, full)
+    return source if full == url else replace(source, url_with_secret=full)
 
 
 def _named_remote(
