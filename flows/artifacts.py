@@ -72,7 +72,7 @@ def _markdown(summary: BuildSummary, outcomes: list[BuildOutcome]) -> str:
 
 
 def gate_failures(failures: list[dict[str, Any]]) -> Iterator[str]:
-    """Paragraphs of Markdown."""
+    """The gate's failed checks and their examples, as paragraphs of Markdown."""
     for failure in failures:
         yield f"**{failure['table']}: {failure['check']}**: {as_code(failure['found'])}"
         if examples := failure["examples"]:

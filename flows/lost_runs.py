@@ -23,7 +23,7 @@ def _folder() -> Path:
 
 
 def _prefix(server: Server) -> str:
-    """Our own server has another port each time."""
+    """What the files of this server's runs start with. Our own has another port each time."""
     return f"run-{'own' if server.state else digest(server.api_url)}-"
 
 
@@ -53,7 +53,7 @@ class RunRecord:
         self._dismiss()
 
     def leave(self, outcome: Any) -> None:
-        """For the next run that reaches the server."""
+        """Save how this run ended, for the next run that reaches the server to report."""
         is_state = hasattr(outcome, "is_final")
         if self._path and self._path.exists():
             ending = {"type": outcome.type, "name": outcome.name} if is_state else {}

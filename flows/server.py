@@ -37,7 +37,7 @@ _SERVER_SETTINGS = {
 
 
 class ServerLostError(ClassmillError):
-    """Only what serves Prefect itself ends for that."""
+    """The server does not answer. That ends only the commands which serve Prefect itself."""
 
     def __init__(self, server: "Server", cause: str, advice: str) -> None:
         super().__init__(
@@ -88,7 +88,7 @@ class Server:
         )
 
     def is_running(self) -> bool:
-        """For a server that classmill runs."""
+        """Whether the process lives. Only for a server that classmill runs."""
         assert self.state is not None
         with self.state.lock:
             return self.state.server() is not None

@@ -30,7 +30,7 @@ _reports = contextvars.ContextVar[list[Callable[[], object]]]("reports")
 
 
 def report(markdown: str, key: str, description: str | None = None) -> None:
-    """An artifact of the flow that is running."""
+    """Add a Markdown artifact to the flow that is running."""
     from prefect.artifacts import create_markdown_artifact
 
     create = partial(create_markdown_artifact, markdown, key=key, description=description)
@@ -159,7 +159,7 @@ def _cause_of(error: BaseException) -> str:
 
 
 def _abandon_clients() -> None:
-    """Or they would try to deliver each event and log line in turn, as the process exits."""
+    """Drop Prefect's unsent events and log lines, or it would try each as the process exits."""
     from prefect._internal.concurrency.services import _active_services
 
     for service in list(_active_services):
@@ -172,7 +172,7 @@ def _abandon_clients() -> None:
 
 @contextmanager
 def _ending_on_sigterm() -> Iterator[None]:
-    """As on Ctrl-C, so that what is done is kept, and the run is marked."""
+    """End on SIGTERM as on Ctrl-C, so that what is done is kept and the run is marked."""
     with ExitStack() as stack:
         is_main = threading.current_thread() is threading.main_thread()
         if is_main and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:

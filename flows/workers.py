@@ -34,7 +34,7 @@ def connect(address: str) -> Any:
 
 
 def _worker_problem(api_url: str | None, version: str) -> str | None:
-    """Runs on each worker."""
+    """Why the worker that runs this cannot be used, or None."""
     if version != __version__:
         return f"it has classmill {__version__}, and this machine has {version}"
     if api_url is None:

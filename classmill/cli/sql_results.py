@@ -44,7 +44,7 @@ def write_result(
         with tempfile.TemporaryDirectory(dir=parent) as folder:
             path = Path(folder, "result")
             if form == "table":
-                path.write_text(_table(relation, max_rows, False) + "\n", "utf-8")
+                path.write_text(_table(relation, max_rows, fit_terminal=False) + "\n", "utf-8")
             else:
                 # A query about the catalog must be answered before our view is in it.
                 is_about_us = _READS_THE_CATALOG.search(relation.sql_query())

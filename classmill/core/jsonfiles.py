@@ -11,7 +11,7 @@ Record = dict[str, Any]
 
 
 def read_records(path: Path, noun: str) -> list[tuple[str, Record]]:
-    """Each with its place, such as "answers.jsonl, line 3"."""
+    """The file's objects, each after its place, such as "answers.jsonl, line 3"."""
     text = read_text(path)
     start = text.lstrip()
     # One object over several lines is no more JSON Lines than a list is.

@@ -18,7 +18,7 @@ logging.getLogger("bs4.dammit").addFilter(lambda _: False)  # it warns of every 
 
 
 def text_of(data: bytes) -> str | None:
-    """By its byte-order mark, else UTF-8, else Windows-1252. None if it is none of them."""
+    """The bytes decoded by their byte-order mark, else as UTF-8 or Windows-1252; or None."""
     from bs4 import UnicodeDammit
 
     read = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
@@ -42,7 +42,7 @@ def read_text(path: Path) -> str:
 
 
 def with_plain_lines(text: str) -> str:
-    """Each ends in LF, and the first has no byte-order mark."""
+    """The text with LF for every line end, and without a byte-order mark."""
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -54,7 +54,7 @@ def delimiter_of(table: str) -> str:
 
 
 def encodable(text: str) -> str:
-    """JSON and arguments can carry half of a surrogate pair, and UTF-8 cannot."""
+    """The text with lone surrogates escaped. JSON and arguments can carry them, UTF-8 cannot."""
     return text.encode(errors="backslashreplace").decode()
 
 
@@ -64,7 +64,7 @@ def spreadsheet_text(value: str) -> str:
 
 
 def csv_text(rows: Iterable[Iterable[object]], line_end: str = "\n") -> str:
-    """With each text as `spreadsheet_text` gives it."""
+    """The rows as CSV in which no text runs as a formula."""
     cells = (
         [spreadsheet_text(one) if isinstance(one, str) else one for one in row] for row in rows
     )

@@ -33,7 +33,7 @@ class Fanned(Generic[_Item, _Done]):
         self.add(items)
 
     def add(self, items: Iterable[_Item], are_next: bool = False) -> None:
-        """Also from the work itself."""
+        """Queue more items. The work itself may call this."""
         with self._lock:
             for item in items:
                 waiting = self._waiting.setdefault(self._group_of(item), deque())
@@ -71,7 +71,7 @@ class Fanned(Generic[_Item, _Done]):
         return filter(None, self.ticking(None))
 
     def ticking(self, seconds: float | None) -> Iterator[tuple[_Item, _Done] | None]:
-        """Also gives None whenever nothing has finished for that long."""
+        """Each item and its result, and None whenever nothing has finished for that long."""
         try:
             while self._unfinished:
                 try:

@@ -1,6 +1,8 @@
 """How many tokens a text is likely to take."""
 
+import math
+
 
 def estimate_tokens(text: str) -> int:
-    """Endpoints do not share their tokenizers. Code has close to four characters to a token."""
-    return (len(text) + 3) // 4
+    """One token for four characters, as is usual in code. Endpoints keep their tokenizers."""
+    return math.ceil(len(text) / 4)

@@ -34,7 +34,7 @@ def stored_pieces(store: Store, shard: Shard | None) -> pl.DataFrame:
 
 
 def standings(code: str, pieces: pl.DataFrame) -> list[Standing]:
-    """Oldest first."""
+    """Where each share of a class's code first stood, oldest first."""
     own = Pieces(code)
     found = pieces.filter(pl.col("key").is_in(own.keys))
     places: dict[int, Place] = {
@@ -51,7 +51,7 @@ def with_dates(
     pool: ParserPool,
     timeout: float,
 ) -> pl.DataFrame:
-    """`known` has ages, by fingerprint, that nothing has been learnt about since."""
+    """The classes with their date columns. `known` has ages that still hold, by fingerprint."""
     keys = classes.select("fingerprint", "name", "file_path").rows()
     dates = [history.dates(*key) for key in keys]
     ages: list[Age] = [(None, None)] * len(keys)

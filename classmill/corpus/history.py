@@ -43,7 +43,7 @@ class History:
             self.first_seen[fingerprint] = min(self.first_seen.get(fingerprint, seen_at), seen_at)
 
     def inspected(self, as_of: datetime, skipped: list[SkippedFile]) -> None:
-        """Every class that the head held then has been seen, but for those of these files."""
+        """Note that every class of that date has been seen, but for those of the skipped files."""
         names = {name for file in skipped for name in file.class_names or ()}
         self._add(as_of, names, {f.path for f in skipped if f.class_names is None})
 

@@ -44,7 +44,7 @@ def inspect(
     pool: ParserPool,
     timeout: float,
 ) -> pl.DataFrame:
-    """Adds to the history, and gives the pieces. It has those of the revision `read_before`."""
+    """Add each fetched date to the history, and give the pieces that `read_before` lacked."""
     snapshots = {at: one for at, one in sorted(fetched.then.items()) if isinstance(one, Snapshot)}
     head_date, at_head = max(snapshots), defaultdict(list)
     rows = (

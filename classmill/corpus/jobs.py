@@ -98,7 +98,7 @@ class Job:
         }
 
     def failed(self, error: str) -> BuildOutcome:
-        """Stored classes stay, and so do the address and ref that they came from."""
+        """The outcome of a failure. Stored classes stay, with their address and ref."""
         repository = self.stored.copy() if self.stored and self.shard else self.record(None)
         repository["error"] = error
         return BuildOutcome(self.source.name, "failed", repository, error)

@@ -15,7 +15,7 @@ def stored_date(job: Job, name: str) -> datetime | None:
 def moments_for(
     job: Job, head: datetime, has_moved: bool, continues_history: bool
 ) -> tuple[set[datetime], set[datetime]]:
-    """Those that are asked for, and the first of each month since a cutoff; all before the head."""
+    """The dates before the head to inspect: those asked for, and each month since a cutoff."""
     asked, cutoffs = {job.cutoff}, set[datetime]()
     known_from = last = None
     if job.shard and continues_history:

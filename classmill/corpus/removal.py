@@ -12,7 +12,7 @@ from classmill.store.store import Store
 def remove_repositories(
     store: Store, sources: list[str], settings: Settings
 ) -> tuple[list[str], int]:
-    """Their names, and how many classes went. If one is not in the store, none is removed."""
+    """Remove all of them, or none if one is unknown. Gives their names and number of classes."""
     stored = store.manifest()
     keys = {find_stored(stored, source, settings) for source in sources}
     removed = [stored["repositories"][key] for key in sorted(keys)]

@@ -70,7 +70,7 @@ class Client:
         self._github.__exit__(None, None, None)
 
     def get(self, url: str, *, tolerate: tuple[int, ...] = (), **params: Any) -> httpx.Response:
-        """`url` is a path, or an address from a `link` header."""
+        """GitHub's reply for a path, or for an address from a `link` header."""
         if "://" in url and urlsplit(url)[:2] != urlsplit(self.api_url)[:2]:
             raise GitHubError(
                 f"Refused to send the token to {redact(url)}, a link on another host."
@@ -157,7 +157,7 @@ def _is_limit(reply: httpx.Response) -> bool:
 
 
 def _seconds_until_reset(reply: httpx.Response) -> float | None:
-    """None while some of the allowance is left. By GitHub's clock, as ours may be wrong."""
+    """The wait for a spent allowance, else None. By GitHub's clock, as ours may be wrong."""
     reset = reply.headers.get("x-ratelimit-reset", "")
     if reply.headers.get("x-ratelimit-remaining") != "0" or not reset.isdecimal():
         return None

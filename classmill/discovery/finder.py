@@ -41,7 +41,7 @@ class Findings:
 
 
 class Finder:
-    """It writes a list for `build` to `out`.
+    """Runs a search, and writes a list for `build` to `out`.
 
     Without one it serves a refresh: stored repositories are not vetted again, and removed ones
     stay out.
@@ -75,7 +75,7 @@ class Finder:
         return asdict(self._search)
 
     def queries(self) -> Iterator[tuple[str | None, str]]:
-        """Each with its domain, for as long as that has room."""
+        """Each domain and query, for as long as the domain is under its limit."""
         for domain in tuple(self._search.domains) or (None,):
             for query in self._search.queries(domain):
                 if self._kept_in[domain] != self._search.limit:
@@ -104,7 +104,7 @@ class Finder:
                 yield new[start : start + _BATCH]
 
     def _take(self, batch: list[SearchHit], domain: str | None) -> bool:
-        """Whether the domain has room for more."""
+        """Keep or reject each hit, and say whether the domain has room for more."""
         findings, known, search = self.findings, self._known, self._search
         new = [one for one in batch if one["metadata"]["github_id"] not in known]
         verdicts = iter(self._journal.recall(vet, new, search, client=self._client) if new else ())
@@ -126,7 +126,7 @@ class Finder:
         return True
 
     def save_search(self) -> str:
-        """The store keeps it for `--discover`."""
+        """Write the lists, and keep the search in the store for `--discover`."""
         kept, rejected = self.findings.kept, self.findings.rejected_csv()
         if out := self._out:
             for path, text in (out, write_list(kept)), (rejected_path(out), rejected):

@@ -32,7 +32,7 @@ class QueryPiece(TypedDict):
 def pieces_of(
     client: Client, journal: Journal, query: str, first: datetime, last: datetime
 ) -> Iterator[QueryPiece]:
-    """Newest first. Together they cover every second from `first` to `last`."""
+    """The query's results in pieces, newest first, for every second from `first` to `last`."""
     pending = [(first, last, 0)] if first <= last else []
     while pending:
         first, last, gaps = pending.pop()

@@ -40,7 +40,7 @@ class Search:
         return _range(self.created_after, self.created_before, now)
 
     def queries(self, domain: str | None) -> Iterator[str]:
-        """All but their `created:` range. A repository need match only one of them."""
+        """The queries, without their `created:` range. A repository need match only one."""
         stars = f">={self.min_stars}"
         if self.max_stars is not None:
             stars = f"{self.min_stars}..{self.max_stars}"

@@ -32,7 +32,7 @@ class Vetted(TypedDict):
 
 
 def vet(candidates: list[SearchHit], search: Search, client: Client) -> list[Vetted]:
-    """The cheapest tests come first, so few repositories need a request of their own."""
+    """A verdict on each. Cheap tests come first, so few need a request of their own."""
     licensed = [
         one for one in candidates if one["metadata"]["license"] not in (None, "NOASSERTION")
     ]
@@ -49,7 +49,7 @@ def vet(candidates: list[SearchHit], search: Search, client: Client) -> list[Vet
 def _rejection(
     client: Client, verdict: Vetted, counts: dict[str, Any] | None, search: Search
 ) -> tuple[str, str] | None:
-    """Adds what it learns to the verdict."""
+    """The reason to reject it and a detail, or None. Adds what it learns to the verdict."""
     metadata = verdict["metadata"]
     if metadata["license"] is None:
         return "no_license", "GitHub found no licence"
@@ -87,7 +87,7 @@ def _too_few(name: str, count: int, search: Search) -> tuple[str, str] | None:
 
 
 def _counts(client: Client, node_ids: list[str]) -> dict[str, dict[str, Any] | None]:
-    """None for a repository that is gone. A count that failed is never taken for zero."""
+    """Each repository's counts, or None if it is gone. One that failed is never taken for 0."""
     try:
         reply = client.graphql(_COUNTS, ids=node_ids)
         errors = [

@@ -52,7 +52,7 @@ _HEADER_CHARACTERS = 4_000
 
 
 def is_generated(path: str, header: str) -> bool:
-    """`header` is the comments and docstring above the file's first statement."""
+    """Whether a tool wrote the file, by its path or the text above its first statement."""
     header = header[:_HEADER_CHARACTERS].lower()
     if _GENERATED_FILE.search(path):
         return True

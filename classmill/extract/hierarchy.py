@@ -40,7 +40,7 @@ class Hierarchy:
         self.fan_in = Counter(target for targets in self.named for target in targets)
 
     def _depths(self) -> dict[Target, int]:
-        """Classes in an inheritance cycle see each other as unresolved bases."""
+        """The inheritance depth of each class. Those in a cycle see each other as unresolved."""
         depths: dict[Target, int] = {}
         for component in components(self.bases):
             found = {}
@@ -61,7 +61,7 @@ class Hierarchy:
         return found
 
     def _is_within(self, inner: int, outer: int) -> bool:
-        """Classes are numbered in source order, so those inside a class follow it."""
+        """Whether one class is, or is nested in, another. They are numbered in source order."""
         if inner < outer or self.references[inner] is not self.references[outer]:
             return False
         return bool(

@@ -14,7 +14,7 @@ _MARK = re.compile(rf"(^[ \t]*)?{STAR_MARK}(\d+){STAR_MARK}(\n|$)?", re.M)
 
 
 class ContextFinisher:
-    """For the classes of one file."""
+    """Finishes the contexts of one file's classes."""
 
     def __init__(self, file: FileFacts, resolver: Resolver) -> None:
         self.file = file
@@ -75,7 +75,7 @@ class ContextFinisher:
 
 
 def _end_of_marks(text: str) -> int:
-    """The pattern is tried at every character, and star imports come early in a long context."""
+    """Where the line of the last star import ends, so that the rest need not be searched."""
     if (last := text.rfind(STAR_MARK)) < 0:
         return 0
     return text.find("\n", last) + 1 or len(text)

@@ -45,7 +45,7 @@ class Unit:
         self.branches: list[ast.If] = []
 
     def blocks_around(self) -> Iterator[Clause]:
-        """From the innermost outwards."""
+        """The clauses that hold this statement, from the innermost outwards."""
         block = self.block
         while block is not None:
             yield block

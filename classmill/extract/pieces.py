@@ -83,7 +83,7 @@ def keys_of(code: str) -> set[int]:
 
 
 class Pieces:
-    """Of one class. A share of it is a share of the tokens of its statements."""
+    """The pieces of one class. A share of it is a share of the tokens of its statements."""
 
     def __init__(self, code: str) -> None:
         self.pieces: list[Piece] = []
@@ -112,12 +112,12 @@ class Pieces:
         return [*(piece.key for piece in self.pieces), *(k for own in self._words for k in own)]
 
     def telling(self) -> Self:
-        """Between unrelated projects, a usual name of a class or a method is no sign of a copy."""
+        """Drop the pieces that rest on a name, which unrelated projects share by chance."""
         self.pieces, self._words = [piece for piece in self.pieces if piece.is_telling], []
         return self
 
     def share_in(self, keys: Container[int]) -> float:
-        """Of whole statements: a namesake with the same words is another class."""
+        """The share of the class whose pieces are among the keys. Words alone do not count."""
         found = _covered(piece for piece in self.pieces if piece.key in keys)
         return sum(self._sizes[number] for number in found) / self._size if found else 0.0
 

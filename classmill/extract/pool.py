@@ -105,7 +105,7 @@ class ParserPool:
         threading.Thread(target=self._watch_deadlines, daemon=True).start()
 
     def start(self) -> None:
-        """So that their imports overlap the first fetch."""
+        """Start the processes now, so that their imports overlap the first fetch."""
         for worker in self._workers:
             worker.start()
 

@@ -16,7 +16,7 @@ _FRAMES_NEEDED = 5 * MAX_DEPTH
 
 
 def radon_measures(code: str) -> dict[str, Any]:
-    """For a worker process: it raises the interpreter's recursion limit while it runs."""
+    """A class's `radon_*` columns. It raises the recursion limit, so call it in a worker."""
     with warnings.catch_warnings(action="ignore"):
         tree = parse(code)
         limit = sys.getrecursionlimit()
@@ -61,7 +61,7 @@ def _maintainability(code: str, volume: float, complexity: int) -> float | None:
 
 
 def _with_plain_strings(code: str) -> str:
-    """From Python 3.12, radon takes a colon in an f-string for a statement. This undoes that."""
+    """The code without f-strings, whose colons radon counts as statements from Python 3.12."""
     pieces, offset = [], 0
     for start, end, literal in remarkable_spans(code):
         if literal is not None and literal.parts is not None:

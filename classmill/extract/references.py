@@ -47,14 +47,14 @@ class ReferenceTable:
         return found
 
     def local(self, targets: Iterable[Path]) -> set[int]:
-        """For what a function imports or defines itself."""
+        """The indexes of the references to what a function imports or defines itself."""
         return {
             self.add(((self._local_classes.get(root, root), *rest),)) for root, *rest in targets
         }
 
     def symbols(self) -> dict[str, Meanings]:
         top = self.views.top
-        return {name: self._meanings((name,), top, None, False) for name in top.space.binders}
+        return {n: self._meanings((n,), top, before=None, in_body=False) for n in top.space.binders}
 
     def _meanings(
         self, path: Path, view: View, before: Position | None, in_body: bool, chain: int = 0
@@ -76,7 +76,9 @@ class ReferenceTable:
             elif unit.node in self.class_indexes:
                 meanings.append((self.class_indexes[unit.node], *rest))
             elif chain < _MAX_ALIAS_CHAIN and (aliased := _aliased_path(unit)):
-                found = self._meanings(aliased + rest, home, unit.start, False, chain + 1)
+                found = self._meanings(
+                    aliased + rest, home, unit.start, in_body=False, chain=chain + 1
+                )
                 meanings += [one if one[0] == ALIAS else (ALIAS, *one) for one in found]
         return tuple(meanings[:_MAX_MEANINGS])
 

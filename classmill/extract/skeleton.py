@@ -52,7 +52,7 @@ def skeleton_of(source: SourceText, node: ast.ClassDef) -> Skeleton:
 
 
 def header_of(source: SourceText, node: Function | ast.If) -> list[Line]:
-    """From the keyword to the colon, without comments."""
+    """A statement's lines from its keyword to its colon, without comments."""
     first = node.body[0]
     body_line = source.first_line(first)
     lines = source.code_lines(node.lineno, body_line - 1)

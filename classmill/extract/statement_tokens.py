@@ -101,7 +101,7 @@ def definitions_in(text: str) -> Iterator[Definition]:
 
 
 def cut_before(line_start: re.Pattern[str], text: str) -> Iterator[str]:
-    """But not inside a docstring."""
+    """The text in parts, cut before each such line that is not inside a docstring."""
     parts, doubles, singles = [], 0, 0
     for part in line_start.split(text):
         parts.append(part)
@@ -114,7 +114,7 @@ def cut_before(line_start: re.Pattern[str], text: str) -> Iterator[str]:
 
 
 def blocks_of(definition: str) -> list[Block]:
-    """A field of `self` reads as a variable, so a function is the same once it is a method."""
+    """A definition's statements. `self.x` reads as a variable, so a method equals a function."""
     blocks, outer = [Block("", [])], -1
     for indent, first, text in _statements(_spelled(definition)):
         if first in ("def", "class"):
@@ -139,7 +139,7 @@ def _spelled(definition: str) -> str:
 
 
 def _with_local_calls(tokens: list[str]) -> list[str]:
-    """A parameter or a variable is local even where it is called."""
+    """The tokens, with each call of a parameter or a variable made nameless."""
     present = set(tokens)
     if not (both := {name for name in present if f"{name}(" in present} - _BUILTINS):
         return tokens
@@ -152,7 +152,7 @@ def _with_local_calls(tokens: list[str]) -> list[str]:
 
 
 def _statements(spelled: str) -> Iterator[tuple[int, str, str]]:
-    """Each with its indent and its first token."""
+    """The indent, the first token and the text of each statement."""
     depth, indent, parts = 0, 0, list[str]()
     for line in spelled.split("\n"):
         if not (text := line.lstrip("\t")):
@@ -180,7 +180,7 @@ def _statements(spelled: str) -> Iterator[tuple[int, str, str]]:
 
 
 def _without_casts(text: str) -> str:
-    """The first argument of `typing.cast` is an annotation."""
+    """The text without `cast` and its first argument, which is an annotation."""
     while found := _CAST.search(text):
         rest = text[found.end() :]
         text = text[: found.start()] + _OPEN + rest[_outside_brackets(rest, _COMMA) + 1 :]
@@ -188,7 +188,7 @@ def _without_casts(text: str) -> str:
 
 
 def _outside_brackets(text: str, wanted: str) -> int:
-    """Where it first stands there, or -1."""
+    """Where `wanted` first stands outside all brackets, or -1."""
     place = text.find(wanted)
     while place >= 0 and text.count(_OPEN, 0, place) > text.count(_CLOSE, 0, place):
         place = text.find(wanted, place + 1)
@@ -201,7 +201,7 @@ def _plain(text: str) -> str:
 
 
 def _parts_of(statement: str) -> list[str]:
-    """A table is cut after items that their own text picks, so one new row leaves the rest."""
+    """The statement, cut if long. Items pick the cuts, so a table's new row changes one part."""
     text = _plain(statement)
     if (size := text.count(" ")) <= _LONG_STATEMENT:
         return [] if not size or text == " . . ." or (size == 1 and text[1] == "'") else [text]

@@ -31,7 +31,7 @@ class Read(NamedTuple):
 
 
 def read_versions(path: str, versions: Sequence[Version], joined: bytes) -> list[Read]:
-    """They come oldest first, one after another in `joined`."""
+    """The new pieces and the classes of each version. `joined` has their bytes, oldest first."""
     contents, start = [], 0
     for version in versions:
         contents.append(joined[start : (start := start + version.size)])

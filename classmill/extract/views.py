@@ -78,7 +78,7 @@ class View:
         return block.index in handlers or taken in handlers
 
     def still_bound(self, units: list[Unit]) -> list[Unit]:
-        """Those that a later, unconditional one has not replaced."""
+        """The bindings that no later, unconditional one has replaced."""
         for position in range(len(units) - 1, 0, -1):
             unit = units[position]
             # `import a.b` adds to `a`, and `@f.setter` reads `f`, which pulls in the earlier one.

@@ -245,5 +245,5 @@ def _method_kind(node: Function) -> str:
 
 
 def _invalid(node: ast.stmt, message: str) -> UnreadableFileError:
-    """For code that `ast` accepts but that would give a skeleton which does not compile."""
+    """The error for code that `ast` accepts, but whose skeleton would not compile."""
     return UnreadableFileError("syntax_error", f"line {node.lineno}: {message}")

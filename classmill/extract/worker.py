@@ -21,7 +21,7 @@ class Failure(NamedTuple):
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """For work in this process. Each full collection would walk the whole growing tree again."""
+    """Pause the garbage collector, which would walk a growing syntax tree again and again."""
     was_on = gc.isenabled()
     gc.disable()
     try:

@@ -53,7 +53,7 @@ _COUNTS = (
 
 
 class Asker:
-    """Safe from any thread."""
+    """Gets each question's reply from the store, a batch or the model. Safe from any thread."""
 
     def __init__(
         self,
@@ -84,7 +84,14 @@ class Asker:
 
     def _reply_id(self, question: Question) -> str:
         model = question.model
-        parts = [model.name, model.base_url, self._salt, *question[1:]]
+        parts: list[object] = [model.name, model.base_url, self._salt, question.prompt]
+        parts += [
+            question.sampling,
+            question.task_id,
+            question.strategy,
+            question.step,
+            question.sample,
+        ]
         parts += filter(None, [model.extra_body])
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
@@ -117,7 +124,7 @@ class Asker:
         return completion
 
     def count_earlier_rounds(self, strategy: str) -> None:
-        """For a job that keeps its decisions, and so does not ask their questions again."""
+        """Count the batch's earlier replies, for a job that does not ask their questions again."""
         for reply_id, completion in self._kept.of_job(self._benchmark, strategy).items():
             if self._batch and self._batch.has_result(reply_id):
                 self._count_once(reply_id, self._batch.prompt_of(reply_id), completion)
@@ -241,7 +248,7 @@ class Asker:
         return {"waiting": self.waiting, "batch": self._round or None}
 
     def usage(self) -> dict[str, Any]:
-        """The tokens are those that this run paid for."""
+        """What a summary says of the requests. The tokens are those that this run paid for."""
         counts = {name: int(self._counts[name]) for name in _COUNTS}
         refused = sorted(self._refused)
         return counts | {"refused_parameters": refused, "stopped": self.budget.stop_reason}

@@ -21,7 +21,7 @@ _MOST_NAMED = 100
 
 
 class Batch:
-    """Safe from any thread."""
+    """The results in a batch folder, and the requests still to write. Safe from any thread."""
 
     def __init__(self, folder: Path, models: Sequence[Model], retries: int) -> None:
         self._files, self._retries, self._lock = BatchFolder(folder), retries, threading.Lock()
@@ -40,12 +40,12 @@ class Batch:
         return any(one.is_success for _, one in self._files.results.get(custom_id, ()))
 
     def prompt_of(self, custom_id: str) -> str:
-        """Empty if its file has been deleted."""
+        """A request's prompt, or nothing if its file has been deleted."""
         written = self._files.requests.get(custom_id)
         return str(written[-1][1]["messages"][0]["content"]) if written else ""
 
     def result(self, custom_id: str, question: Question) -> Completion | None:
-        """None if it is still to come. Raises `RequestError` if it will not."""
+        """A request's reply, or None if it is still to come. Raises `RequestError` if it failed."""
         endpoint, sampling = _endpoint(question.model), question.sampling
         written = self._files.requests.get(custom_id)
         body = written[-1][1] if written else endpoint.body_for("", sampling)
@@ -64,7 +64,7 @@ class Batch:
         return None
 
     def is_on_its_way(self, custom_id: str) -> bool:
-        """It has been written more often than answered, so another copy would be paid for twice."""
+        """Whether it was written more often than answered, so that a copy would be paid twice."""
         files = self._files
         return len(files.requests.get(custom_id, ())) > len(files.results.get(custom_id, ()))
 

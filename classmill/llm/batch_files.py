@@ -61,7 +61,7 @@ class BatchFolder:
                 self.unreadable.append(f"{place}: it has neither a response nor an error")
 
     def write_round(self, bodies: Mapping[str, Body]) -> list[Path]:
-        """A file holds one model's requests."""
+        """Write the requests, each model's to files of its own, and give the paths."""
         parts: dict[str, list[list[bytes]]] = {}
         sizes: dict[str, int] = defaultdict(int)
         for custom_id, body in sorted(bodies.items()):
@@ -85,7 +85,7 @@ class BatchFolder:
 
 
 def _response_in(record: dict[str, Any]) -> httpx2.Response:
-    """As the endpoint would have sent it. A request that expired has only an `error`."""
+    """A result as the endpoint would have sent it. A request that expired has only an `error`."""
     response, error = record.get("response"), record.get("error")
     response = response if isinstance(response, dict) else {}
     body, status = response.get("body", response), response.get("status_code")

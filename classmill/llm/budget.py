@@ -20,7 +20,7 @@ class WaitingError(ClassmillError):
 
 
 def all_of(steps: Iterable[Callable[[], _Found]]) -> list[_Found]:
-    """None depends on another, so those that must wait all go into one round."""
+    """The results of independent steps. Those that must wait all go into one round."""
     found, waiting = [], None
     for step in steps:
         try:
@@ -79,7 +79,7 @@ class Budget:
                 self._changed.notify_all()
 
     def reserve(self, prompt_tokens: int, most_reply_tokens: int | None) -> None:
-        """For a request in a batch file, which cannot wait to see what the others cost."""
+        """Charge for a request in a batch file, which cannot wait to see what others cost."""
         with self._changed:
             tokens = prompt_tokens + (most_reply_tokens or self._most_beyond_prompt or 0)
             if self._most_tokens is not None and self.spent + tokens > self._most_tokens:

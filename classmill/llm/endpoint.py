@@ -151,7 +151,7 @@ class Endpoint:
         return {k: v for k, v in wanted.items() if v is not None and k not in self._refused}
 
     def learns_refusal(self, response: httpx2.Response, body: dict[str, Any]) -> bool:
-        """Reasoning models take no temperature, and spell the limit on tokens another way."""
+        """Whether the endpoint refused a parameter, as reasoning models do. It is not resent."""
         if response.status_code not in (400, 422):
             return False
         text = message_in(response)
@@ -163,7 +163,7 @@ class Endpoint:
         return bool(named)
 
     def _scrubbed(self, text: str) -> str:
-        """Servers quote the key that they refuse."""
+        """A server's message on one line, without the key, which it may quote."""
         for secret in self._secrets:
             text = text.replace(secret, "***")
         return " ".join(text.split())[:500]

@@ -44,7 +44,7 @@ class Completion(NamedTuple):
 
     @property
     def is_a_fault(self) -> bool:
-        """Of the provider, which has sent what it had by then."""
+        """Whether the provider failed midway, and sent what it had by then."""
         return bool(_IS_A_FAULT.search(self.finish_reason or ""))
 
     def has_missed_part_of(self, prompt: str) -> bool:

@@ -49,7 +49,7 @@ class Prompts:
         return self._templates[name].safe_substitute(values, instructions=instructions).strip()
 
     def edits_hash(self) -> str | None:
-        """Of the prompts that differ from ours, if any does."""
+        """A hash of the prompts that differ from ours, or None if none does."""
         own = _own()
         edits = {name: text for name, text in self.identity.items() if text != own[name].strip()}
         return digest(edits)[:8] if edits else None

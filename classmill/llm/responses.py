@@ -20,7 +20,7 @@ _DELAY = re.compile(
 
 
 def completion_of(reply: Any) -> Completion:
-    """Raises what indexing does, if it is no chat completion."""
+    """The completion in a reply's JSON. Any other shape raises as indexing it would."""
     choice = reply["choices"][0]
     message, reason = choice.get("message") or {}, choice.get("finish_reason")
     text = message.get("content") or message.get("refusal") or ""

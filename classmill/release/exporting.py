@@ -46,7 +46,7 @@ def _paper_batches(store: Store, release: Release) -> Iterator[pl.DataFrame]:
 
 
 def export_openclassgen(store: Store, release: Release, out: Path) -> dict[str, int]:
-    """The rows written, by file."""
+    """Write the paper's columns as CSV or Parquet, and give the number of rows by file."""
     if (suffix := out.suffix.lower()) not in (".csv", ".parquet"):
         raise UsageError(f"--out: end {out} in .csv or .parquet, which chooses the format.")
     rows = 0

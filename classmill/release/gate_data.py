@@ -19,7 +19,7 @@ _COMPILE_SECONDS = 600
 def load_tables(
     folder: Path, release: Release, pool: ParserPool, tell: Callable[[str], None]
 ) -> dict[str, pl.DataFrame]:
-    """From the files themselves, so that the gate sees what a user will."""
+    """The release's tables, read from its files so that the gate sees what a user will."""
     tables = {}
     for name, table in RELEASE_TABLES.items():
         parts = []

@@ -173,7 +173,7 @@ def _column_checks(table: schema.Table) -> Iterator[Check]:
 
 
 def comparable_release(release: Release, earlier: list[Release]) -> Release | None:
-    """The latest that chose its classes in the same way. From any other, drift is intended."""
+    """The latest release that chose its classes alike. From any other, drift is intended."""
     same = (other for other in earlier[::-1] if _selection(other) == _selection(release))
     return next(same, None)
 

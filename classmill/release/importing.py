@@ -28,7 +28,7 @@ _DATASET = "mrahman2025/OpenClassGen"
 
 
 def download_openclassgen(tell: Callable[[str], None]) -> tuple[list[Path], dict[str, Any]]:
-    """Its files, and where they are from."""
+    """The downloaded files, and a record of where they are from."""
     from classmill.sources.hub import download_dataset
 
     paths, revision = download_dataset(_DATASET, None, SUFFIXES, tell)

@@ -27,7 +27,7 @@ def shard_batches(
     names: Iterable[str] | None = None,
     columns: list[str] | None = None,
 ) -> Iterator[pl.DataFrame]:
-    """By repository name, and then as each file has them: by path and line."""
+    """A table's rows in batches, in order of repository, path and line."""
     wanted = None if names is None else set(names)
     frames, size = [], 0.0
     for repository in sorted(manifest["repositories"].values(), key=lambda one: one["name"]):

@@ -118,7 +118,7 @@ def _by_terms(chosen: pl.DataFrame, options: ReleaseOptions) -> dict[str, Drop]:
 
 
 def _by_contexts(classes: pl.DataFrame, references: pl.DataFrame) -> dict[str, Drop]:
-    """A class's context holds the whole of any other class of its file that it needs."""
+    """The classes whose context holds a benchmark's solution."""
     solutions = references.filter(~pl.col("class_id").str.starts_with(STDLIB))
     solutions = solutions.filter(pl.col("human_written_code").str.len_chars() >= _SHORTEST_HELD)
     names = dict(solutions.select("human_written_code", "class_id").rows())
@@ -131,7 +131,7 @@ def _by_contexts(classes: pl.DataFrame, references: pl.DataFrame) -> dict[str, D
 
 
 def _by_secrets(classes: pl.DataFrame) -> dict[str, Drop]:
-    """The context is released too, so a secret in it counts."""
+    """The classes with a secret in their code or in their context, which is released too."""
     modules = classes.select(pl.concat_str(_TEXTS, ignore_nulls=True)).to_series()
     found = zip(classes["class_id"], secret_kinds(modules), strict=True)
     return {class_id: ("secret", None, None, kind) for class_id, kind in found if kind}

@@ -48,7 +48,7 @@ def new_release(name: str, metrics_source: str, settings: dict[str, Any]) -> Rel
 
 
 def counts_of(kept: pl.DataFrame, chosen: int, reasons: Counter[str]) -> dict[str, Any]:
-    """`kept` has `repository_name`, `doc_tier`, `split` and `in_sample`."""
+    """The manifest's counts, from `repository_name`, `doc_tier`, `split` and `in_sample`."""
     tiers, splits = Counter(kept["doc_tier"]), Counter(kept["split"])
     return {
         "chosen": chosen,
@@ -127,7 +127,7 @@ def _write_classes(
     names, count = set(kept["repository_name"]), 0
 
     def kept_of(batch: pl.DataFrame) -> pl.DataFrame:
-        """The rows are in order of repository, so a batch's are next to each other."""
+        """The kept rows of the batch's repositories, which are next to each other."""
         own = kept["repository_name"]
         first = own.search_sorted(batch["repository_name"][0], "left")
         return kept[first : own.search_sorted(batch["repository_name"][-1], "right")]

@@ -59,7 +59,7 @@ class Lookup:
         yield from (Match(*found) for found in self._index.matches(row))
 
     def relatives_of(self, row: int) -> Iterator[Match]:
-        """Those, and the same code under another name and other docstrings.
+        """The row's copies, and the same code under another name and other docstrings.
 
         That is too little to be dropped as a duplicate, but it is not new code either.
         """
@@ -68,7 +68,7 @@ class Lookup:
 
 
 def find_duplicates(copies: Copies, rows: list[int]) -> tuple[dict[int, Match], Lookup]:
-    """Each is compared with the survivors alone, so its match is a class that the release holds."""
+    """The dropped rows, each with the survivor that it matches, and the survivors."""
     survivors, dropped = Lookup(copies), {}
     for row in rows:
         if match := next(survivors.copies_of(row), None):

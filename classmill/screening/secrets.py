@@ -94,7 +94,7 @@ def _rules() -> list[_Rule]:
 
 
 def secret_kinds(texts: pl.Series) -> list[str | None]:
-    """Polars finds the few texts that a rule matches at all, and Python judges those."""
+    """The kind of secret in each text, if any. Python judges only what Polars has matched."""
     kinds: list[str | None] = [None] * len(texts)
     rules = _rules()
     matches = texts.to_frame("text").select(

@@ -22,7 +22,7 @@ class Terms:
         return is_allowed(license_ or NO_LICENSE, self._allowed)
 
     def refusal(self, license_: str | None, *repositories: str) -> tuple[str, str] | None:
-        """Its kind and its reason."""
+        """Why the code may not be shared, as a kind and a reason. None if it may."""
         if name := next(filter(self.opt_outs.matching, repositories), None):
             return "opt_out", f"{name} has opted out"
         if not self.allows(license_):

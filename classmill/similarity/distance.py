@@ -7,7 +7,7 @@ import numpy as np
 
 
 class Tree(NamedTuple):
-    """Its nodes in preorder."""
+    """A tree, as its nodes in preorder."""
 
     labels: list[str]
     sizes: list[int]  # of the subtree at each
@@ -21,7 +21,7 @@ class _Layout(NamedTuple):
 
 
 def _layouts(tree: Tree) -> list[_Layout]:
-    """As it is, and mirrored. The distance is the same either way, but the work is not."""
+    """The tree as it is and mirrored. The distance is the same for both, but not the work."""
     sizes = np.array(tree.sizes, np.int32)
     numbers = np.arange(len(sizes), dtype=np.int32)
     layouts = []

@@ -26,7 +26,7 @@ def install_advice(metric: str) -> str:
 
 
 def choose_metrics(asked: str | Iterable[str] | None) -> list[str]:
-    """By default, those that are installed and need no model."""
+    """The measures asked for, or by default those that are installed and need no model."""
     if asked is None:
         return [name for name in METRICS if name != "codebert_f3" and is_installed(name)]
     names = asked.replace(",", " ").split() if isinstance(asked, str) else list(asked)
@@ -43,7 +43,7 @@ class Scorer:
         self._measures = {name: _measure(name, codebert_model) for name in metrics}
 
     def scores(self, reference: str, candidate: str) -> dict[str, float | None]:
-        """None for a measure whose limit on size the pair is over."""
+        """Each measure of the pair, or None where the pair is too large for it."""
         if max(len(reference), len(candidate)) > MOST_CHARACTERS:
             return dict.fromkeys(self._measures)
         return {name: measure(reference, candidate) for name, measure in self._measures.items()}

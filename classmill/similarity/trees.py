@@ -32,7 +32,7 @@ def _root(code: str) -> tree_sitter.Node | None:
 
 @lru_cache(maxsize=8)
 def paper_tree(code: str) -> Tree | None:
-    """From the S-expression. A group's label is its last bare word, often a field's name."""
+    """The paper's tree, from the S-expression: a group's label is its last bare word."""
     if (root := _root(code)) is None:
         return None
     tree, open_nodes = Tree([], []), []

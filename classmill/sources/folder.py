@@ -76,7 +76,8 @@ class Folder:
         for path, data in sorted((snapshot.files | snapshot.license_files).items()):
             digest.update(f"{path}\0{len(data)}\0".encode())
             digest.update(data)
-        digest.update(ascii(sorted(one[:3] for one in snapshot.skipped.values())).encode())
+        skipped = sorted((one.path, one.reason, one.detail) for one in snapshot.skipped.values())
+        digest.update(ascii(skipped).encode())
         snapshot.revision = Revision(digest.hexdigest()[:40])
         return snapshot
 

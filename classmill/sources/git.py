@@ -72,7 +72,7 @@ class _Repository:
         return snapshot
 
     def files(self, revision: Revision) -> Iterator[TreeFile]:
-        """Not through `git archive`, which leaves out what a project marks, often its tests."""
+        """Every file. `git archive` would leave out what a project marks, often its tests."""
         listing = self.git("ls-tree", "-r", "-l", "-z", "--full-tree", str(revision.id))
         entries = [one for one in _ENTRY.findall(listing) if one[2].isdigit()]
         wanted = [(os.fsdecode(path), blob, int(size)) for _, blob, size, path in entries]
@@ -82,7 +82,7 @@ class _Repository:
             yield TreeFile(path, int(entry[0], 8), data)
 
     def _contents(self, wanted: list[tuple[str, bytes, int]]) -> Iterator[bytes]:
-        """Each has its path, its blob and its size."""
+        """The bytes of each file, which is given by its path, blob and size."""
         requests, offset = b"".join(blob + b"\n" for _, blob, _ in wanted), 0
         contents = self.git("cat-file", "--batch", "--buffer", stdin=requests) if wanted else b""
         for path, blob, size in wanted:
@@ -94,7 +94,7 @@ class _Repository:
             offset = start + size + 1
 
     def _search_history(self, head: Revision, moment: datetime) -> Revision | NoSnapshot:
-        """Only first parents count: a branch's old commits were not the head until it merged."""
+        """The head at that moment, by first parents: a branch was not the head until it merged."""
         commits = self.git("rev-list", "--first-parent", "--timestamp", str(head.id), "--").split()
         for seconds, sha in zip(commits[::2], commits[1::2], strict=True):
             if int(seconds) <= to_epoch(moment):

@@ -32,7 +32,7 @@ def hub_errors(doing: str, advice: str) -> Iterator[None]:
 def download_dataset(
     name: str, revision: str | None, suffixes: Sequence[str], tell: Callable[[str], None]
 ) -> tuple[dict[str, Path], str]:
-    """Its files and their commit. All have the first suffix that any has, so no row comes twice."""
+    """A dataset's files and commit. Only the first suffix found is taken, or rows would repeat."""
     api = HfApi()
     with hub_errors(f"download {name}", "You can download it and name the file."):
         info = api.dataset_info(name, revision=revision)

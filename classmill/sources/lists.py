@@ -112,7 +112,7 @@ def _is_layout(row: list[str]) -> bool:
 
 
 def _read_table(path: Path, text: str, column: str | None) -> list[Entry] | None:
-    """None if the text is a plain list."""
+    """The sources in a CSV table, or None if the text is a plain list."""
     wanted = (_heading(column),) if column else SOURCE_HEADINGS
     is_table = column is not None or path.suffix.lower() in (".csv", ".tsv")
     start = "\n".join(text.split("\n", 2 * _HEADER_SEARCH_ROWS)[: 2 * _HEADER_SEARCH_ROWS])

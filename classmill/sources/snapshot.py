@@ -90,7 +90,7 @@ class Origin(Protocol):
     def read(self, revision: Revision) -> Snapshot: ...
 
     def files(self, revision: Revision) -> Iterator[TreeFile]:
-        """All of them: tests, data and build files too."""
+        """Every file of the revision, with its tests, data and build files."""
 
     def as_of(self, moment: datetime) -> Revision | NoSnapshot:
         """The head as it stood at that moment."""

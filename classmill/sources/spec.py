@@ -38,7 +38,7 @@ class Source:
 
 
 def name_key(name: str) -> str:
-    """GitHub ignores letter case, so its names are compared without it."""
+    """The form in which names are compared: lower case for GitHub's, as it ignores case."""
     return name.lower() if _OWNER_AND_NAME.fullmatch(name) else name
 
 
@@ -93,7 +93,7 @@ def _package(text: str) -> Source:
 
 
 def _split_ref(path: str) -> tuple[str, str | None]:
-    """An `@` that starts a path segment is part of the path."""
+    """A path and its `@REF`, if it has one. An `@` that starts a segment is part of the path."""
     found = re.search(r"(?<=[^/])/?@(?=.)(?![^/]*/[^/]*\.git$)", path.lstrip("/"))
     if found is None:
         return path, None
@@ -178,7 +178,7 @@ def local_path(url: str) -> Path:
 
 
 def git_directory(path: Path) -> Path | None:
-    """For a repository's top folder, or a bare one. A folder inside a repository has none."""
+    """The git directory of a repository's top folder, or of a bare one. Otherwise None."""
     if os.path.isfile(path / ".git") or os.path.isfile(path / ".git" / "HEAD"):
         return path / ".git"
     return path if os.path.isfile(path / "HEAD") and os.path.isdir(path / "objects") else None

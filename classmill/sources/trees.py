@@ -31,7 +31,7 @@ def _require_within_limits(size: int, files: int, most_mib: float) -> None:
 
 
 def pack_tree(files: Iterable[TreeFile], most_mib: float) -> bytes:
-    """The same files always give the same bytes."""
+    """The files as a zip archive. The same files always give the same bytes."""
     kept, size = {}, 0
     for file in files:
         if _LEFT_OUT.search(file.path) or not is_within_tree(file.path):
@@ -43,7 +43,7 @@ def pack_tree(files: Iterable[TreeFile], most_mib: float) -> bytes:
             plain = stat.S_IFREG | (0o755 if file.mode & stat.S_IXUSR else 0o644)
             entry = zipfile.ZipInfo(path)
             entry.external_attr = (stat.S_IFLNK if stat.S_ISLNK(file.mode) else plain) << 16
-            archive.writestr(entry, file.data, zipfile.ZIP_DEFLATED, 1)
+            archive.writestr(entry, file.data, zipfile.ZIP_DEFLATED, compresslevel=1)
     return buffer.getvalue()
 
 
@@ -70,7 +70,7 @@ class ProjectTree(Mapping[str, bytes]):
         return len(self._paths)
 
     def require_sound(self, most_mib: float) -> None:
-        """For one that another machine packed."""
+        """Refuse a tree from another machine that is too large, or has an unsafe entry."""
         entries = self._archive.infolist()
         _require_within_limits(sum(one.file_size for one in entries), len(entries), most_mib)
         for path, mode in self._modes.items():
@@ -78,7 +78,7 @@ class ProjectTree(Mapping[str, bytes]):
                 raise SourceError(f"its tree has the entry {path!r}, which no tree may have.")
 
     def files(self) -> dict[str, TreeFile]:
-        """Links too."""
+        """Every entry by its path, links included."""
         return {p: TreeFile(p, mode, self._archive.read(p)) for p, mode in self._modes.items()}
 
     def unpack(self, folder: Path) -> None:

@@ -11,7 +11,7 @@ _OLD_GNU_NAME = re.compile(r"\b([AL]?GPL-\d\.\d)(\+|(?!-))")
 
 
 def canonical(text: str) -> str | None:
-    """None if it is not a valid expression."""
+    """The SPDX expression in its standard spelling, or None if it is not valid."""
     if len(text) > _MAX_LENGTH:
         return None
     try:
@@ -22,7 +22,7 @@ def canonical(text: str) -> str | None:
 
 
 def all_of(expressions: Iterable[str]) -> str | None:
-    """Where several licences are found, we cannot tell which part each covers, so all apply."""
+    """The expressions joined by AND, as we cannot tell which part of the code each covers."""
     parts = set()
     for expression in expressions:
         parts.update([expression] if " OR " in expression else expression.split(" AND "))

@@ -13,16 +13,11 @@ from classmill.extract.licenses.names import is_copyleft, with_gnu_versions
 
 _MOST_CHARACTERS, _SHORTEST_TEXT, _GNU_NOTICE = 50_000, 200, 1_500
 _SIGNS = ("licen", "gpl", "cc by", "cc-by", "creative", "copyleft", "public domain")
-_SIGNS_IN_A_HEADER: tuple[str, ...] = (
+_SIGNS_IN_A_HEADER = (
     *_SIGNS,
-    "permi",
-    "distribut",
-    "propriet",
-    "commercial",
-    "prohibit",
-    "under",
+    *("permi", "distribut", "propriet", "commercial", "prohibit", "under", "may not", "must not"),
+    *("confiden", "mpl-", "epl-", "osl-", "eupl", "cddl"),
 )
-_SIGNS_IN_A_HEADER += ("may not", "must not", "confiden", "mpl-", "epl-", "osl-", "eupl", "cddl")
 _VARIABLE = re.compile(r"__(licen[sc]e|copyright)__", re.I)
 _COMMENTS = re.compile(r"(?:^[ \t]*#.*\n)+|^[^\"'#\n]+(#.*)", re.M)
 _BORROWED = re.compile(
@@ -39,7 +34,7 @@ class Stated(NamedTuple):
     parts: frozenset[str] = frozenset()  # which add to the licence of the rest
 
     def within(self, around: str | None) -> str | None:
-        """`around` is the licence of its folder."""
+        """The file's licence, given that of its folder."""
         if not (self.whole or self.parts):
             return around
         found = {*(self.whole or [around or UNKNOWN]), *self.parts}
@@ -65,7 +60,8 @@ def stated_in(text: str, is_legal: bool, is_comment: bool = False) -> frozenset[
     if any("GPL-" in name for name in known):
         # The templates for "only" and "or later" are nearly one, so the notice decides.
         first = (one for one in notices.sentences_of(text[:_GNU_NOTICE]) if " under " in one)
-        if gnu := {name for one in first for name in notices.noticed(one, True) if "GPL-" in name}:
+        named = (name for one in first for name in notices.noticed(one, is_legal=True))
+        if gnu := {name for name in named if "GPL-" in name}:
             known = (*gnu, *(name for name in known if "GPL-" not in name))
     found = with_gnu_versions({*known, *tags, *found})
     return frozenset(
@@ -78,7 +74,7 @@ def _uncommented(text: str) -> str:
 
 
 def license_of_source(tree: ast.Module, header: str, text: str) -> Stated:
-    """`header` is the comments and docstring above the first statement."""
+    """What a source file says of its licence. `header` is the text above its first statement."""
     whole, parts = set[str](), set[str]()
     lines = header[:_MOST_CHARACTERS].split("\n")
     # The comments alone are the same in many files, and so are matched once.
@@ -93,9 +89,10 @@ def license_of_source(tree: ast.Module, header: str, text: str) -> Stated:
     if any(sign in body for sign in _SIGNS):
         for name, value in _variables(tree):
             is_a_name = name.lower() != "copyright" and len(value) < _SHORTEST_TEXT
-            whole |= (
-                with_gnu_versions(notices.declared(value)) if is_a_name else stated_in(value, True)
-            )
+            if is_a_name:
+                whole |= with_gnu_versions(notices.declared(value))
+            else:
+                whole |= stated_in(value, is_legal=True)
         for block, is_comment in _asides(tree, text[len(header) :]):
             if any(sign in block.lower() for sign in _SIGNS):
                 is_legal = notices.is_legal(block)
@@ -112,7 +109,7 @@ def tagged_license(data: bytes) -> Stated:
 
 
 def _variables(tree: ast.Module) -> Iterator[tuple[str, str]]:
-    """The texts in its value, whatever that is built from."""
+    """The name of each `__license__` or `__copyright__`, and the texts in its value."""
     for node in tree.body:
         if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
             for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
@@ -139,6 +136,6 @@ def _asides(tree: ast.Module, body: str) -> Iterator[tuple[str, bool]]:
 
 
 def license_of_file(data: bytes) -> str | None:
-    """None if it states no terms. A family, such as BSD, is left for the folder to settle."""
+    """The terms that a licence file states, if any. A family, such as BSD, is left open."""
     text = text_of(data) or data.decode("latin-1")  # its words are ASCII, whatever else it holds
-    return all_of(stated_in(_uncommented(text.replace("\r\n", "\n")), True))
+    return all_of(stated_in(_uncommented(text.replace("\r\n", "\n")), is_legal=True))

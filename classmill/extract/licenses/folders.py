@@ -50,7 +50,7 @@ def _covered(path: str) -> str:
 
 
 def read_license(path: str, data: bytes) -> str | None:
-    """None for one that only leads to another, as a link or a page of the documentation may."""
+    """The licence that a licence or metadata file states. None if it only leads to another."""
     if (name := posixpath.basename(path)) in METADATA_NAMES:
         return license_of_metadata(name, data)
     if found := license_of_file(
@@ -64,7 +64,7 @@ def read_license(path: str, data: bytes) -> str | None:
 
 
 def files_to_read(paths: Collection[str], source_paths: Collection[str]) -> list[str]:
-    """Those that cover some source file. `LICENSE` beats `LICENSE-THIRD-PARTY` beside it."""
+    """The licence files that cover some source file. `LICENSE` beats `LICENSE-THIRD-PARTY`."""
     places = {"", *source_paths}
     for path in source_paths:
         while (path := posixpath.dirname(path)) not in places:
@@ -80,7 +80,7 @@ def _is_of_others(path: str) -> bool:
 
 
 def _joined(in_files: set[str], declared: set[str]) -> str | None:
-    """Metadata is loosely written, so beside a licence file only stricter terms count."""
+    """A folder's licence. Metadata is loose, so beside a file only its stricter terms count."""
     if in_files - set(FAMILIES):
         stricter = (
             one

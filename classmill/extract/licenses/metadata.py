@@ -23,7 +23,6 @@ _NO_NAME = ("", "unknown", "osi approved", "freely distributable", "dfsg approve
 
 
 def license_of_metadata(name: str, data: bytes) -> str | None:
-    """None if it declares none."""
     text = text_of(data) or ""
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -33,7 +32,7 @@ def license_of_metadata(name: str, data: bytes) -> str | None:
     found: set[str] = set()
     for value in values:
         if len(value) > _LONGEST_NAME:
-            found |= stated_in(value, True) or {UNKNOWN}
+            found |= stated_in(value, is_legal=True) or {UNKNOWN}
         elif (own := value.rpartition("::")[2].strip()).lower() not in _NO_NAME:
             found |= notices.declared(own)
     return all_of(with_gnu_versions(found))

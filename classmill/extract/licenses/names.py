@@ -48,7 +48,7 @@ def is_copyleft(sentence: str) -> bool:
 
 
 def named_in(sentence: str) -> set[str]:
-    """It is in lower case. A share-alike licence that is not listed here is unknown."""
+    """The licences that a lower-case sentence names. An unlisted share-alike one is unknown."""
     sentence = _DENIED.sub("", sentence)
     found = {name for pattern, name in _NAMES.items() if re.search(pattern, sentence)}
     found.update(_gnu_name(one, sentence) for one in _GNU.finditer(sentence))
@@ -73,7 +73,7 @@ def _gnu_name(found: re.Match[str], sentence: str) -> str:
 
 
 def with_gnu_versions(names: set[str]) -> set[str]:
-    """By their own terms, a notice that nowhere has a version allows any."""
+    """The names, with a GNU licence that nowhere has a version taken to allow any."""
     earliest = {"AGPL": "AGPL-3.0", "LGPL": "LGPL-2.0", "GPL": "GPL-1.0"}
     rest = names - earliest.keys()
     if any("GPL-" in name for name in rest):

@@ -92,13 +92,13 @@ def tagged(text: str) -> list[str]:
 
 
 def sentences_of(text: str) -> Iterator[str]:
-    """In lower case, and without tags."""
+    """The text's sentences, in lower case and without SPDX tags."""
     for sentence in _SENTENCE_END.split(_HEADING.sub(r"\1: ", _TAG.sub("", text).lower())):
         yield " ".join(sentence.split())[:_LONGEST_SENTENCE]
 
 
 def declared(value: str) -> set[str]:
-    """By a field that holds nothing but a licence's name."""
+    """The licences in a field that holds nothing but a licence's name."""
     value = " ".join(value.split())[:_LONGEST_SENTENCE].strip(" .\"'")
     name = re.sub(r"(?i)\b(?:the|terms of|licen[sc]e|version|v(?=\d))|[,.]( .*|$)", " ", value)
     spelled = "-".join(name.split())
@@ -110,7 +110,7 @@ def declared(value: str) -> set[str]:
 
 
 def noticed(sentence: str, is_legal: bool, is_comment: bool = False) -> set[str]:
-    """`is_legal` where a copyright stands near, so that a licence's bare name is a notice too."""
+    """The terms that a sentence states. Near a copyright (`is_legal`), a bare name counts too."""
     found = {RESTRICTED} if _RESTRICTION.search(sentence.replace(",", "")) else set()
     if is_legal and _PROHIBITION.search(sentence) and not _ABOUT_NAMES.search(sentence):
         found |= {RESTRICTED} if _CODE.search(sentence) else set()
@@ -155,7 +155,7 @@ def noticed(sentence: str, is_legal: bool, is_comment: bool = False) -> set[str]
 
 
 def is_public_domain(text: str) -> bool:
-    """That is no licence, and has no SPDX name."""
+    """Whether the text claims the public domain, which is no licence and has no SPDX name."""
     return _PUBLIC_DOMAIN.search(" ".join(text.lower().split())) is not None
 
 

@@ -265,7 +265,7 @@ class _Parser:
                 "format_spec": None,
             }
             if part.format_spec is not None:
-                spec = _merge_text(list(self._values(part.format_spec, raw, False)))
+                spec = _merge_text(list(self._values(part.format_spec, raw, is_template=False)))
                 fields["format_spec"] = ast.JoinedStr(values=spec)
             if is_template:
                 yield nodes.Interpolation(str=_as_text(code).rstrip(), **fields)

@@ -17,7 +17,7 @@ def parses(code: str) -> bool:
 
 
 def compiles(code: str) -> bool:
-    """Nothing is run. Syntax that is newer than this interpreter can only be parsed."""
+    """Whether the code compiles, or parses if its syntax is newer than this interpreter."""
     with PARSING, warnings.catch_warnings(action="ignore"):
         try:
             compile(code, "skeleton", "exec", dont_inherit=True)
