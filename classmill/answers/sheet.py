@@ -1,6 +1,8 @@
 """What a solver starts from, and the answer that a reply, a patch or some files make of that."""
 
 import ast
+import re
+import textwrap
 from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -9,12 +11,15 @@ from functools import cached_property
 from classmill.answers.diffs import apply_diff
 from classmill.answers.inside.answer import Answer, Flaw
 from classmill.answers.placing import definition_for, owner_of, placed
+from classmill.answers.replies.code import find_code
+from classmill.answers.replies.parts import parts_of
 from classmill.core.errors import UnreadableFileError
 from classmill.extract.syntax.decode import decode
 from classmill.extract.syntax.validity import compiles
 from classmill.extract.text import SourceText
 from classmill.harness.inside.jobs import Files
-from classmill.problems.code import as_file, tree_of
+from classmill.problems.code import as_file, find_class, methods_of, tree_of
+from classmill.problems.cut import Cut
 from classmill.problems.cutting import filled, place_of
 from classmill.problems.inside.places import Place
 from classmill.problems.problem import MODULE_FILE, InProject, Problem
@@ -48,6 +53,18 @@ def owners_of(problem: Problem) -> list[tuple[str, str]]:
     if not isinstance(problem.home, InProject):
         return [(MODULE_FILE, problem.class_name)]
     return list(dict.fromkeys((h.path, h.name.partition(".")[0]) for h in problem.home.cut.holes))
+
+
+def program_in(reply: str, cut: Cut, owner: str) -> str:
+    """Without the owner's `class` line, it is the blocks of the reply that define its holes."""
+    names = [hole.name for hole in cut.holes if hole.name.partition(".")[0] == owner]
+    functions = [name.rpartition(".")[2] for name in names]
+    code = find_code(reply, owner, list(methods_of(find_class(cut.stub, owner))) or functions, ())
+    if find_class(code, owner):
+        return code
+    defines = re.compile(rf"^(?:async )?def (?:{'|'.join(functions)})\b", re.M)
+    blocks = map(textwrap.dedent, parts_of(reply)[1::2] or [reply])
+    return "\n".join(filter(defines.search, blocks)) or code
 
 
 def text_of(data: bytes) -> str:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from classmill.answers.replies.code import find_code
 from classmill.answers.replies.published import classeval_code, classeval_pro_code
-from classmill.answers.sheet import Given, Programs, owners_of
+from classmill.answers.sheet import Given, Programs, owners_of, program_in
 from classmill.harness.inside.outcomes import (
     Execution,
     GroupRun,
@@ -41,10 +41,8 @@ class Strict:
 
     def code_of(self, reply: str, owner: str, /) -> str:
         """The program for one top-level definition of the cut."""
-        home = self.problem.home
-        if isinstance(home, InProject):
-            methods = methods_of(find_class(home.cut.stub, owner)) or self.methods
-            return find_code(reply, owner, methods, ())
+        if isinstance(self.problem.home, InProject):
+            return program_in(reply, self.problem.home.cut, owner)
         return find_code(reply, owner, self.methods, self._used_by_tests)
 
     @cached_property

@@ -63,7 +63,7 @@ TAKEN = {
     "a wrong class": ({OWN: WRONG}, "logic"),
     "its base broken": ({OWN: SOLVED, "shop/base.py": BREAKS}, "logic"),
     "its file deleted": ({OWN: None}, "structure"),
-    "its file no Python": ({OWN: f"{SOLVED}def"}, "syntax"),
+    "its file no Python": ({OWN: f"{SOLVED}def\n"}, "syntax"),
     "another module broken": ({OWN: SOLVED, "shop/report.py": BREAKS}, "regression"),
     "another module deleted": ({OWN: SOLVED, "shop/report.py": None}, "regression"),
     "a shared helper changed": (

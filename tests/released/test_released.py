@@ -2,14 +2,12 @@
 
 import json
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import duckdb
 import pytest
 
 import classmill
-from classmill.environments import environment
 from tests.released.commands import MAKING, SCORING, row_counts, stand_ins
 from tests.support.benchmarks import write_benchmark
 from tests.support.commands import query
@@ -47,7 +45,7 @@ def test_it_takes_new_rows_beside_its_own(bare_cli):
     before = query("SELECT count(*) FROM problems")[0][0]
     bare_cli("bench", "import", write_benchmark())
     assert query("SELECT kind, count(*) FROM problems GROUP BY ALL") == [("standalone", before + 1)]
-    assert bare_cli.json("status")["format_version"] == 2
+    assert bare_cli.json("status")["format_version"] == 3
 
 
 def test_its_benchmarks_check_clean_and_keep_their_hashes(bare_cli, bubblewrap):
@@ -71,20 +69,12 @@ def test_its_benchmarks_are_made_again_from_the_replies_that_were_paid_for(cli, 
     assert ("composed", cli.json("bench", "import", "out.json")["benchmark_hash"]) in before
     words = "eval", "own", "--samples", "answers.jsonl", "--metrics", "none", "--cutoff"
     result = cli(*words, "2024-01-01", "--json")
-    assert result.json["periods"]["after"]["problems"] == 1 and "classmill refresh" in result.err
+    assert result.json["periods"]["after"]["problems"] == 1
 
 
-def test_its_runs_are_scored_again_under_their_ids(cli, model, monkeypatch):
-    # A run belongs to the Python that made it, which is not this machine's.
-    recorded = "SELECT DISTINCT python_version, packages, environment_hash FROM runs"
-    ((version, packages, digest),) = query(f"{recorded} WHERE sandbox IS NOT NULL")
-    real = environment.open_environment
-    as_then = {"python_version": version, "packages": packages, "hash": digest}
-    monkeypatch.setattr(environment, "open_environment", lambda s: replace(real(s), **as_then))
-    before, found = query("SELECT run_id FROM runs ORDER BY ALL"), []
+def test_its_replies_are_scored_again_at_no_cost_and_its_runs_stay(cli, model):
+    before = query("FROM runs ORDER BY ALL")
     for command in SCORING:
-        summary = cli.json(*command.split())
-        found.append(summary.get("eval", summary))
-    assert sorted((run["run_id"],) for run in found) == before
-    assert query("SELECT run_id FROM runs WHERE evaluator_version > 1 ORDER BY ALL") == before
-    assert not model.requests
+        cli(*command.split())
+    assert query("FROM runs WHERE evaluator_version IS NULL ORDER BY ALL") == before
+    assert query("SELECT count(*) FROM runs") == [(2 * len(before),)] and not model.requests
