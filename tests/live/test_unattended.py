@@ -1,12 +1,13 @@
 """An update under faults, on a cluster, and on a schedule."""
 
+import os
 import random
 import shutil
 import signal
-import subprocess
 import time
 from collections import Counter
 from contextlib import suppress
+from math import inf
 from pathlib import Path
 
 import psutil
@@ -50,12 +51,30 @@ def _runs_a_sandbox(worker):
         return any(one.name() == "bwrap" for one in worker.children(recursive=True))
 
 
+def written():
+    walk = os.walk("classmill-data")
+    return {Path(top, name) for top, _, names in walk for name in names if "leases" not in top}
+
+
+def killed_after(command, files):
+    """Whether it came to write so many files. Counting them repeats a kill on any machine."""
+    before, new, deadline = written(), set(), time.monotonic() + 300
+    with running(command) as process:
+        while process.poll() is None and len(new) < files:
+            assert time.monotonic() < deadline, "it hangs"
+            new |= {path for path in written() - before if path.suffix != ".tmp"}
+            time.sleep(0.01)
+        process.kill()
+        assert process.wait() in (0, -signal.SIGKILL)
+        return process.returncode != 0
+
+
 def test_killed_at_any_moment_it_ends_with_the_same_edition(cli, tmp_path, endpoint):
     own = project(tmp_path / "own", alone("Ash"))
     start(cli, [own], *STANDALONE)
     own.commit(alone("Birch", "Elm", "Oak"), "2024-05-20")
     shutil.copytree("classmill-data", "before")
-    asked = []
+    asked, before = [], written()
 
     def slowly(prompt, _body):
         asked.append((prompt, time.monotonic()))
@@ -64,37 +83,26 @@ def test_killed_at_any_moment_it_ends_with_the_same_edition(cli, tmp_path, endpo
 
     endpoint.reply, chance, kills = slowly, random.Random(0), 0
     command = [*CLASSMILL, *UPDATE, "--count", 2, "--model", "m", "--concurrency", 1]
-    started = time.monotonic()
-    with running(command) as whole:
-        assert whole.wait(300) == 0
-    seconds, expected = time.monotonic() - started, outcome()
-    assert len(editions()[2]) == 2
+    assert not killed_after(command, inf)
+    steps, expected = len(written() - before), outcome()
+    assert len(editions()[2]) == 2 and steps > 5
 
     while kills < KILLS:
         shutil.rmtree("classmill-data")
         shutil.copytree("before", "classmill-data")
         asked.clear()
-        has_ended = False
-        while not has_ended:
-            with running(command, **PIPES) as update:
-                try:
-                    update.communicate(
-                        timeout=chance.uniform(0.1, 1) * seconds if kills < KILLS else 10 * seconds
-                    )
-                    assert update.returncode == 0
-                    has_ended = True
-                except subprocess.TimeoutExpired as late:
-                    if kills >= KILLS:
-                        pytest.fail(f"it hangs after {late.stderr}")
-                    update.kill()
-                    kills += 1
-                    # No client can keep a reply that is on its way. It asks one at a time.
-                    killed_at = time.monotonic()
-                    time.sleep(0.5)  # for a request that was sent, and is not yet read
-                    if asked and asked[-1][1] > killed_at - _ON_ITS_WAY_SECONDS:
-                        asked.pop()
-                    is_finished = not list(Path("classmill-data").glob("checkpoints/update-*"))
-                    has_ended = is_finished and len(editions()) == 2
+        while killed_after(command, chance.randint(1, steps) if kills < KILLS else inf):
+            kills += 1
+            # No client can keep a reply that is on its way. It asks one at a time.
+            killed_at = time.monotonic()
+            time.sleep(0.5)  # for a request that was sent, and is not yet read
+            if asked and asked[-1][1] > killed_at - _ON_ITS_WAY_SECONDS:
+                asked.pop()
+            if (
+                not list(Path("classmill-data").glob("checkpoints/update-*"))
+                and len(editions()) == 2
+            ):
+                break
         assert outcome() == expected
         assert set(Counter(prompt for prompt, _ in asked).values()) <= {1}
 
