@@ -1,4 +1,7 @@
-"""Flags that override settings. A command names them in the annotation of its first parameter."""
+"""Sets of flags that a command takes as one parameter, by naming them in its annotation.
+
+It is given the settings that they override, the store, or a dictionary of their values.
+"""
 
 from collections.abc import Callable
 from functools import wraps
@@ -13,14 +16,14 @@ from classmill.core.settings import Settings, load_settings
 from classmill.store.store import Store
 
 
-def _parameter(setting: str, annotation: Any) -> Parameter:
-    return Parameter(setting, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+def _parameter(name: str, annotation: Any, default: Any = None) -> Parameter:
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
 def flag(
     setting: str, kind: Any, metavar: str | None, text: str, *names: str, **more: Any
 ) -> Parameter:
-    """Without `names` it is spelled as its setting is."""
+    """A flag that overrides a setting. Without `names` it is spelled as the setting is."""
     option = Option(*names, metavar=metavar, help=text, **more)
     return _parameter(setting, Annotated[kind | None, option])
 
@@ -60,21 +63,53 @@ UpdatingSettings = Annotated[
     StoreSettings, OPT_OUT, BASE_URL, EFFORT, EXTRA_BODY, CONCURRENCY, PYTHON, SANDBOX, IMAGE
 ]
 
+# The fields of a `Choice`.
+_Narrowing = Annotated[
+    dict[str, Any],
+    _parameter("release", options.FromReleaseOption),
+    _parameter("where", options.WhereOption),
+    _parameter("written_after", options.WrittenAfterOption),
+    _parameter("include_edited", options.IncludeEditedOption, default=False),
+    _parameter("include_examples", options.IncludeExamplesOption, default=False),
+]
+_INCLUDE_EMPTY = _parameter("include_empty", options.IncludeEmptyOption, default=False)
+_EXCLUDE_RELEASE = _parameter("exclude_release", options.ExcludeReleaseOption)
+_SEED = _parameter("seed", options.SeedOption, default=0)
+Choosing = Annotated[_Narrowing, _EXCLUDE_RELEASE, _SEED]
+Sampling = Annotated[_Narrowing, _INCLUDE_EMPTY, _EXCLUDE_RELEASE, _SEED]
+# What the options of every job that asks a model have.
+Asking = Annotated[
+    dict[str, Any],
+    _parameter("prompts", options.PromptsOption),
+    _parameter("max_tokens", options.MaxTokensOption),
+    _parameter("max_total_tokens", options.BudgetOption),
+    _parameter("batch", options.BatchOption),
+]
+
+
+def _flags_in(parameter: Parameter) -> list[Parameter]:
+    return [one for one in get_args(parameter.annotation) if isinstance(one, Parameter)]
+
 
 def expanded(command: Callable[..., None]) -> Callable[..., None]:
-    """The command as Typer must see it: with those flags in place of its first parameter."""
+    """The command as Typer must see it: with each set of flags in place of its parameter."""
     first, *own = signature(command, eval_str=True).parameters.values()
-    kind, *flags = get_args(first.annotation)
-    if _STORE not in flags:
+    if _STORE not in _flags_in(first):
         return command
 
     @wraps(command)
     def with_settings(**arguments: Any) -> None:
         output.STORE_FLAG.set(arguments["store"])
-        settings = load_settings(**{one.name: arguments.pop(one.name) for one in flags})
-        command(Store.open(settings) if kind is Store else settings, **arguments)
+        for parameter in (first, *own):
+            if flags := _flags_in(parameter):
+                arguments[parameter.name] = {one.name: arguments.pop(one.name) for one in flags}
+        settings = load_settings(**arguments.pop(first.name))
+        wants_store = get_args(first.annotation)[0] is Store
+        command(Store.open(settings) if wants_store else settings, **arguments)
 
-    listed = [one.replace(kind=Parameter.KEYWORD_ONLY) for one in (*own, *flags)]
+    listed = []
+    for one in (*own, first):
+        listed += _flags_in(one) or [one.replace(kind=Parameter.KEYWORD_ONLY)]
     listed.sort(key=lambda one: (one.name == "as_json", one.name == "store"))  # these two last
     with_settings.__signature__ = Signature(listed)  # type: ignore[attr-defined]
     with_settings.__annotations__ = {one.name: one.annotation for one in listed}

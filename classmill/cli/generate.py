@@ -39,10 +39,8 @@ def generate(
         int, Option(metavar="K", help="Show this many similar classes of the corpus.")
     ] = 0,
     release: options.FromReleaseOption = None,
-    prompts: options.PromptsOption = None,
-    max_tokens: options.MaxTokensOption = None,
-    max_total_tokens: options.BudgetOption = None,
-    batch: options.BatchOption = None,
+    *,
+    asking: flags.Asking,
     dry_run: options.DryRunOption = False,
     score: Annotated[bool, Option("--eval", help="Score the answers, as eval does.")] = False,
     protocol: options.ProtocolOption = "strict",
@@ -64,22 +62,21 @@ def generate(
     from classmill.problems.benchmarks import open_benchmark
     from classmill.scoring.submission import ScoringOptions
 
+    if dry_run:
+        asking["batch"] = None
     asked = GenerationOptions(
         model=open_endpoint(model, settings),
         strategy=strategy,
         samples=samples,
         temperature=temperature,
-        max_tokens=max_tokens,
-        max_total_tokens=max_total_tokens,
         limit=limit,
         docs=docs,
         context=context,
         examples=examples,
         release=release,
-        prompts=prompts,
         scoring=ScoringOptions(protocol, cutoff, written_after, seed, metrics, include_edited),
         is_scored=score,
-        batch=None if dry_run else batch,
+        **asking,
     )
     output.refuse_overwriting(out, Path(benchmark))
     store, found = open_benchmark(settings, benchmark, output.note)

@@ -24,7 +24,7 @@ _ROUNDS = 3
 
 @dataclass(frozen=True)
 class UpdateOptions:
-    """As the user typed them, so that a schedule can keep them as JSON."""
+    """The flags as the user typed them, so that a schedule can keep its own as JSON."""
 
     name: str
     count: int | None = None
@@ -32,17 +32,16 @@ class UpdateOptions:
     allow_licenses: Sequence[str] = ()
     models: Sequence[str] = ()
     cutoffs: Sequence[str] = ()  # each a DATE, or MODEL=DATE
-    prompts: str | None = None
+    prompts: Path | None = None
     max_tokens: int | None = None
     max_total_tokens: int | None = None
-    batch: str | None = None
+    batch: Path | None = None
 
     @property
     def asking(self) -> dict[str, Any]:
         """What mining and generation both take."""
-        folders = {"prompts": self.prompts, "batch": self.batch}
         limits = {"max_tokens": self.max_tokens, "max_total_tokens": self.max_total_tokens}
-        return limits | {name: Path(path) if path else None for name, path in folders.items()}
+        return limits | {"prompts": self.prompts, "batch": self.batch}
 
 
 def open_model(specification: str, settings: Settings) -> Model:

@@ -24,13 +24,8 @@ def compose(
     label_model: Annotated[
         str | None, Option(metavar="MODEL", help="To refine the domains. Default: none does.")
     ] = None,
-    release: options.FromReleaseOption = None,
-    where: options.WhereOption = None,
-    written_after: options.WrittenAfterOption = None,
-    include_edited: options.IncludeEditedOption = False,
-    include_examples: options.IncludeExamplesOption = False,
-    exclude_release: options.ExcludeReleaseOption = None,
-    seed: options.SeedOption = 0,
+    *,
+    choosing: flags.Choosing,
     within: Annotated[
         float | None,
         Option(min=0, max=1, metavar="SHARE", help="Of pairs in one domain. Default: 67 in 300."),
@@ -46,10 +41,7 @@ def compose(
         bool, Option("--require-blind-solution", help="One written without the tests must pass.")
     ] = False,
     paper: Annotated[bool, Option("--paper", help="Apply only ClassEval-Pro's gates.")] = False,
-    prompts: options.PromptsOption = None,
-    max_tokens: options.MaxTokensOption = None,
-    max_total_tokens: options.BudgetOption = None,
-    batch: options.BatchOption = None,
+    asking: flags.Asking,
     dry_run: options.DryRunOption = False,
     replace: options.ReplaceOption = False,
     as_json: options.JsonOption = False,
@@ -67,20 +59,15 @@ def compose(
     asked = CompositionOptions(
         name=name,
         count=count,
-        choice=Choice(
-            release, where, written_after, exclude_release, seed, include_edited, include_examples
-        ),
+        choice=Choice(**choosing),
         roles=None if dry_run else choose_roles(settings, *named),
         within=within,
         most_pairs=most_pairs,
         repairs=repairs,
         require_blind_solution=require_blind_solution,
         paper=paper,
-        prompts=prompts,
-        max_tokens=max_tokens,
-        max_total_tokens=max_total_tokens,
-        batch=batch,
         replace=replace,
+        **asking,
     )
     with status_line(f"Composing {name}") as tell:
         if dry_run:

@@ -20,13 +20,8 @@ def mine(
         bool,
         Option("--in-project", help="Keep each class in its project, with the project's tests."),
     ] = False,
-    release: options.FromReleaseOption = None,
-    where: options.WhereOption = None,
-    written_after: options.WrittenAfterOption = None,
-    include_edited: options.IncludeEditedOption = False,
-    include_examples: options.IncludeExamplesOption = False,
-    exclude_release: options.ExcludeReleaseOption = None,
-    seed: options.SeedOption = 0,
+    *,
+    choosing: flags.Choosing,
     per_repository: Annotated[
         int | None,
         Option(
@@ -57,10 +52,7 @@ def mine(
     allow_underspecified: Annotated[
         bool, Option("--allow-underspecified", help="Keep problems with hidden requirements.")
     ] = False,
-    prompts: options.PromptsOption = None,
-    max_tokens: options.MaxTokensOption = None,
-    max_total_tokens: options.BudgetOption = None,
-    batch: options.BatchOption = None,
+    asking: flags.Asking,
     replace: options.ReplaceOption = False,
     as_json: options.JsonOption = False,
 ) -> None:
@@ -77,9 +69,7 @@ def mine(
     asked = MiningOptions(
         name=name,
         count=count,
-        choice=Choice(
-            release, where, written_after, exclude_release, seed, include_edited, include_examples
-        ),
+        choice=Choice(**choosing),
         per_repository=per_repository,
         sources=choose_sources(tests),
         paper=paper,
@@ -89,11 +79,8 @@ def mine(
         allow_underspecified=allow_underspecified,
         describer=None if describe is None else open_endpoint(describe, settings),
         solver=None if solver is None else open_endpoint(solver, settings),
-        prompts=prompts,
-        max_tokens=max_tokens,
-        max_total_tokens=max_total_tokens,
-        batch=batch,
         replace=replace,
+        **asking,
     )
     mining = ProjectMining if in_project else StandaloneMining
     with status_line(f"Mining {name}") as tell:
@@ -104,12 +91,13 @@ def mine(
         ("Tests", output.listed(summary["tests_by_source"])),
         proof_row(summary),
     ]
-    for title, name, is_asked in (
+    for title, key, is_asked in (
         ("Underspecified", "underspecified", allow_underspecified),
         ("Described", "described", describe),
         ("Solved blind", "solved_blind", solver),
     ):
-        rows += [(title, f"{summary[name]:,} of {summary['problems']:,}")] if is_asked else []
+        if is_asked:
+            rows.append((title, f"{summary[key]:,} of {summary['problems']:,}"))
     for metric, medians in summary["selection"].items():
         if medians["kept"] is not None:
             rows.append((metric, "median {kept:g}; in the pool, {pool:g}".format_map(medians)))

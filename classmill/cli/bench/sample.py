@@ -8,14 +8,7 @@ def sample(
     settings: flags.StoreSettings,
     name: options.NameArgument,
     count: options.CountOption,
-    release: options.FromReleaseOption = None,
-    where: options.WhereOption = None,
-    written_after: options.WrittenAfterOption = None,
-    include_edited: options.IncludeEditedOption = False,
-    include_examples: options.IncludeExamplesOption = False,
-    include_empty: options.IncludeEmptyOption = False,
-    exclude_release: options.ExcludeReleaseOption = None,
-    seed: options.SeedOption = 0,
+    choosing: flags.Sampling,
     replace: options.ReplaceOption = False,
     as_json: options.JsonOption = False,
 ) -> None:
@@ -25,16 +18,7 @@ def sample(
     from classmill.selection.sampling import sample_benchmark
     from classmill.store.store import Store
 
-    choice = Choice(
-        release,
-        where,
-        written_after,
-        exclude_release,
-        seed,
-        include_edited,
-        include_examples,
-        include_empty,
-    )
+    choice = Choice(**choosing)
     with status_line(f"Drawing {name}"):
         summary = sample_benchmark(Store.open(settings), settings, name, count, choice, replace)
     rows = [("Tiers", output.listed(summary["tiers"]))]

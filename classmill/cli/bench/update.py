@@ -1,6 +1,5 @@
 """`classmill bench update`."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Exit
@@ -18,10 +17,8 @@ def update(
     allow_licenses: options.AllowLicenseOption = None,
     models: options.ModelsOption = None,
     cutoffs: options.CutoffsOption = None,
-    prompts: options.PromptsOption = None,
-    max_tokens: options.MaxTokensOption = None,
-    max_total_tokens: options.BudgetOption = None,
-    batch: options.BatchOption = None,
+    *,
+    asking: flags.Asking,
     as_json: options.JsonOption = False,
 ) -> None:
     """Refresh the corpus, add an edition of what is new, and score models on it."""
@@ -39,10 +36,7 @@ def update(
         allow_licenses=allow_licenses or [],
         models=models or [],
         cutoffs=cutoffs or [],
-        prompts=_text(prompts),
-        max_tokens=max_tokens,
-        max_total_tokens=max_total_tokens,
-        batch=_text(batch),
+        **asking,
     )
     runner = trial_runner(settings.dask, store := Store.open(settings), settings)
     with status_line(f"Updating {name}") as tell:
@@ -54,10 +48,6 @@ def update(
         raise Exit(output.EXIT_FAILED)
     if not summary["complete"]:
         raise Exit(output.EXIT_INCOMPLETE)
-
-
-def _text(path: Path | None) -> str | None:
-    return None if path is None else str(path)
 
 
 def _note_faults(summary: dict[str, Any]) -> None:
