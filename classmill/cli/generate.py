@@ -1,11 +1,14 @@
 """`classmill generate`."""
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Exit, Option
 
 from classmill.cli import flags, options, output
+from classmill.cli.scores import is_complete, note_omissions, print_run
 from classmill.cli.usage import exit_if_waiting, note_usage, usage_rows
 
 _FAILURES_SHOWN = 5
@@ -52,10 +55,7 @@ def generate(
     as_json: options.JsonOption = False,
 ) -> None:
     """Ask a model for each problem of a benchmark. No reply is paid for twice."""
-    from dataclasses import replace
-
     from classmill.cli.progress import counter
-    from classmill.cli.scores import is_complete, note_omissions, print_run
     from classmill.flows.jobs import run_job
     from classmill.generation.job import Generation, GenerationOptions
     from classmill.llm.endpoint import open_endpoint
@@ -90,34 +90,23 @@ def generate(
         summary = run_job("generate", job, job.check)
     exit_if_waiting(summary, as_json)
     _note_faults(summary)
-    if summary["eval"]:
-        note_omissions(summary["eval"])
-    if as_json:
-        output.print_json(summary)
-    else:
-        _print_summary(summary)
-        if summary["eval"]:
-            output.say()
-            print_run(summary["eval"])
-        elif summary["out"]:
-            following = output.command_line("eval", benchmark, "--samples", summary["out"])
-            output.say(f"\nTry: {following}")
+    output.print_result(summary, as_json, partial(_print_summary, benchmark))
     if not summary["complete"] or (summary["eval"] and not is_complete(summary["eval"])):
         raise Exit(output.EXIT_INCOMPLETE)
 
 
-def _asked(summary: dict[str, Any]) -> tuple[str, str]:
+def _asked(summary: dict[str, Any]) -> str:
     samples = output.count_of(summary["samples_per_problem"], "sample")
     problems = output.count_of(summary["problems"], "problem")
     how = "{model}, {strategy}, temperature {temperature:g}".format_map(summary)
-    return "Asked", f"{how}: {samples} for each of {problems} of {summary['benchmark']}"
+    return f"{how}: {samples} for each of {problems} of {summary['benchmark']}"
 
 
 def _print_estimate(summary: dict[str, Any]) -> None:
     # These strategies put earlier replies into later prompts.
     bound = "about" if summary["strategy"] == "holistic" else "at least about"
     output.print_rows(
-        ("Would ask", _asked(summary)[1]),
+        ("Would ask", _asked(summary)),
         ("Calls", "{calls:,} to make, {cached:,} answered already".format_map(summary)),
         ("Tokens", f"{bound} {summary['prompt_tokens']:,} in their prompts"),
     )
@@ -137,16 +126,23 @@ def _note_faults(summary: dict[str, Any]) -> None:
         )
     if not summary["complete"]:
         output.note("The missing samples are not scored. The same command asks for them again.")
+    if summary["eval"]:
+        note_omissions(summary["eval"])
 
 
-def _print_summary(summary: dict[str, Any]) -> None:
+def _print_summary(benchmark: str, summary: dict[str, Any]) -> None:
     counts = {"failed": summary["failed"], "not asked": summary["not_asked"]}
     counts["cut off at the token limit"] = summary["truncated"]
     counts["refused"] = summary["refused"]
     written = f"{summary['samples']:,}" + (f" in {summary['out']}" if summary["out"] else "")
     output.print_rows(
-        _asked(summary),
+        ("Asked", _asked(summary)),
         ("Samples", "; ".join(filter(None, (written, output.listed(counts))))),
         *usage_rows(summary),
         ("Fallbacks", output.listed(summary["fallbacks"])),
     )
+    if summary["eval"]:
+        output.say()
+        print_run(summary["eval"])
+    elif summary["out"]:
+        output.say(output.suggestion("eval", benchmark, "--samples", summary["out"]))

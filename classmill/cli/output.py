@@ -45,6 +45,11 @@ def print_result(summary: Any, as_json: bool, print_text: Callable[[Any], None])
     (print_json if as_json else print_text)(summary)
 
 
+def say_result(summary: Any, as_json: bool, *lines: str) -> None:
+    """Prints the summary as JSON, or else those lines."""
+    print_result(summary, as_json, lambda _: say("\n".join(lines)))
+
+
 def refuse_overwriting(out: Path | None, given: Path) -> None:
     if out is not None and os.path.isfile(out) and os.path.isfile(given) and out.samefile(given):
         raise UsageError(f"--out: {out} is the benchmark itself. Name another file.")
@@ -63,10 +68,6 @@ def some(names: list[str], shown: int = 10) -> str:
     return ", ".join(names[:shown]) + more
 
 
-def is_terminal() -> bool:
-    return sys.stdout.isatty()
-
-
 def size_text(size: int) -> str:
     return f"{size / 2**20:,.1f} MiB" if size >= 2**20 else f"{size / 2**10:,.0f} KiB"
 
@@ -80,7 +81,7 @@ def print_rows(*rows: tuple[str, str]) -> None:
 
 
 def print_table(rows: list[list[str]]) -> None:
-    """After an empty line. The first row is its heading."""
+    """Prints an empty line and then the table, whose first row is its heading."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     say()
     for row in rows:
@@ -99,6 +100,10 @@ def content_rows(contents: dict[str, Any]) -> list[tuple[str, str]]:
         ("Excluded", excluded and f"{excluded} (in all_classes)"),
         ("Skipped files", listed(contents["skipped_files"]) or "none"),
     ]
+
+
+def suggestion(*arguments: str) -> str:
+    return f"\nTry: {command_line(*arguments)}"
 
 
 def command_line(*arguments: str) -> str:

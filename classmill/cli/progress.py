@@ -6,25 +6,19 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from rich import progress
 from rich.console import Console
 from rich.markup import escape
-from rich.progress import (
-    BarColumn,
-    MofNCompleteColumn,
-    Progress,
-    SpinnerColumn,
-    TextColumn,
-    TimeElapsedColumn,
-)
 
 from classmill.cli.output import count_of, harmless, note
 from classmill.corpus import jobs
 
 _LOG_SECONDS = 5
+_UNCHANGED_FOR_A_LINE = 100
 
 
 class RepositoryProgress(jobs.Progress):
-    def __init__(self, bar: Progress) -> None:
+    def __init__(self, bar: progress.Progress) -> None:
         self.bar = bar
         self.task = bar.add_task("Starting", total=None)
         self.total = self.done = 0
@@ -44,7 +38,7 @@ class RepositoryProgress(jobs.Progress):
     def advance(self, outcome: jobs.BuildOutcome) -> None:
         self.done += 1
         self.bar.advance(self.task)
-        if outcome.action in ("unchanged", "not_updated") and self.done % 100:
+        if outcome.action in ("unchanged", "not_updated") and self.done % _UNCHANGED_FOR_A_LINE:
             return
         line = f"[{self.done}/{self.total}] {outcome.name}: {outcome.action.replace('_', ' ')}"
         if outcome.files_extracted:
@@ -55,11 +49,13 @@ class RepositoryProgress(jobs.Progress):
             self.bar.console.print(harmless(line), markup=False, highlight=False, emoji=False)
 
 
-def _bar(is_hidden: bool) -> Progress:
-    columns = SpinnerColumn(), TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn()
-    return Progress(
-        *columns,
-        TimeElapsedColumn(),
+def _bar(is_hidden: bool) -> progress.Progress:
+    return progress.Progress(
+        progress.SpinnerColumn(),
+        progress.TextColumn("{task.description}"),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
         console=Console(stderr=True),
         disable=is_hidden,
         transient=True,
@@ -74,7 +70,7 @@ def repository_progress() -> Iterator[RepositoryProgress]:
         yield RepositoryProgress(bar)
 
 
-def _at_intervals(write: Callable[[str], None]) -> Callable[[str], None]:
+def _noting_at_intervals() -> Callable[[str], None]:
     """A line that differs from the last only in its numbers waits a few seconds for its turn."""
     last_shape, last_time = "", 0.0
 
@@ -83,17 +79,17 @@ def _at_intervals(write: Callable[[str], None]) -> Callable[[str], None]:
         shape = re.sub(r"[\d,]", "", text)
         if shape != last_shape or time.monotonic() - last_time > _LOG_SECONDS:
             last_shape, last_time = shape, time.monotonic()
-            write(text)
+            note(text)
 
     return tell
 
 
 @contextmanager
 def status_line(title: str) -> Iterator[Callable[[str], None]]:
-    """For work whose size is not known. A terminal shows only the latest line."""
+    """Gives a function that tells of work of unknown size. A terminal shows its latest line."""
     if not sys.stderr.isatty():
         note(title)
-        yield _at_intervals(note)
+        yield _noting_at_intervals()
         return
     with Console(stderr=True).status(title) as status:
         yield lambda text: status.update(escape(harmless(f"{title}: {text}")))
@@ -101,9 +97,9 @@ def status_line(title: str) -> Iterator[Callable[[str], None]]:
 
 @contextmanager
 def counter(title: str, is_hidden: bool = False) -> Iterator[Callable[[int, int], None]]:
-    """Call it with the steps that are done, and their total."""
+    """Gives a function to call with the steps that are done, and their total."""
     if not sys.stderr.isatty():
-        tell = _at_intervals(note)
+        tell = _noting_at_intervals()
         yield lambda done, total: tell(f"{title}: step {done:,} of {total:,}")
         return
     with _bar(is_hidden) as bar:

@@ -17,7 +17,5 @@ def prompts(
     from classmill.llm.prompting import write_prompts
 
     written = write_prompts(folder)
-    if as_json:
-        output.print_json({"folder": str(folder), "written": written})
-    else:
-        output.say(f"Wrote {output.count_of(len(written), 'prompt')} to {folder}.")
+    text = f"Wrote {output.count_of(len(written), 'prompt')} to {folder}."
+    output.say_result({"folder": str(folder), "written": written}, as_json, text)

@@ -55,7 +55,7 @@ def remove(
 def _remove_sources(
     store: Store, sources: list[str], settings: Settings
 ) -> tuple[list[str], int, dict[str, list[str]]]:
-    """Their names, the classes that went, and the problems that were retired."""
+    """Gives their names, the number of classes that went, and the problems that were retired."""
     from classmill.corpus.plan import find_stored
     from classmill.corpus.removal import remove_repositories
     from classmill.live.removal import retire_sources, sources_of_problems

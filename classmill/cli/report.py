@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from classmill.cli import flags, options, output
+from classmill.store.store import Store
 
 
 def report(
@@ -22,7 +23,6 @@ def report(
     """Write one HTML page of the corpus, the benchmarks and the runs. It works offline."""
     from classmill.cli.progress import status_line
     from classmill.report.page import write_report
-    from classmill.store.store import Store
 
     store = Store.open(settings)
     with status_line(f"Writing {out}") as tell:
@@ -35,10 +35,7 @@ def report(
         output.note(
             f"{left_out:,} problems did not fit. `classmill bench show` prints any of them."
         )
-    if as_json:
-        output.print_json(summary)
-    else:
-        files = output.count_of(len(summary["figures"]), "file")
-        saved = f", and {files} in {figures}" if figures else ""
-        output.say(f"Wrote {out} ({output.size_text(summary['bytes'])}){saved}.")
-        output.say(f"\nOpen: {out.absolute().as_uri()}")
+    files = output.count_of(len(summary["figures"]), "file")
+    saved = f", and {files} in {figures}" if figures else ""
+    written = f"Wrote {out} ({output.size_text(summary['bytes'])}){saved}."
+    output.say_result(summary, as_json, written, f"\nOpen: {out.absolute().as_uri()}")

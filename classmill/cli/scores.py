@@ -42,8 +42,7 @@ def note_omissions(summary: dict[str, Any]) -> None:
         f"Counted {one['task_id']}, though its reference fails here: {one['fault']}"
         for one in summary["counted_despite_reference"]
     ]
-    for line in lines[:_FAULTS_SHOWN]:
-        output.note(line)
+    output.note_each(lines[:_FAULTS_SHOWN])
     if lines[_FAULTS_SHOWN:]:
         output.note(f"{len(lines) - _FAULTS_SHOWN:,} more are in the table run_problems.")
     if missing := summary["missing"]:
@@ -84,9 +83,8 @@ def print_run(summary: dict[str, Any]) -> None:
     )
     if rates:
         heading = ["% [95% interval]", *(f"pass@{k}" for k in rates["class_success"])]
-        output.print_table(
-            [heading, *([_LEVELS[n], *map(_percent, by_k.values())] for n, by_k in rates.items())]
-        )
+        rows = [[_LEVELS[level], *map(_percent, by_k.values())] for level, by_k in rates.items()]
+        output.print_table([heading, *rows])
     rows = [["Mean", "Answers", "Empty skeleton", ""]]
     for name, one in summary["similarity"].items():
         part = f"over {one['samples']:,} answers" if one["samples"] < summary["samples"] else ""

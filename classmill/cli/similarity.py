@@ -1,5 +1,6 @@
 """`classmill similarity`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -36,12 +37,11 @@ def similarity(
         for place, record in records
     ]
     scorer, rows = Scorer(chosen, settings.codebert_model), []
-    with counter(f"Scoring {pairs.name}", is_hidden=output.is_terminal()) as show:
+    # A score in the file is dropped, or it would pass for one of ours.
+    not_labels = ("reference", "candidate", *METRICS)
+    with counter(f"Scoring {pairs.name}", is_hidden=sys.stdout.isatty()) as show:
         for (_, record), pair in zip(records, texts, strict=True):
-            # A score in the file is dropped, or it would pass for one of ours.
-            labels = {
-                k: v for k, v in record.items() if k not in ("reference", "candidate", *METRICS)
-            }
+            labels = {name: value for name, value in record.items() if name not in not_labels}
             rows.append(scorer.scores(*pair))
             output.print_json(labels | rows[-1])
             show(len(rows), len(texts))

@@ -29,7 +29,7 @@ def status(store: flags.OpenedStore, as_json: options.JsonOption = False) -> Non
         if (more := len(found["failures"]) - _FAILURES_SHOWN) > 0:
             output.say(f"{more:,} more failures are in the table repositories.")
         if not any(found["statuses"].values()):
-            output.say(f"\nTry: {output.command_line('build', 'pypi:attrs')}")
+            output.say(output.suggestion("build", "pypi:attrs"))
     for key in found["damaged_files"]:
         output.note(f"Missing or damaged: {found['store']}/{key}")
     folders = {key.partition("/")[0] for key in found["damaged_files"]}
@@ -38,4 +38,4 @@ def status(store: flags.OpenedStore, as_json: options.JsonOption = False) -> Non
     if "results" in folders:
         output.note("For a file in results/, repeat the command that made it.")
     if folders:
-        raise Exit(1)
+        raise Exit(output.EXIT_FAILED)

@@ -42,7 +42,7 @@ def _in_latex(text: str) -> str:
 
 
 def print_as(form: Form, title: str, rows: list[list[str]]) -> None:
-    """The first row is the heading."""
+    """Prints a table, whose first row is its heading, under that title."""
     if form == Form.MARKDOWN:
         heading, *body = ([_in_markdown(cell) for cell in row] for row in rows)
         output.say(f"**{_in_markdown(title)}**\n\n{markdown_table(heading, body)}\n")

@@ -33,12 +33,10 @@ def note_usage(summary: dict[str, Any]) -> None:
 def exit_if_waiting(summary: dict[str, Any], as_json: bool) -> None:
     if (batch := summary.get("batch")) is None:
         return
-    for line in batch["left"][:_LINES_SHOWN]:
-        output.note(f"Not used: {line}")
+    output.note_each(f"Not used: {line}" for line in batch["left"][:_LINES_SHOWN])
     if (more := batch["lines_left"] - _LINES_SHOWN) > 0:
         output.note(f"Not used: {output.count_of(more, 'more line')}. --json names up to 100.")
-    for line in batch["errors"][:_LINES_SHOWN]:
-        output.note(f"Asked again: {line}")
+    output.note_each(f"Asked again: {line}" for line in batch["errors"][:_LINES_SHOWN])
     if not summary["waiting"]:
         return
     note_usage(summary.get("usage", summary))

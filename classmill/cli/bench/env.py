@@ -1,5 +1,6 @@
 """`classmill bench env`."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -37,8 +38,6 @@ def env(
     as_json: options.JsonOption = False,
 ) -> None:
     """Install the packages that a benchmark's tests need, apart from classmill's own."""
-    import sys
-
     from classmill.cli.progress import status_line
     from classmill.environments.environment import DEFAULT_IMAGE, default_folder, own_python
     from classmill.environments.installing import fill_folder, make_folder, make_image, wanted_for
@@ -67,22 +66,18 @@ def env(
             base = find_interpreter(python or own_python()).executable
             make_folder(folder, base, replace=python is not None)
             if wanted.requirements:
-                failures = fill_folder(
-                    folder, wanted, tools_for(folder, settings, output.note), tell
-                )
+                tools = tools_for(folder, settings, output.note)
+                failures = fill_folder(folder, wanted, tools, tell)
     for what, cause in failures.items():
         output.note(f"Not installed: {what}: {cause}")
     if unknown := [] if packages else wanted.unknown_modules:
         output.note(f"Add --package for these modules, which we do not know: {', '.join(unknown)}")
-    if as_json:
-        made = {"python": folder and str(folder / "bin/python"), "image": image}
-        output.print_json({**made, **wanted._asdict(), "failures": failures})
-    else:
-        place = ["--image", image] if image else ["--python", str(out)] if out else []
-        output.say(
-            f"Made {image or folder}, for {output.count_of(len(wanted.requirements), 'package')}."
-        )
-        output.say(f"\nTry: {output.command_line('bench', 'check', benchmark, *place)}")
+    made = {"python": folder and str(folder / "bin/python"), "image": image}
+    summary = {**made, **wanted._asdict(), "failures": failures}
+    text = f"Made {image or folder}, for {output.count_of(len(wanted.requirements), 'package')}."
+    place = ["--image", image] if image else ["--python", str(out)] if out else []
+    following = output.suggestion("bench", "check", benchmark, *place)
+    output.say_result(summary, as_json, text, following)
     if failures or unknown:
         raise Exit(output.EXIT_INCOMPLETE)
 
@@ -97,10 +92,8 @@ def _of_projects(store: Store, settings: Settings, benchmark: "Benchmark", as_js
     for name, cause in failures.items():
         output.note(f"Not installed: {name}: {cause}")
     made = len(faults) - len(failures)
-    if as_json:
-        output.print_json({"environments": made, "failures": failures})
-    else:
-        output.say(f"{made:,} of {output.count_of(len(faults), 'environment')} ready.")
-        output.say(f"\nTry: {output.command_line('bench', 'check', benchmark.name)}")
+    text = f"{made:,} of {output.count_of(len(faults), 'environment')} ready."
+    following = output.suggestion("bench", "check", benchmark.name)
+    output.say_result({"environments": made, "failures": failures}, as_json, text, following)
     if failures:
         raise Exit(output.EXIT_INCOMPLETE)

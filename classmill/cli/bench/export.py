@@ -1,6 +1,7 @@
 """`classmill bench export`."""
 
 import shlex
+from collections import defaultdict
 from contextlib import closing
 from enum import StrEnum
 from pathlib import Path
@@ -9,7 +10,6 @@ from typing import Annotated, Any
 from typer import Context, Exit, Option
 
 from classmill.cli import flags, options, output
-from classmill.cli.bench.bundling import make_bundle
 from classmill.cli.bench.summary import size_and_hash
 from classmill.core.errors import UsageError
 from classmill.core.settings import Settings
@@ -75,10 +75,34 @@ def export(
             "such as a base class. Asked one method at a time, a model cannot. "
             "For those strategies, use ClassEval's format."
         )
-    if as_json:
-        output.print_json({"benchmark": found.name, "problems": len(problems), "path": str(out)})
-    else:
-        output.say(f"Wrote {output.count_of(len(problems), 'problem')} to {out}.")
+    summary = {"benchmark": found.name, "problems": len(problems), "path": str(out)}
+    written = f"Wrote {output.count_of(len(problems), 'problem')} to {out}."
+    output.say_result(summary, as_json, written)
+
+
+def make_bundle(
+    settings: Settings,
+    benchmark: str,
+    out: Path,
+    licenses: list[str] | None,
+    cleared: list[str] | None,
+) -> dict[str, Any]:
+    from classmill.bundles.writing import write_bundle
+    from classmill.cli.progress import status_line
+    from classmill.problems.benchmarks import open_benchmark
+    from classmill.screening.terms import Terms
+
+    terms = Terms(settings, licenses or ())
+    store, found = open_benchmark(settings, benchmark, output.note)
+    with status_line(f"Bundling {found.name}") as tell:
+        summary = write_bundle(store, settings, found, out, terms, cleared or (), tell)
+    by_reason = defaultdict(list)
+    for row in summary["withheld"]:
+        by_reason[row["repository_name"], row["reason"]].append(row["task_id"])
+    for (source, reason), ids in by_reason.items():
+        output.note(f"Withheld {output.some(ids, 3)}{f' of {source}' if source else ''}: {reason}.")
+    output.note_each(summary["warnings"])
+    return summary
 
 
 def _print_bundle(summary: dict[str, Any]) -> None:
@@ -102,6 +126,6 @@ def _export_harbor(
         summary = export_harbor(grading, settings, found, out, base_image, has_network, show)
     output.note_each(f"Left out: {fault}" for fault in summary["left_out"].values())
     written = f"Wrote {output.count_of(summary['problems'], 'task')} to {out}."
-    output.print_result(summary, as_json, lambda _: output.say(written))
+    output.say_result(summary, as_json, written)
     if summary["left_out"]:
         raise Exit(output.EXIT_INCOMPLETE)

@@ -39,10 +39,8 @@ def import_(
         problems = read_source(source, output.note)
         check_name(name)
         benchmark = save_benchmark(Store.open(settings, create=True), name, problems, replace)
-    if as_json:
-        output.print_json(benchmark.description())
-    else:
-        output.say(f"{name}: {size_and_hash(len(problems), benchmark.hash)}")
-        if any(problem.home.tests for problem in problems):
-            output.say(f"\nTry: {output.command_line('bench', 'env', name)}")
-            output.say(f"     {output.command_line('bench', 'check', name)}")
+    lines = [f"{name}: {size_and_hash(len(problems), benchmark.hash)}"]
+    if any(problem.home.tests for problem in problems):
+        lines.append(output.suggestion("bench", "env", name))
+        lines.append(f"     {output.command_line('bench', 'check', name)}")
+    output.say_result(benchmark.description(), as_json, *lines)

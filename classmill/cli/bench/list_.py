@@ -20,8 +20,7 @@ def list_(store: flags.OpenedStore, as_json: options.JsonOption = False) -> None
     elif found:
         for one in found:
             output.note_each(f"{one.name}: {text}" for text in leak_warnings(leaks[one.name]))
-        output.print_rows(
-            *((one.name, size_and_hash(len(one.problems), one.hash)) for one in found)
-        )
+        rows = [(one.name, size_and_hash(len(one.problems), one.hash)) for one in found]
+        output.print_rows(*rows)
     else:
         output.say(f"None yet. Try: {output.command_line('bench', 'import', 'classeval')}")

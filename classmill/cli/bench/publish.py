@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 from typing import Annotated
 
 from classmill.cli import flags, options
-from classmill.cli.bench.bundling import make_bundle
+from classmill.cli.bench.export import make_bundle
 from classmill.cli.publish import upload
 
 
@@ -30,7 +30,6 @@ def publish(
         folder = Path(scratch, "bundle")
         summary = make_bundle(settings, benchmark, folder, allow_licenses, allow_secrets)
         contents = contents_of(folder)
-        about = {name: one for name, one in summary.items() if name != "path"} | {
-            "tag": contents.tag
-        }
-        upload(benchmark, about, repository, contents, private, dry_run, as_json)
+        del summary["path"]
+        summary["tag"] = contents.tag
+        upload(benchmark, summary, repository, contents, private, dry_run, as_json)

@@ -34,12 +34,8 @@ def show(
         output.print_json({"benchmark": found.name, "task_id": task_id, **shown})
     elif proof:
         tests = shown.pop("tests")
-        output.print_rows(
-            *(
-                (name, f"{value:.3f}" if isinstance(value, float) else str(value))
-                for name, value in shown.items()
-            )
-        )
+        texts = (f"{one:.3f}" if isinstance(one, float) else str(one) for one in shown.values())
+        output.print_rows(*zip(shown, texts, strict=True))
         output.say("\n".join(["", *tests]))
     else:
         output.say(shown["prompt"])

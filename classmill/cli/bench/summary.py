@@ -18,12 +18,12 @@ def proof_row(summary: dict[str, Any]) -> tuple[str, str]:
 
 
 def print_funnel(steps: list[dict[str, Any]]) -> None:
-    shown = (step for step in steps if step["removed"] or step["step"] in ("classes", "pairs"))
-    rows = (
-        [s["step"], f"{s['removed']:,}" if s["removed"] else "", f"{s['remaining']:,}"]
-        for s in shown
-    )
-    output.print_table([["Step", "Removed", "Left"], *rows])
+    rows = [["Step", "Removed", "Left"]]
+    for one in steps:
+        if one["removed"] or one["step"] in ("classes", "pairs"):
+            removed = f"{one['removed']:,}" if one["removed"] else ""
+            rows.append([one["step"], removed, f"{one['remaining']:,}"])
+    output.print_table(rows)
 
 
 def finish(summary: dict[str, Any], rows: list[tuple[str, str]], as_json: bool) -> None:
@@ -46,7 +46,6 @@ def finish(summary: dict[str, Any], rows: list[tuple[str, str]], as_json: bool) 
         output.print_rows(("Benchmark", f"{name}: {made}"), *rows)
         print_funnel(summary["funnel"])
         if summary["problems"]:
-            following = output.command_line("generate", name, "--model", "MODEL", "--eval")
-            output.say(f"\nTry: {following}")
+            output.say(output.suggestion("generate", name, "--model", "MODEL", "--eval"))
     if not summary["complete"]:
         raise Exit(output.EXIT_INCOMPLETE)

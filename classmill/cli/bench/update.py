@@ -6,6 +6,7 @@ from typer import Argument, Exit
 
 from classmill.cli import flags, options, output
 from classmill.cli.bench.summary import print_funnel, size_and_hash
+from classmill.cli.scores import note_omissions
 from classmill.cli.usage import exit_if_waiting, note_usage
 
 
@@ -51,8 +52,6 @@ def update(
 
 
 def _note_faults(summary: dict[str, Any]) -> None:
-    from classmill.cli.scores import note_omissions
-
     for failure in summary["refresh"]["failures"]:
         output.note(f"Failed: {failure['source']}: {failure['error']}")
     output.note_each(summary["warnings"])

@@ -45,35 +45,21 @@ def workspace(
             with closing(Shell(made._replace(files=files), grading.environments.shared)) as shell:
                 ran = shell.run([f"./{TEST_SCRIPT}"])
             said = (ran.out + ran.err).decode(errors="replace")
-            output.print_result(
-                {"passed": ran.status == 0, "output": said}, as_json, lambda _: output.say(said)
-            )
+            output.say_result({"passed": ran.status == 0, "output": said}, as_json, said)
             raise Exit(0 if ran.status == 0 else output.EXIT_FAILED)
     # A project's code runs only in a sandbox, so on this machine the script comes back here.
     name = str(Path(benchmark).resolve()) if Path(benchmark).is_file() else benchmark
     words = [sys.executable, "-P", "-m", "classmill", "bench", "workspace", name, task_id, "--test"]
     words += ["--store", store.location]
-    words += (
-        w
-        for flag in ("python", "sandbox", "image")
-        if getattr(settings, flag)
-        for w in (f"--{flag}", getattr(settings, flag))
-    )
+    for flag in ("python", "sandbox", "image"):
+        if value := getattr(settings, flag):
+            words += [f"--{flag}", value]
     script = f'#!/bin/sh\nexec {shlex.join(words)} --out "$(dirname "$0")"\n'
     files = made.files | plain_file(TEST_SCRIPT, script, 0o755)
     with new_folder(out) as folder:
         ProjectTree(pack_tree(files.values(), 2 * settings.max_tree_mib)).unpack(folder)
-    summary = {
-        "benchmark": found.name,
-        "task_id": task_id,
-        "path": str(out),
-        "file": problem.home.paths[0],
-    }
-    rows = (
-        ("Task", out / TASK_FILE),
-        ("Class", out / problem.home.paths[0]),
-        ("Tests", out / TEST_SCRIPT),
-    )
-    output.print_result(
-        summary, as_json, lambda _: output.print_rows(*((k, str(v)) for k, v in rows))
-    )
+    file = problem.home.paths[0]
+    summary = {"benchmark": found.name, "task_id": task_id, "path": str(out), "file": file}
+    paths = {"Task": TASK_FILE, "Class": file, "Tests": TEST_SCRIPT}
+    rows = [(label, str(out / path)) for label, path in paths.items()]
+    output.print_result(summary, as_json, lambda _: output.print_rows(*rows))
