@@ -29,7 +29,7 @@ class Backend(Protocol):
     def read(self, key: str) -> bytes | None: ...
 
     def write(self, key: str, data: bytes) -> str:
-        """All of it or nothing. Returns the stamp."""
+        """Writes all of the data or none of it, and returns the file's stamp."""
 
     def read_versioned(self, key: str) -> tuple[bytes, str] | None: ...
 
@@ -53,7 +53,7 @@ class Backend(Protocol):
     def delete(self, key: str) -> None: ...
 
     def damaged(self, files: Sequence[StoredFile]) -> list[StoredFile]:
-        """Those that are missing or have changed."""
+        """The files that are missing or have changed."""
 
     def local_paths(self, files: Sequence[StoredFile]) -> list[Path]:
         """Where they can be opened on this machine. Raises for one that is seen to be damaged."""

@@ -167,17 +167,7 @@ PROBLEM_CHECKS = Table(
     Column("cause", TEXT, "Its evidence", True),
 )
 
-BENCHMARK_TABLES = {
-    table.name: table
-    for table in (
-        BENCHMARKS,
-        PROBLEMS,
-        EDITIONS,
-        RETIRED_PROBLEMS,
-        MINED_REPOSITORIES,
-        ENVIRONMENTS,
-        BENCHMARK_STEPS,
-        REJECTED_PROBLEMS,
-        PROBLEM_CHECKS,
-    )
-}
+TABLES = (
+    *(BENCHMARKS, PROBLEMS, EDITIONS, RETIRED_PROBLEMS, MINED_REPOSITORIES, ENVIRONMENTS),
+    *(BENCHMARK_STEPS, REJECTED_PROBLEMS, PROBLEM_CHECKS),
+)

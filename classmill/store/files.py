@@ -48,11 +48,6 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         raise ClassmillError(f"Cannot write {path}: {error.strerror or error}.") from None
 
 
-def sync_file(path: Path) -> None:
-    with path.open("r+b") as file:
-        os.fsync(file.fileno())
-
-
 @contextlib.contextmanager
 def opened_atomically(path: Path) -> Iterator[BinaryIO]:
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -82,9 +77,10 @@ def new_folder(path: Path) -> Iterator[Path]:
     try:
         draft.parent.mkdir(parents=True, exist_ok=True)
         yield draft
-        for one in list(draft.iterdir()) if path.exists() else ():  # it may be the working folder
-            one.rename(path / one.name)
-        if not path.exists():
+        if path.exists():  # it may be the working folder
+            for one in list(draft.iterdir()):
+                one.rename(path / one.name)
+        else:
             draft.rename(path)
     except OSError as error:
         raise ClassmillError(f"Cannot write {path}: {error.strerror}.") from None

@@ -43,9 +43,7 @@ def _needed_by_release(store: Store, name: str, listed: dict[str, Listed]) -> se
 
 def collect_garbage(store: Store, dry_run: bool = False) -> Collected:
     if not dry_run and store.backend.read(MANIFEST_KEY):
-        store.commit(
-            lambda _: None
-        )  # which stores an upgrade, before the files that it replaces go
+        store.commit(lambda _: None)  # stores an upgrade, before the files that it replaces go
     # The order matters. A file listed here was written before the first look at the leases, so its
     # writer either still holds one or has committed before the manifest is read. A reader of an
     # older manifest took its lease before that too, so the second look sees it.

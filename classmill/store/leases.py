@@ -6,9 +6,9 @@ import random
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from itertools import count
-from typing import Any, Self
+from typing import Any
 
 from classmill.core.errors import StoreError
 from classmill.store.store import Store, new_id
@@ -28,7 +28,7 @@ def _process_space() -> str:
     return os.uname().nodename
 
 
-class Lease:
+class Lease(AbstractContextManager["Lease"]):
     """Held until `release`. With `files` None it is a writer's."""
 
     def __init__(self, store: Store, files: list[str] | None, claims: str | None = None) -> None:
@@ -50,9 +50,6 @@ class Lease:
         with suppress(StoreError):  # then it expires
             self._backend.delete(self.key)
 
-    def __enter__(self) -> Self:
-        return self
-
     def __exit__(self, *_: object) -> None:
         self.release()
 
@@ -71,12 +68,12 @@ def claim(store: Store, name: str, on_waiting: Callable[[], None]) -> Lease:
 
 
 def live_leases(store: Store) -> list[list[str] | None]:
-    """The `files` of each."""
+    """The files that each lease holds, or None for a writer's."""
     return [holder["files"] for holder in _holders(store)]
 
 
 def _holders(store: Store) -> list[dict[str, Any]]:
-    """Those that live. The other leases are deleted."""
+    """The leases whose holders are alive. The others are deleted."""
     found = []
     for key, listed in store.backend.listing(_FOLDER).items():
         holder = None

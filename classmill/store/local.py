@@ -9,7 +9,7 @@ from pathlib import Path
 
 from classmill.core.errors import StoreError
 from classmill.store.backend import Listed, StoredFile
-from classmill.store.files import damaged_error, matches, sync_file, write_atomically
+from classmill.store.files import damaged_error, matches, write_atomically
 
 
 class FolderBackend:
@@ -81,7 +81,8 @@ class FolderBackend:
         target = self.root / folder
         with self._doing("write", folder):
             for path in filter(Path.is_file, staged.rglob("*")):
-                sync_file(path)
+                with path.open("r+b") as file:
+                    os.fsync(file.fileno())
             target.parent.mkdir(exist_ok=True)
             try:
                 staged.rename(target)  # it refuses to replace a folder that holds anything

@@ -116,13 +116,14 @@ def drop_stale_packs(manifest: Manifest) -> None:
     manifest["packs"] = [pack for pack in manifest["packs"] if current.issuperset(pack["shards"])]
 
 
-def _results(manifest: Manifest) -> list[Result]:
-    return [result for section in _SECTIONS for result in manifest.get(section, {}).values()]
+def _holders(manifest: Manifest, shards: list[Shard]) -> list[Pack | Shard | Result]:
+    """Those shards, with all else that has files."""
+    results = (result for section in _SECTIONS for result in manifest.get(section, {}).values())
+    return [*manifest["packs"], *shards, *results]
 
 
 def files_to_query(manifest: Manifest) -> dict[str, list[StoredFile]]:
-    holders: list[Pack | Shard | Result]
-    holders = [*manifest["packs"], *unpacked_shards(manifest), *_results(manifest)]
+    holders = _holders(manifest, unpacked_shards(manifest))
     return {
         table: [holder["files"][table] for holder in holders if table in holder["files"]]
         for table in (*SHARD_TABLES, *RESULT_TABLES)
@@ -130,9 +131,7 @@ def files_to_query(manifest: Manifest) -> dict[str, list[StoredFile]]:
 
 
 def all_files(manifest: Manifest) -> Iterator[StoredFile]:
-    holders: list[Pack | Shard | Result]
-    holders = [*manifest["packs"], *shards_of(manifest), *_results(manifest)]
-    for holder in holders:
+    for holder in _holders(manifest, shards_of(manifest)):
         yield from holder["files"].values()
 
 

@@ -6,6 +6,6 @@ DATE_COLUMNS = ("first_seen_at", "written_after", "new_after", "old_share")
 
 
 def is_new(cutoff: datetime, include_edited: bool) -> str:
-    """The condition, as SQL."""
+    """The SQL condition that a class is new since the cutoff."""
     column = "written_after" if include_edited else "new_after"
     return f"coalesce({column} >= '{cutoff.isoformat()}', false)"

@@ -1,6 +1,7 @@
 """Compact shards into packs: a query over thousands of small files spends its time opening them."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 
 import polars as pl
@@ -30,10 +31,8 @@ def compact(store: Store, only_full_packs: bool = False) -> None:
     packs = []
     for group in _groups(loose):
         if len(group) > 1 and (_fill(group) >= 1 or not only_full_packs):
-            try:
+            with suppress(DamagedFileError):  # queries name that shard, and a refresh rebuilds it
                 packs.append(_write_pack(store, group))
-            except DamagedFileError:
-                continue  # queries name that shard, and a refresh rebuilds it
     if packs:
         store.commit(partial(_add_packs, packs, small))
 

@@ -43,14 +43,13 @@ def _new_connection() -> duckdb.DuckDBPyConnection:
 
 
 def connect_to_release(store: Store, release: Release) -> duckdb.DuckDBPyConnection:
-    tables = RELEASE_TABLES.copy()
-    if release["metrics_source"] == "published":
-        tables["classes"] = IMPORTED_CLASSES
+    is_imported = release["metrics_source"] == "published"
+    tables = RELEASE_TABLES | {"classes": IMPORTED_CLASSES} if is_imported else RELEASE_TABLES
     statements = ["CREATE SCHEMA stored"]
     for name, table in tables.items():
         paths = store.backend.local_paths(stored_files(release, name))
         statements.append(_parquet_view(table, paths))
-    if release["metrics_source"] == "published":
+    if is_imported:
         statements.append(
             "CREATE OR REPLACE VIEW stored.repositories AS "
             "SELECT DISTINCT repository_name, split FROM stored.classes"
@@ -64,7 +63,7 @@ def connect_to_release(store: Store, release: Release) -> duckdb.DuckDBPyConnect
 def connect_to(
     store: Store, manifest: Manifest, connection: duckdb.DuckDBPyConnection | None = None
 ) -> duckdb.DuckDBPyConnection:
-    """The caller holds a lease on the manifest's files."""
+    """A connection to the manifest's files, on which the caller must hold a lease."""
     connection = connection or _new_connection()
     files = files_to_query(manifest)
     paths = iter(store.local_paths([file for own in files.values() for file in own]))
@@ -103,7 +102,7 @@ def rows_of(relation: duckdb.DuckDBPyRelation) -> list[dict[str, Any]]:
 
 
 def literal(text: str) -> str:
-    """Binding a parameter would import pandas, which takes longer than most queries."""
+    """The text as SQL. To bind it would import pandas, which takes longer than most queries."""
     return "'" + text.replace("'", "''") + "'"
 
 

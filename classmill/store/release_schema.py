@@ -1,18 +1,7 @@
 """The tables of a release. Their columns are the store's, but for the few declared here."""
 
-from classmill.store.schema import (
-    BIGINT,
-    BOOL,
-    CLASSES,
-    FLOAT,
-    LATER,
-    METHODS,
-    METRICS,
-    REPOSITORIES,
-    TEXT,
-    Column,
-    Table,
-)
+from classmill.store import schema
+from classmill.store.schema import BIGINT, BOOL, CLASSES, FLOAT, REPOSITORIES, TEXT, Column, Table
 
 REASONS = ("license", "opt_out", "secret", "contaminated", "duplicate", "near_duplicate")
 FROM_REPOSITORIES = ("url", "revision", "committed_at", "domain", "stars")
@@ -36,14 +25,14 @@ ADDED = Table(
     _SOURCE,
 )
 
-_NOT_IN_PLACE = ("excluded_reason", *(column.name for column in LATER))
+_NOT_IN_PLACE = ("excluded_reason", *(column.name for column in schema.LATER))
 RELEASED_CLASSES = Table(
     "classes",
     "a class that passed every screen",
     *(column for column in CLASSES.columns if column.name not in _NOT_IN_PLACE),
     *_nullable(_from(REPOSITORIES, *FROM_REPOSITORIES)),
     *ADDED.columns,
-    *LATER,
+    *schema.LATER,
     has_grown=True,
 )
 
@@ -66,7 +55,7 @@ RELEASED_REPOSITORIES = Table(
 RELEASE_TABLES = {
     "classes": RELEASED_CLASSES,
     "sample": Table("sample", "a class of the sample", *RELEASED_CLASSES.columns, has_grown=True),
-    "methods": METHODS,
+    "methods": schema.METHODS,
     "repositories": RELEASED_REPOSITORIES,
     "dropped": DROPPED,
 }
@@ -74,7 +63,7 @@ RELEASE_TABLES = {
 _PAPER_COLUMNS = [
     *_from(CLASSES, "repository_name", "file_path", "class_name", "human_written_code"),
     *_from(CLASSES, "class_skeleton", "total_program_units", "total_doc_str"),
-    *METRICS,
+    *schema.METRICS,
 ]
 OPENCLASSGEN = Table(
     "openclassgen",

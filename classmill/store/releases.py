@@ -125,13 +125,13 @@ def load_release(store: Store, name: str) -> Release:
 
 
 def all_releases(store: Store) -> list[Release]:
-    """Oldest first."""
+    """The store's releases, oldest first."""
     releases = [load_release(store, name) for name in release_names(store)]
     return sorted(releases, key=lambda release: release["created_at"])
 
 
 def stored_files(release: Release, table: str | None = None) -> list[StoredFile]:
-    """With no stamp, so they are hashed whenever they are opened."""
+    """Its files, or one table's. They have no stamp, so they are hashed whenever opened."""
     return [
         StoredFile(
             key=key_of(release["name"], f["path"]), size=f["size"], sha256=f["sha256"], stamp=""

@@ -1,37 +1,15 @@
 """The tables of runs, and of the replies that models gave."""
 
-from classmill.store.benchmark_schema import (
-    BENCHMARK_TABLES,
-    CLASS_NAME,
-    DATES,
-    NEW_AFTER,
-    TASK,
-    TIER,
-)
-from classmill.store.schema import (
-    BIGINT,
-    BOOL,
-    FLOAT,
-    INT,
-    METRICS,
-    TEXT,
-    TEXTS,
-    TIME,
-    Column,
-    Table,
-)
+from classmill.store import benchmark_schema, schema
+from classmill.store.benchmark_schema import CLASS_NAME, DATES, NEW_AFTER, TASK, TIER
+from classmill.store.schema import BIGINT, BOOL, FLOAT, INT, TEXT, TEXTS, TIME, Column, Table
 
 PROTOCOLS = ("strict", "classeval", "classeval-pro")
 SIMILARITY = "similarity"  # in their place, for a benchmark without tests
-FAILURE_KINDS: tuple[str, ...] = (
-    "syntax",
-    "structure",
-    "dependency",
-    "timeout",
-    "logic",
-    "tampering",
+FAILURE_KINDS = (
+    *("syntax", "structure", "dependency", "timeout", "logic"),
+    *("tampering", "patch", "regression"),
 )
-FAILURE_KINDS += ("patch", "regression")
 _STATUSES = ("scored", "no_answer", "reference_fails", "setup_fault")
 _VERDICTS = ("success", "partial_success", "fail", "error")
 _ENDINGS = ("done", "missing", "load_error", "exit", "timeout", "memory", "disk", "output", "crash")
@@ -129,7 +107,7 @@ RUN_PROBLEMS = Table(
         one._replace(name=f"skeleton_{one.name}", meaning="The same for the empty skeleton")
         for one in _PAPER_COUNTS
     ),
-    *(one._replace(nullable=True, meaning="Of the reference") for one in METRICS),
+    *(one._replace(nullable=True, meaning="Of the reference") for one in schema.METRICS),
     NEW_AFTER,
     Column("is_specified", BOOL, "Whether it has no hidden requirement, if that is known", True),
     Column("repository_name", TEXT, "Where a mined problem is from", True),
@@ -237,5 +215,5 @@ REPLIES = Table(
     has_grown=True,
 )
 
-RUN_TABLES = {t.name: t for t in (RUNS, RUN_PROBLEMS, SAMPLE_RESULTS, VERDICTS, TEST_RESULTS)}
-RESULT_TABLES = BENCHMARK_TABLES | RUN_TABLES | {t.name: t for t in (RUN_SCORES, REPLIES)}
+RUN_TABLES = schema.by_name(RUNS, RUN_PROBLEMS, SAMPLE_RESULTS, VERDICTS, TEST_RESULTS)
+RESULT_TABLES = schema.by_name(*benchmark_schema.TABLES, *RUN_TABLES.values(), RUN_SCORES, REPLIES)

@@ -40,7 +40,7 @@ def put_result(
     frames: Mapping[str, pl.DataFrame],
     others: Mapping[str, bytes] | None = None,
 ) -> None:
-    """All of its tables appear at once, in place of any of that name."""
+    """Stores all of a result's tables at once, in place of any result of that name."""
     with Lease(store, None):
         own = new_id()
         files = {
@@ -64,7 +64,7 @@ def read_result(store: Store, result: Result) -> dict[str, pl.DataFrame]:
 
 
 def find_run(store: Store, given: str) -> str:
-    """By the start of its id, or of "LABEL on BENCHMARK". Commas do not count."""
+    """The id of the run whose id, or "LABEL on BENCHMARK", starts so. Commas do not count."""
     runs = {run_id: run["label"] for run_id, run in store.manifest().get("runs", {}).items()}
     wanted, names = _spaced(given), {one: _spaced(name) for one, name in runs.items()}
     found = [one for one, name in names.items() if wanted in (name, name.rpartition(" on ")[0])]

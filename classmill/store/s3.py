@@ -133,9 +133,8 @@ class BucketBackend:
         with self._probing:
             if self._honours_conditions is None:
                 self._put(key := f"{_LEASES}probe-{os.urandom(8).hex()}", b"0")
-                self._honours_conditions = not any(
-                    self._swap(key, b"1", one) for one in ("0" * 32, None)
-                )
+                stale = ("0" * 32, None)  # another version, and none
+                self._honours_conditions = not any(self._swap(key, b"1", one) for one in stale)
                 self.delete(key)
         if not self._honours_conditions:
             raise UsageError(
@@ -169,12 +168,9 @@ class BucketBackend:
                 return reply.headers["ETag"].strip('"')
             if reply.status in _LOST_THE_RACE and b"NoSuchBucket" not in reply.data:
                 return None
-            is_of_s3 = b"<Code>" in reply.data
-            raise (
-                S3Error.fromxml(reply)
-                if is_of_s3
-                else OSError(f"status {reply.status} {reply.reason}")
-            )
+            if b"<Code>" in reply.data:
+                raise S3Error.fromxml(reply)
+            raise OSError(f"status {reply.status} {reply.reason}")
 
     def listing(self, folder: str) -> dict[str, Listed]:
         now = time.time()

@@ -28,6 +28,10 @@ class Table:
         self.names = [column.name for column in columns]
 
 
+def by_name(*tables: Table) -> dict[str, Table]:
+    return {table.name: table for table in tables}
+
+
 def _optional(name: str, kind: str, meaning: str, *values: str) -> Column:
     return Column(name, kind, meaning, True, values)
 
@@ -192,5 +196,5 @@ REPOSITORIES = Table(
 )
 
 # The tables that shards hold. `repositories` comes from the manifest.
-SHARD_TABLES = {table.name: table for table in (CLASSES, METHODS, SKIPPED_FILES)}
+SHARD_TABLES = by_name(CLASSES, METHODS, SKIPPED_FILES)
 TABLES = (REPOSITORIES, *SHARD_TABLES.values())
