@@ -36,9 +36,8 @@ def benchmarks_section(ask: Queries) -> Section:
         "A problem is proven if its reference passes and its empty skeleton fails: in the last "
         "`classmill bench check`, or else when it was made."
     )
-    parts = [
-        Part(blocks=[Block("benchmarks", "Proof", caption, listed, table=table, text_columns=2)])
-    ]
+    proof = Block("benchmarks", "Proof", caption, listed, table=table, text_columns=2)
+    parts = [Part(blocks=[proof])]
     makers = {
         "months": _months,
         "editions": _editions,
@@ -55,10 +54,8 @@ def benchmarks_section(ask: Queries) -> Section:
         made = (makers[query](about, found) for query, found in own.items() if found.rows)
         if blocks := list(filter(None, made)):
             cutoff = json.loads(about["settings"]).get("written_after")
-            note = f"Made on {about['made_on']}" + (
-                f", of code new since {cutoff}." if cutoff else "."
-            )
-            parts.append(Part(about["benchmark"], note, blocks))
+            newness = f", of code new since {cutoff}" if cutoff else ""
+            parts.append(Part(about["benchmark"], f"Made on {about['made_on']}{newness}.", blocks))
     return Section("Benchmarks", parts)
 
 
@@ -83,22 +80,16 @@ def _months(about: Row, result: QueryResult) -> Block:
 def _editions(about: Row, result: QueryResult) -> Block | None:
     if len(result.rows) < 2:
         return None
-    table = [
-        ["Edition", "Made on", "Its code is new after", "Hash", "Problems added", "Repositories"]
-    ]
+    heading = ["Edition", "Made on", "Its code is new after", "Hash"]
+    table = [[*heading, "Problems added", "Repositories"]]
     for row in result.rows:
+        edition = f"{row['benchmark']}@{row['edition']}"
         dates = " to ".join(dict.fromkeys(str(row[end] or "") for end in ("new_from", "new_to")))
-        texts = [
-            f"{row['benchmark']}@{row['edition']}",
-            str(row["made_on"]),
-            dates,
-            row["benchmark_hash"],
-        ]
-        table.append([*texts, count(row["problems_added"]), count(row["repositories"])])
+        counts = count(row["problems_added"]), count(row["repositories"])
+        table.append([edition, str(row["made_on"]), dates, row["benchmark_hash"], *counts])
     caption = "An edition is the benchmark as it stood after those problems were added."
-    return Block(
-        f"{about['benchmark']}-editions", "Editions", caption, result, table=table, text_columns=4
-    )
+    name = f"{about['benchmark']}-editions"
+    return Block(name, "Editions", caption, result, table=table, text_columns=4)
 
 
 def _repositories(about: Row, result: QueryResult) -> Block:
@@ -122,7 +113,8 @@ def _funnel(about: Row, result: QueryResult) -> Block:
     for _, rows in groupby(result.rows, itemgetter("edition")):
         place = 0
         for step in (row["step"] for row in rows):
-            steps[place:place] = [] if step in steps else [step]
+            if step not in steps:
+                steps.insert(place, step)
             place = steps.index(step) + 1
     headings = [f"Edition {number}" for number in editions] if editions[1:] else ["Removed (left)"]
     table = [
@@ -138,11 +130,8 @@ def _funnel(about: Row, result: QueryResult) -> Block:
 
 
 def _removed(row: Row) -> str:
-    return (
-        f"{row['removed']:,} ({row['remaining']:,})"
-        if row["removed"]
-        else f"({row['remaining']:,})"
-    )
+    left = f"({row['remaining']:,})"
+    return f"{row['removed']:,} {left}" if row["removed"] else left
 
 
 def _listed(name: str, title: str, result: QueryResult, columns: dict[str, str]) -> Block:

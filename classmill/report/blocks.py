@@ -86,17 +86,11 @@ class Section:
     commands: Sequence[str] = ()
 
 
-def estimate_of(row: Row, level: str) -> tuple[Any, Any, Any]:
-    """A level's pass@1 in a row of the leaderboard, and the ends of its interval."""
-    return row[f"{level}_pass"], row[f"{level}_low"], row[f"{level}_high"]
-
-
 def percent(value: float | None, low: float | None = None, high: float | None = None) -> str:
     if value is None:
         return ""
-    return f"{100 * value:.1f}" + (
-        "" if low is None or high is None else f" [{100 * low:.1f}, {100 * high:.1f}]"
-    )
+    interval = "" if low is None or high is None else f" [{100 * low:.1f}, {100 * high:.1f}]"
+    return f"{100 * value:.1f}{interval}"
 
 
 def count(value: int | None) -> str:

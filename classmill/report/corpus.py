@@ -14,12 +14,10 @@ def _bars(name: str, title: str, caption: str, result: QueryResult) -> Block:
 
 
 def _histograms(name: str, title: str, result: QueryResult) -> Block:
-    panels = {
-        metric.removeprefix("radon_").removeprefix("halstead_"): list(
-            map(itemgetter("start", "width", "classes"), rows)
-        )
-        for metric, rows in groupby(result.rows, itemgetter("metric"))
-    }
+    panels = {}
+    for metric, rows in groupby(result.rows, itemgetter("metric")):
+        label = metric.removeprefix("radon_").removeprefix("halstead_")
+        panels[label] = [(row["start"], row["width"], row["classes"]) for row in rows]
     caption = "Classes by value. The last bar also holds the values above the 99th percentile."
     wide, narrow = (charts.histograms(panels, across) for across in charts.PANELS_ACROSS)
     return Block(name, title, caption, result, wide, narrow_svg=narrow)
@@ -50,9 +48,8 @@ def corpus_section(ask: Queries, is_store: bool, released: tuple[str, Queries] |
         "In brackets, the classes of this corpus."
     )
     blocks.append(Block("tiers", "Documentation tiers", caption, tiers, svg))
-    blocks.append(
-        _bars("repositories", "The largest repositories", "Their classes.", ask("repositories"))
-    )
+    largest = ask("repositories")
+    blocks.append(_bars("repositories", "The largest repositories", "Their classes.", largest))
     if "license" in ask.columns:  # the paper's own corpus has none of these
         caption = "Classes by the licence of their file. NOASSERTION is one that is not recognised."
         blocks.append(_bars("licenses", "Licences", caption, ask("licenses")))

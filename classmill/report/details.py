@@ -45,21 +45,6 @@ class _Texts:
         self.size += len(self._compressor.compress(json.dumps(value, default=str).encode()))
 
 
-class _TestSources:
-    def __init__(self, store: Store) -> None:
-        self._tree = cache(lambda key: (load_blueprint(store, key).root, load_tree(store, key)))
-
-    def of(self, problem: Problem, test_class: str, test: str) -> str:
-        """Empty if it is not to be found, as one that is inherited is not."""
-        if problem.home.environment_id is None:
-            return _definition(problem.module.test, [test_class.strip(), test])
-        with suppress(ClassmillError):
-            root, tree = self._tree(problem.home.environment_id)
-            text = tree.get(root + test_class, b"").decode(errors="replace")
-            return _definition(text, test.partition("[")[0].split("::")[1:])
-        return ""
-
-
 @lru_cache(maxsize=256)
 def _parsed(text: str) -> tuple[ast.Module | None, list[str]]:
     return tree_of(text), text.split("\n")
@@ -77,9 +62,15 @@ def _definition(text: str, names: list[str]) -> str:
     return textwrap.dedent("\n".join(lines[first - 1 : node.end_lineno]))
 
 
+def _place_in_list(page: Row) -> tuple[str, int, str]:
+    """A problem without a source is numbered, so a shorter id comes first."""
+    return page["benchmark"], 0 if page["source"] else len(page["task_id"]), page["task_id"]
+
+
 class Details:
     def __init__(self, store: Store, context_tokens: int) -> None:
-        self._texts, self._tests, self._tokens = _Texts(), _TestSources(store), context_tokens
+        self._texts, self._tokens = _Texts(), context_tokens
+        self._tree = cache(lambda key: (load_blueprint(store, key).root, load_tree(store, key)))
         self._ledgers = [read_ledger(store, name) for name in benchmark_names(store)]
         self._problems = {(one.name, p.task_id): p for one in self._ledgers for p in one.problems}
 
@@ -90,13 +81,7 @@ class Details:
         for row in ask("problem_answers").rows:
             by_problem[row["benchmark"], row["task_id"]].append(row)
         problems = self._within(_MOST_PROBLEM_BYTES, self._pages(by_problem))
-        problems.sort(
-            key=lambda one: (
-                one["benchmark"],
-                len(one["task_id"]) * (not one["source"]),
-                one["task_id"],
-            )
-        )
+        problems.sort(key=_place_in_list)
         return {
             "answers": answers,
             "answers_left_out": len(failed) - len(answers),
@@ -121,15 +106,23 @@ class Details:
         is_it = problem and row.get("solution_code") in (None, problem.solution_code)
         source = ""
         if problem and is_it and row["test"]:
-            source = self._tests.of(problem, row["test_class"], row["test"])
-        texts: dict[str, str] = {
-            name: row[name] for name in ("code", "solution_code") if name in row
-        }
+            source = self._test_source(problem, row["test_class"], row["test"])
+        texts: Row = {name: row[name] for name in ("code", "solution_code") if name in row}
         texts |= {"test_source": source, "traceback": row["traceback"] or ""}
         return row | {name: self._texts.number_of(text) for name, text in texts.items()}
 
+    def _test_source(self, problem: Problem, test_class: str, test: str) -> str:
+        """The test's code, or nothing where it is not found, as for an inherited one."""
+        if problem.home.environment_id is None:
+            return _definition(problem.module.test, [test_class.strip(), test])
+        with suppress(ClassmillError):
+            root, tree = self._tree(problem.home.environment_id)
+            text = tree.get(root + test_class, b"").decode(errors="replace")
+            return _definition(text, test.partition("[")[0].split("::")[1:])
+        return ""
+
     def _pages(self, answers: dict[tuple[str, str], list[Row]]) -> Iterable[Row]:
-        """From each benchmark in turn, and the latest editions first, in case not all fit."""
+        """A page from each benchmark in turn, the latest editions first, in case not all fit."""
         reasons = {
             (one.name, r["task_id"]): r["reason"] for one in self._ledgers for r in one.retired
         }
@@ -140,13 +133,12 @@ class Details:
         prompts = Prompts()
         for name, problem in filter(None, (one for turn in zip_longest(*lists) for one in turn)):
             key, source = (name, problem.task_id), problem.provenance
+            origin = (*problem.repositories, source.file_path, source.license)
             yield {
                 "benchmark": name,
                 "task_id": problem.task_id,
                 "edition": problem.edition,
-                "source": ", ".join(
-                    filter(None, (*problem.repositories, source.file_path, source.license))
-                ),
+                "source": ", ".join(filter(None, origin)),
                 "new_after": source.new_after and source.new_after.date(),
                 "retired": reasons.get(key),
                 "prompt": self._texts.number_of(whole_prompt(problem, self._tokens, prompts)),

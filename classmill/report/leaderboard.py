@@ -1,10 +1,15 @@
 """The runs' scores as tables, in groups that can be compared."""
 
 from collections import Counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from classmill.report.blocks import Queries, QueryResult, Row, count, estimate_of, percent
+from classmill.report.blocks import Queries, QueryResult, Row, count, percent
 from classmill.scoring.inside.judge import JUDGE_VERSION
+
+
+def estimate_of(row: Row, level: str) -> tuple[Any, Any, Any]:
+    """A level's pass@1 in a row of the leaderboard, and the ends of its interval."""
+    return row[f"{level}_pass"], row[f"{level}_low"], row[f"{level}_high"]
 
 
 class RunGroup(NamedTuple):
@@ -24,10 +29,8 @@ class RunGroup(NamedTuple):
         return about | {"runs": self.scores.rows, "similarity": self.similarity.rows}
 
     def tables(self) -> dict[str, list[list[str]]]:
-        found = {
-            "pass@1": self._passes() if self.has_tests else [],
-            "Similarity": self._similarity(),
-        }
+        passes = self._passes() if self.has_tests else []
+        found = {"pass@1": passes, "Similarity": self._similarity()}
         return {title: rows for title, rows in found.items() if rows}
 
     def _passes(self) -> list[list[str]]:
@@ -36,18 +39,11 @@ class RunGroup(NamedTuple):
             levels = (percent(*estimate_of(row, level)) for level in ("class", "method"))
             dependencies = percent(row["dep_f"]), percent(row["dep_m"])
             rows.append([self.labels[row["run_id"]], count(row["samples"]), *levels, *dependencies])
-        spent = [
-            r["prompt_tokens"] and r["prompt_tokens"] + r["completion_tokens"]
-            for r in self.scores.rows
-        ]
-        if any(spent):
-            cells = ["Tokens", *(count(one) if one else "" for one in spent)]
-            rows = [[*row, cell] for row, cell in zip(rows, cells, strict=True)]
-        if any(missing := self.scores.column("unanswered")):
-            rows = [
-                [*row, cell]
-                for row, cell in zip(rows, ["Unanswered", *map(count, missing)], strict=True)
-            ]
+        spent = list(map(_tokens_spent, self.scores.rows))
+        for heading, counts in ("Tokens", spent), ("Unanswered", self.scores.column("unanswered")):
+            if any(counts):
+                for cells, cell in zip(rows, [heading, *map(count, counts)], strict=True):
+                    cells.append(cell)
         return rows
 
     def _similarity(self) -> list[list[str]]:
@@ -61,6 +57,10 @@ class RunGroup(NamedTuple):
             for run, label in self.labels.items()
         ]
         return [["Run; in brackets, the empty skeleton", *measures], *rows] if measures else []
+
+
+def _tokens_spent(run: Row) -> int | None:
+    return run["prompt_tokens"] + run["completion_tokens"] if run["prompt_tokens"] else None
 
 
 def _is_outdated(group: Row) -> bool:

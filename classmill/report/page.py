@@ -78,8 +78,9 @@ def write_report(
     data: dict[str, Any] = {"classes": ask("sample").rows, "labels": {}, **_NO_DETAILS}
     if release is None:
         tell("benchmarks and runs")
-        sections += [benchmarks_section(ask), *run_sections(ask)]
-        data["labels"] = {run: label for one in groups_of(ask) for run, label in one.labels.items()}
+        groups = groups_of(ask)
+        sections += [benchmarks_section(ask), *run_sections(ask, groups)]
+        data["labels"] = {run: label for one in groups for run, label in one.labels.items()}
         data |= Details(store, context_tokens).data(ask)
     blocks = [block for section in sections for part in section.parts for block in part.blocks]
     title = f"Release {release}" if release else store.location.rstrip("/").rpartition("/")[2]

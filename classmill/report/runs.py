@@ -4,19 +4,9 @@ from collections.abc import Callable
 from functools import partial
 
 from classmill.report import charts, predicting
-from classmill.report.blocks import (
-    Block,
-    Cell,
-    Part,
-    Queries,
-    QueryResult,
-    Row,
-    Section,
-    count,
-    estimate_of,
-)
+from classmill.report.blocks import Block, Cell, Part, Queries, QueryResult, Row, Section, count
 from classmill.report.charts import Point
-from classmill.report.leaderboard import RunGroup, groups_of
+from classmill.report.leaderboard import RunGroup, estimate_of
 from classmill.store.result_schema import FAILURE_KINDS
 from classmill.store.schema import METRICS
 
@@ -39,25 +29,21 @@ _DIMENSIONS = {
 _BANDS = {"doc_tier": "By documentation tier", "call_depth": "By depth of calls"}
 
 
-def run_sections(ask: Queries) -> list[Section]:
-    groups = groups_of(ask)
+def run_sections(ask: Queries, groups: list[RunGroup]) -> list[Section]:
     tested = [group for group in groups if group.has_tests]
-
-    def section(
-        title: str, own: list[RunGroup], blocks: Callable[[RunGroup], list[Block]]
-    ) -> Section:
-        if not own:
-            advice = "No run has been scored by tests yet. Ask a model, or score its answers:"
-            return Section(title, [], advice, _TO_SCORE)
-        return Section(title, [Part(group.title, group.note, blocks(group)) for group in own])
-
+    difficulty = partial(_difficulty, ask("difficulty"), ask("problem_rates"))
     return [
-        section("Leaderboard", groups, partial(_leaderboard, ask("cutoffs"))),
-        section("Failures", tested, partial(_failures, ask("failure_kinds"))),
-        section(
-            "Difficulty", tested, partial(_difficulty, ask("difficulty"), ask("problem_rates"))
-        ),
+        _section("Leaderboard", groups, partial(_leaderboard, ask("cutoffs"))),
+        _section("Failures", tested, partial(_failures, ask("failure_kinds"))),
+        _section("Difficulty", tested, difficulty),
     ]
+
+
+def _section(title: str, own: list[RunGroup], blocks: Callable[[RunGroup], list[Block]]) -> Section:
+    if not own:
+        advice = "No run has been scored by tests yet. Ask a model, or score its answers:"
+        return Section(title, [], advice, _TO_SCORE)
+    return Section(title, [Part(group.title, group.note, blocks(group)) for group in own])
 
 
 def _leaderboard(cutoffs: QueryResult, group: RunGroup) -> list[Block]:
@@ -93,7 +79,8 @@ def _cutoffs(result: QueryResult, group: RunGroup) -> Block:
         return Point(*(found.get((run, period), {}).get(end) for end in ("value", "low", "high")))
 
     periods = {"Existed before": "before", "Edited after": "edited", "New after": "after"}
-    periods = {k: v for k, v in periods.items() if v != "edited" or v in {p for _, p in found}}
+    if "edited" not in result.column("period"):
+        del periods["Edited after"]
     series = {words: [point(run, period) for run in cutoffs] for words, period in periods.items()}
     labels = [f"{group.labels[run]}, {day}" for run, day in cutoffs.items()]
     caption = "The two sides are different problems, and may differ in difficulty."
@@ -169,7 +156,6 @@ def _prediction(rates: QueryResult, group: RunGroup) -> Block:
         f"are mean squared errors in the pass rates of {found.problems:,} problems, each held out "
         f"of one of {predicting.FOLDS} folds. Shorter is better."
     )
-    svg = charts.bars(
-        ["The 27 metrics", "A constant guess"], {"error": [found.model, found.constant]}, "{:.3f}"
-    )
+    errors = {"error": [found.model, found.constant]}
+    svg = charts.bars(["The 27 metrics", "A constant guess"], errors, "{:.3f}")
     return Block(name, title, caption, rates, svg)
