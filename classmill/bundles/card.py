@@ -1,14 +1,14 @@
 """A bundle's dataset card."""
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
 import yaml
 
 from classmill.bundles import layout
+from classmill.bundles.notices import folder_of
 from classmill.core.markdown import as_code, fenced, markdown_table
 from classmill.problems.ledger import Ledger
-from classmill.problems.problem import Provenance
 from classmill.store.results import Row
 
 _MOST_SOURCES = 500  # the Hub refuses a large card
@@ -30,42 +30,30 @@ def _header(name: str, tables: list[str]) -> Row:
     }
 
 
-def _sources(ledger: Ledger, texts_of: Callable[[Provenance], Collection[str]]) -> str:
-    counts = Counter(
-        (one.repository_name, one.revision, one.license, *texts_of(one))
-        for problem in ledger.problems
-        for one in problem.sources
-    )
+def _sources(ledger: Ledger, folders: Collection[str]) -> str:
+    counts = Counter[tuple[str | None, ...]]()
+    for source in (one for problem in ledger.problems for one in problem.sources):
+        texts = folder_of(source) if folder_of(source) in folders else None
+        counts[source.repository_name, source.revision, source.license, texts] += 1
     rows = (
-        [*(as_code(cell) if cell else "" for cell in [*key, ""][:4]), count]
+        [*(as_code(cell) if cell else "" for cell in key), count]
         for key, count in counts.most_common(_MOST_SOURCES)
     )
     return markdown_table(["Source", "Revision", "Licence", "Its text", "Problems"], rows)
 
 
-def card_of(
-    ledger: Ledger,
-    manifest: Row,
-    tables: list[str],
-    texts_of: Callable[[Provenance], Collection[str]],
-) -> str:
-    """`texts_of` gives the folder with a source's licence texts, if there is one."""
+def card_of(ledger: Ledger, manifest: Row, tables: list[str], folders: Collection[str]) -> str:
+    """The card's text. `folders` are those of the bundle that hold licence texts."""
     name, cutoff = ledger.name, manifest["settings"].get("written_after")
     newness = f" Each class is new since {as_code(cutoff)}." if cutoff else ""
-    commands = ["import FOLDER", f"env {name}", f"check {name}"]
-    usage = [
-        *(f"classmill bench {one}" for one in commands),
-        f"classmill eval {name} --samples FILE",
-    ]
-    editions = (
-        [
-            f"`{name}@{e['edition']}`",
-            f"{e['created_at']:%Y-%m-%d}",
-            e["problems_added"],
-            e["benchmark_hash"],
-        ]
-        for e in ledger.editions
+    usage = (
+        f"classmill bench import FOLDER\nclassmill bench env {name}\n"
+        f"classmill bench check {name}\nclassmill eval {name} --samples FILE"
     )
+    editions = []
+    for row in ledger.editions:
+        edition, made_on = f"`{name}@{row['edition']}`", f"{row['created_at']:%Y-%m-%d}"
+        editions.append([edition, made_on, row["problems_added"], row["benchmark_hash"]])
     kinds = Counter(row["kind"] for row in ledger.retired)
     parts = [
         f"---\n{yaml.safe_dump(_header(name, tables), sort_keys=False)}---",
@@ -77,7 +65,7 @@ def card_of(
         "## Running it",
         "Download this folder, and run these commands with classmill on Linux. `FILE` has one JSON "
         "object on each line: a `task_id`, and the reply to its `prompt` as `completion`.",
-        fenced("\n".join(usage), "sh"),
+        fenced(usage, "sh"),
         "The trees and the locked versions of their packages are in `environments/`. The packages "
         f"themselves come from your package index. `{layout.CHECKSUMS}` has each file's checksum.",
         "## Editions",
@@ -92,7 +80,7 @@ def card_of(
         "withheld. The screens are automatic, and can miss a licence or a secret.",
         "## Licences and attribution",
         "The code belongs to its authors, under the licences below, which apply to any use of it.",
-        _sources(ledger, texts_of),
+        _sources(ledger, folders),
         "## Columns of `problems`",
         markdown_table(
             ["Column", "Type", "Meaning"],

@@ -6,13 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from classmill.core.errors import ClassmillError, UsageError
-from classmill.store.benchmark_schema import (
-    EDITIONS,
-    ENVIRONMENTS,
-    PROBLEMS,
-    RETIRED_PROBLEMS,
-    TASK,
-)
+from classmill.store import benchmark_schema
+from classmill.store.benchmark_schema import EDITIONS, ENVIRONMENTS, PROBLEMS, RETIRED_PROBLEMS
 from classmill.store.schema import INT, TEXT, TIME, Column, Table
 
 FORMAT_VERSION = 2
@@ -36,7 +31,7 @@ SCORES = Table(
     Column("benchmark", TEXT, "The name or the edition that was run"),
     Column("protocol", TEXT, "How answers were judged"),
     Column("cutoff", TIME, "When the model's training data ends", True),
-    TASK,
+    benchmark_schema.TASK,
     Column("samples", INT, "Answers that were scored"),
     Column("passed", INT, "Those that passed"),
     Column("evaluator_version", INT, "Its judge's. Compare only runs of one", True),
@@ -57,7 +52,7 @@ def checksum(data: bytes) -> str:
 
 
 def checksums_text(sums: Mapping[str, str]) -> bytes:
-    """As `sha256sum --check` reads it."""
+    """The list of checksums, as `sha256sum --check` reads it."""
     return "".join(f"{sums[path]}  {path}\n" for path in sorted(sums)).encode()
 
 

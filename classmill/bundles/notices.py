@@ -23,7 +23,7 @@ _NOTICE = re.compile(r"(?i)(?:notice|authors)(?:\.(?:txt|md|rst))?")
 
 
 def folder_of(source: Provenance) -> str:
-    """In a bundle. Two sources never share one, however alike their names are."""
+    """A bundle's folder for the source's texts. No two share one, however alike their names."""
     own = digest([source.repository_name, source.revision])[:8]
     return f"licenses/{_plain(str(source.repository_name))}-{own}"
 
@@ -32,23 +32,19 @@ def _plain(text: str) -> str:
     return re.sub(r"[^\w.+-]+|^\.", "-", text, flags=re.A)[-100:].replace("..", "-").lstrip(".")
 
 
-def _key(folder: str) -> str:
-    return f"{folder}.json"
-
-
 def keep_texts(store: Store, files: Mapping[str, bytes]) -> None:
-    """By their paths in a bundle. A store then has them though the source may go."""
+    """Stores texts, given by their paths in a bundle, so that they outlast their source."""
     by_folder: dict[str, dict[str, str]] = defaultdict(dict)
     for path, data in files.items():
         by_folder[posixpath.dirname(path)][path] = data.decode("latin-1")
     for folder, texts in by_folder.items():
-        store.backend.write(_key(folder), json.dumps(texts).encode())
+        store.backend.write(f"{folder}.json", json.dumps(texts).encode())
 
 
 def license_texts(
     store: Store, settings: Settings, problems: Iterable[Problem], tell: Callable[[str], None]
 ) -> tuple[dict[str, bytes], list[str]]:
-    """By their paths in a bundle; and a warning for each source that has none."""
+    """The texts by their paths in a bundle, and a warning for each source that has none."""
     files, warnings, seen = dict[str, bytes](), [], set()
     for problem in problems:
         for source in problem.sources:
@@ -59,16 +55,16 @@ def license_texts(
             try:
                 files |= _texts_of(store, settings, problem, source)
             except SourceError as error:
-                warnings.append(
-                    f"The bundle has no licence text of {source.repository_name}: {error}"
-                )
+                name = source.repository_name
+                warnings.append(f"The bundle has no licence text of {name}: {error}")
     return files, warnings
 
 
 def _texts_of(
     store: Store, settings: Settings, problem: Problem, source: Provenance
 ) -> dict[str, bytes]:
-    if kept := store.backend.read(_key(folder := folder_of(source))):
+    folder = folder_of(source)
+    if kept := store.backend.read(f"{folder}.json"):
         return {path: text.encode("latin-1") for path, text in json.loads(kept).items()}
     tree: Mapping[str, bytes]
     if environment_id := problem.home.environment_id:
@@ -91,8 +87,8 @@ def _is_notice(path: str) -> bool:
 
 
 def _fetched(store: Store, settings: Settings, source: Provenance) -> dict[str, bytes]:
-    """A problem that stands alone has no tree in the store."""
-    stored = (one for one in store.manifest()["repositories"].values())
+    """The licence files from the source itself, as a standalone problem has no stored tree."""
+    stored = store.manifest()["repositories"].values()
     if not (found := next((one for one in stored if one["name"] == source.repository_name), None)):
         raise SourceError("it is not in the store.")
     repository = repository_row(found) | {"revision": source.revision}

@@ -15,46 +15,45 @@ from classmill.bundles.notices import keep_texts
 from classmill.core.errors import ClassmillError, SourceError
 from classmill.core.settings import Settings
 from classmill.environments.records import Blueprint, has_tree, save_environment
-from classmill.problems.benchmarks import (
-    IMPORTED,
-    Benchmark,
-    benchmark_names,
-    check_name,
-    load_benchmark,
-)
+from classmill.problems import benchmarks
+from classmill.problems.benchmarks import IMPORTED, Benchmark
 from classmill.problems.formats.table import problem_in
 from classmill.problems.ledger import Ledger, benchmark_hash, read_ledger, write_ledger
 from classmill.problems.problem import InProject
 from classmill.sources.trees import ProjectTree, is_within_tree
+from classmill.store.benchmark_schema import EDITIONS, ENVIRONMENTS, RETIRED_PROBLEMS
 from classmill.store.frames import read_table
 from classmill.store.leases import Lease
 from classmill.store.results import Row
+from classmill.store.schema import Table
 from classmill.store.store import Store
 from classmill.store.upgrade.problems import with_records
 
 _PIN = re.compile(r"[A-Za-z0-9][\w.-]*==[\w.!+-]+", re.A)
+_PYTHON = re.compile(r"3\.\d+")
 _MALFORMED = (ValueError, KeyError, TypeError, AttributeError, pl.exceptions.PolarsError)
 
 
 def import_bundle(
     path: Path, settings: Settings, name: str | None, replace: bool, tell: Callable[[str], None]
 ) -> Benchmark:
-    """All of it is checked before the store is touched."""
+    """Checks all of the bundle before it touches the store, and gives the stored benchmark."""
     tell("checking its files")
     (folder := BundleFolder(path)).verify()
     try:
         ledger = _ledger_in(folder)
-        rows = {row["environment_id"]: row for row in _rows(folder, "environments")}
-        ids = ledger.environment_ids
-        environments = {one: rows[one] for one in ids}
-        for one in ids:
+        rows = {row["environment_id"]: row for row in _rows(folder, ENVIRONMENTS)}
+        environments = {one: rows[one] for one in ledger.environment_ids}
+        for one in environments:
             _environment(folder, one, settings)
     except (*_MALFORMED, zipfile.BadZipFile, SourceError) as error:
         raise ClassmillError(f"{path} is not a sound bundle: {error!s:.300}") from None
-    check_name(name := ledger.name if name is None else name)
-    ledger.name, store = name, Store.open(settings, create=True)
-    is_named = name in benchmark_names(store) and not replace
-    is_there = is_named and _is_there_already(read_ledger(store, name), ledger)
+    if name is not None:
+        ledger.name = name
+    benchmarks.check_name(ledger.name)
+    store = Store.open(settings, create=True)
+    is_named = ledger.name in benchmarks.benchmark_names(store) and not replace
+    is_there = is_named and _is_there_already(read_ledger(store, ledger.name), ledger)
     with Lease(store, None):  # so that `gc` leaves the trees alone until a benchmark needs them
         for one, row in environments.items():
             if not has_tree(store, one):
@@ -63,21 +62,19 @@ def import_bundle(
         keep_texts(store, {p: folder.read(p) for p in folder.sums if p.startswith("licenses/")})
         if not is_there:
             write_ledger(store, ledger)
-    return load_benchmark(store, name)
+    return benchmarks.load_benchmark(store, ledger.name)
 
 
 def _is_there_already(stored: Ledger, given: Ledger) -> bool:
     """Refuses to lose anything. A later bundle of a benchmark takes the earlier one's place."""
     if stored.hash_as_read == given.hash_as_read and stored.last_edition == given.last_edition:
         return True
-    is_same = (
-        stored.origin == IMPORTED and stored.settings.get("canary") == given.settings["canary"]
-    )
+    canary = given.settings["canary"]
+    is_same = stored.origin == IMPORTED and stored.settings.get("canary") == canary
     kept = {benchmark_hash([one]) for one in given.problems}
     retired = {row["task_id"] for row in given.retired}
-    loses = any(
-        benchmark_hash([p]) not in kept and p.task_id not in retired for p in stored.problems
-    )
+    standing = (one for one in stored.problems if one.task_id not in retired)
+    loses = any(benchmark_hash([one]) not in kept for one in standing)
     revives = any(row["task_id"] not in retired for row in stored.retired if row["last_edition"])
     if loses or revives or not is_same:
         raise ClassmillError(
@@ -87,9 +84,8 @@ def _is_there_already(stored: Ledger, given: Ledger) -> bool:
     return False
 
 
-def _rows(folder: BundleFolder, name: str) -> list[Row]:
-    (table,) = (one for one in layout.TABLES if one.name == name)
-    path = layout.table_path(name)
+def _rows(folder: BundleFolder, table: Table) -> list[Row]:
+    path = layout.table_path(table.name)
     return read_table(folder.read(path), table).to_dicts() if path in folder.sums else []
 
 
@@ -106,7 +102,7 @@ def _ledger_in(folder: BundleFolder) -> Ledger:
     if manifest["format_version"] < layout.FORMAT_VERSION:
         problems = with_records(problems, is_imported=True)
     ledger.problems = list(map(problem_in, problems.to_dicts()))
-    ledger.editions, ledger.retired = _rows(folder, "editions"), _rows(folder, "retired_problems")
+    ledger.editions, ledger.retired = _rows(folder, EDITIONS), _rows(folder, RETIRED_PROBLEMS)
     ledger.hash_as_read = benchmark_hash(ledger.standing())
     stated = [manifest["benchmark_hash"], *(row["benchmark_hash"] for row in ledger.editions)]
     editions = (benchmark_hash(ledger.standing(n + 1)) for n in range(ledger.last_edition))
@@ -115,30 +111,26 @@ def _ledger_in(folder: BundleFolder) -> Ledger:
     if len({one.task_id for one in ledger.problems}) < len(ledger.problems):
         raise ValueError("two problems have one task_id")
     for one in ledger.problems:
-        paths = []
         if isinstance(home := one.home, InProject):
             paths = [*home.paths, *(hole.path for hole in home.cut.holes), *home.copies]
-        if not all(map(is_within_tree, paths)):
-            raise ValueError(f"{one.task_id} names a file outside its tree")
+            if not all(map(is_within_tree, paths)):
+                raise ValueError(f"{one.task_id} names a file outside its tree")
     return ledger
 
 
 def _environment(
     folder: BundleFolder, name: str, settings: Settings
 ) -> tuple[Blueprint, ProjectTree]:
-    paths = [layout.environment_path(name, one) for one in ("blueprint.json", "tree.zip")]
-    blueprint, tree = (
-        Blueprint(**json.loads(folder.read(paths[0]))),
-        ProjectTree(folder.read(paths[1])),
-    )
+    blueprint_path = layout.environment_path(name, "blueprint.json")
+    tree_path = layout.environment_path(name, "tree.zip")
+    blueprint = Blueprint(**json.loads(folder.read(blueprint_path)))
+    tree = ProjectTree(folder.read(tree_path))
     if blueprint.date is not None:
         datetime.fromisoformat(blueprint.date)
-    is_plain = all(map(_PIN.fullmatch, blueprint.lock)) and re.fullmatch(
-        r"3\.\d+", blueprint.python
-    )
+    is_plain = all(map(_PIN.fullmatch, blueprint.lock)) and _PYTHON.fullmatch(blueprint.python)
     if not (is_plain and is_within_tree(blueprint.root + "x") and blueprint.environment_id == name):
-        raise ValueError(f"{paths[0]} is not the lock of that environment")
+        raise ValueError(f"{blueprint_path} is not the lock of that environment")
     if layout.checksum(tree.packed) != blueprint.tree:
-        raise ValueError(f"{paths[1]} is not the tree that {paths[0]} names")
+        raise ValueError(f"{tree_path} is not the tree that {blueprint_path} names")
     tree.require_sound(settings.max_tree_mib)
     return blueprint, tree

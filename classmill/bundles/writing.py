@@ -6,11 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
-import polars as pl
-
 from classmill.bundles import layout
 from classmill.bundles.card import card_of
-from classmill.bundles.notices import folder_of, license_texts
+from classmill.bundles.notices import license_texts
 from classmill.core.errors import ClassmillError, UsageError
 from classmill.core.settings import Settings
 from classmill.core.textfiles import encodable
@@ -54,7 +52,7 @@ def write_bundle(
     cleared: Sequence[str],
     tell: Callable[[str], None],
 ) -> Row:
-    """`cleared` are the repositories of `--allow-secret`."""
+    """Gives a summary of what it wrote. `cleared` are the repositories of `--allow-secret`."""
     require_empty(out)
     whole = _ledger_of(store, benchmark)
     known = {name.lower() for problem in whole.problems for name in problem.repositories}
@@ -84,7 +82,7 @@ def write_bundle(
 
 
 def _ledger_of(store: Store, benchmark: Benchmark) -> Ledger:
-    """Up to the edition that was named. A source that was removed since stays removed."""
+    """The ledger up to the edition that was named. A source removed since stays removed."""
     if (name := stored_name(benchmark.name)) not in benchmark_names(store):
         ledger = Ledger(Path(name).stem, IMPORTED, {})
         ledger.add(benchmark.problems, [], [])
@@ -104,18 +102,15 @@ def _ledger_of(store: Store, benchmark: Benchmark) -> Ledger:
 
 
 def _without(whole: Ledger, withheld: list[Row]) -> Ledger:
-    """Their ids stay, as retired problems that no edition has."""
+    """The ledger with only the ids of those problems, as retired ones that no edition has."""
     reasons = {row["task_id"]: row for row in withheld}
     ledger = replace(whole, problems=[p for p in whole.problems if p.task_id not in reasons])
     ledger.retired = [row for row in whole.retired if row["task_id"] not in reasons]
     dates = {row["task_id"]: row["retired_at"] for row in whole.retired}
     for task_id, row in reasons.items():
-        kind, date = (
-            REMOVED if row["kind"] == REMOVED else WITHHELD,
-            whole.editions[-1]["created_at"],
-        )
-        place = {"last_edition": 0, "retired_at": dates.get(task_id, date)}
-        ledger.retired.append(row | place | {"kind": kind})
+        kind = REMOVED if row["kind"] == REMOVED else WITHHELD
+        date = dates.get(task_id, whole.editions[-1]["created_at"])
+        ledger.retired.append(row | {"last_edition": 0, "retired_at": date, "kind": kind})
     ledger.editions = [
         row
         | {"benchmark_hash": benchmark_hash(ledger.standing(row["edition"]))}
@@ -173,12 +168,11 @@ def _files(
         "environments": [environment_row(store, one) | {"reason": None} for one in ids],
         "scores": _scores(store, whole),
     }
-    frames: dict[str, pl.DataFrame] = {}
-    for table in layout.TABLES:
+    # `datasets` cannot load an empty one.
+    filled = [table for table in layout.TABLES if tables[table.name]]
+    for table in filled:
         rows = [{"benchmark": ledger.name} | row for row in tables[table.name]]
-        if rows:  # `datasets` cannot load an empty one
-            frames[table.name] = frame_of_rows(table, rows)
-            yield layout.table_path(table.name), to_parquet(frames[table.name])
+        yield layout.table_path(table.name), to_parquet(frame_of_rows(table, rows))
     for one in ids:
         blueprint = load_blueprint(store, one)
         yield layout.environment_path(one, "tree.zip"), load_tree(store, one).packed
@@ -186,13 +180,13 @@ def _files(
         yield layout.environment_path(one, "lock.txt"), "\n".join([*blueprint.lock, ""]).encode()
     yield from texts.items()
     folders = {path.rpartition("/")[0] for path in texts}
-    card = card_of(ledger, manifest, list(frames), lambda s: {folder_of(s)} & folders)
+    card = card_of(ledger, manifest, [table.name for table in filled], folders)
     yield layout.CARD, encodable(card).encode()
     yield layout.MANIFEST, json.dumps(manifest, indent=2).encode() + b"\n"
 
 
 def _scores(store: Store, ledger: Ledger) -> list[Row]:
     hashes = [ledger.hash_as_read, *(row["benchmark_hash"] for row in ledger.editions)]
-    wanted = {"ids": [one.task_id for one in ledger.problems], "hashes": hashes}
-    wanted_too = {"name": ledger.name, "since": ledger.created_at}
-    return rows_of(connect(store).sql(_SCORES, params=wanted | wanted_too))
+    ids = [one.task_id for one in ledger.problems]
+    wanted = {"ids": ids, "hashes": hashes, "name": ledger.name, "since": ledger.created_at}
+    return rows_of(connect(store).sql(_SCORES, params=wanted))
