@@ -14,7 +14,7 @@ def gc(
     as_json: options.JsonOption = False,
 ) -> None:
     """Delete files that the store no longer needs, and that no query or build is using."""
-    from classmill.environments.freeing import free_environments
+    from classmill.environments.cache import free_environments
     from classmill.store.garbage import collect_garbage
 
     store = Store.open(settings)

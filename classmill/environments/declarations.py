@@ -35,10 +35,8 @@ class Declarations:
         self._metadata = message_from_string(self._text("PKG-INFO"))
         self.version = str(self._metadata["Version"] or "1.0")
         # A pyproject.toml may hold nothing but the settings of tools.
-        described = self._table("project") or self._table("build-system")
-        self.is_installable = bool(
-            described or self._table("tool.poetry") or self._text("setup.py")
-        )
+        is_described = any(map(self._table, ("project", "build-system", "tool.poetry")))
+        self.is_installable = is_described or bool(self._text("setup.py"))
 
     def _text(self, path: str) -> str:
         return text_of(self._files.get(posixpath.normpath(self._root + path), b"")) or ""
@@ -61,15 +59,10 @@ class Declarations:
             nodes = list(ast.walk(parse(self._text("setup.py"))))
         except UnreadableFileError:
             return []
-        values: list[ast.AST] = [
-            n.value for n in nodes if isinstance(n, ast.keyword) and n.arg == keyword
-        ]
+        values = [n.value for n in nodes if isinstance(n, ast.keyword) and n.arg == keyword]
         names = {n.id for value in values for n in ast.walk(value) if isinstance(n, ast.Name)}
-        values += [
-            n.value
-            for n in nodes
-            if isinstance(n, ast.Assign) and ast.unparse(n.targets[0]) in names
-        ]
+        assignments = (n for n in nodes if isinstance(n, ast.Assign))
+        values += [n.value for n in assignments if ast.unparse(n.targets[0]) in names]
         parts = (one for value in values for one in getattr(value, "elts", [value]))
         return [n.value for n in parts if isinstance(n, ast.Constant) and isinstance(n.value, str)]
 
@@ -98,20 +91,14 @@ class Declarations:
         for name, listed in self._table("tool.pdm.dev-dependencies").items():
             yield name, _texts(listed)
         for name, own in self._table("tool.hatch.envs").items():
-            listed = [
-                own.get(key)
-                for key in ("dependencies", "extra-dependencies")
-                if isinstance(own, dict)
-            ]
-            yield name.replace("default", "dev"), [one for texts in listed for one in _texts(texts)]
-        yield (
-            "test",
-            self._in_setup_py("tests_require") + self._ini("setup.cfg", "options", "tests_require"),
-        )
+            if isinstance(own, dict):
+                listed = _texts(own.get("dependencies")) + _texts(own.get("extra-dependencies"))
+                yield name.replace("default", "dev"), listed
+        yield "test", self._in_setup_py("tests_require")
+        yield "test", self._ini("setup.cfg", "options", "tests_require")
         yield "test", self._expanded(self._tox("deps"), "", set())
-        for path in (
-            one.removeprefix(self._root) for one in self._files if one.startswith(self._root)
-        ):
+        paths = (one.removeprefix(self._root) for one in self._files if one.startswith(self._root))
+        for path in paths:
             if _REQUIREMENT_FILE.fullmatch(path) and not _FOR_PYTHON_2.search(path):
                 is_main = path == "requirements.txt"
                 name = ("dev" if self.is_installable else "test") if is_main else path
@@ -122,7 +109,7 @@ class Declarations:
         return re.findall(r"[\w.-]+", " ".join(self._tox("extras")))
 
     def _tox(self, key: str) -> list[str]:
-        """Lines for some environments only, as in `py27: mock`, are left out."""
+        """The lines of that tox setting, less those for some environments only: `py27: mock`."""
         lines = self._ini("tox.ini", "testenv", key) + self._ini("setup.cfg", "testenv", key)
         lines += _texts(self._table("tool.tox.env_run_base").get(key))
         return [line for line in lines if not re.match(r"[\w{},.!-]+ *:", line)]
@@ -140,13 +127,12 @@ class Declarations:
         for line in (re.sub(r"(?:^|\s)(?:#|--hash|\\$).*", "", one).strip() for one in lines):
             if not (included := _INCLUDE.match(line)):
                 found.append(line)
-            elif (path := posixpath.join(folder, included[1])) not in seen and len(
-                seen
-            ) < _MOST_INCLUDES:
+                continue
+            path = posixpath.join(folder, included[1])
+            if path not in seen and len(seen) < _MOST_INCLUDES:
                 seen.add(path)
-                found += self._expanded(
-                    self._text(path).splitlines(), posixpath.dirname(path), seen
-                )
+                inner = self._text(path).splitlines()
+                found += self._expanded(inner, posixpath.dirname(path), seen)
         return found
 
 
@@ -160,7 +146,7 @@ def _poetry_lines(table: dict[str, Any]) -> list[str]:
 
 
 def _from_poetry(constraint: str) -> str:
-    """Of alternatives, the last. `^1.2` allows all below 2, and `~1.2` all below 1.3."""
+    """Its last alternative as a specifier. `^1.2` allows all below 2, and `~1.2` all below 1.3."""
     text = constraint.rpartition("||")[2].strip()
     if not (found := re.fullmatch(r"([~^]?) *(\d+(?:\.\d+)*)", text)):
         return "" if text == "*" else text

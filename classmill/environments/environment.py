@@ -9,7 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from classmill.core.errors import SetupError, UsageError
 from classmill.core.settings import Settings
@@ -21,7 +21,7 @@ from classmill.sandbox.unconfined import Unconfined
 from classmill.store.store import Store
 
 if TYPE_CHECKING:
-    from classmill.environments.project import ProjectEnvironments
+    from classmill.environments.project import ProjectEnvironment, ProjectEnvironments
 
 DEFAULT_IMAGE = "classmill-environment"
 _ADVICE = (
@@ -50,23 +50,11 @@ class Environment:
         return Launch(self.sandbox, self.limits, program, preload, seed)
 
 
-class Described(Protocol):
-    """What a run records of an environment."""
-
-    @property
-    def sandbox(self) -> Sandbox: ...
-    @property
-    def limits(self) -> Limits: ...
-    @property
-    def python_version(self) -> str: ...
-    @property
-    def packages(self) -> list[str]: ...
-    @property
-    def hash(self) -> str: ...
+Described: TypeAlias = "Environment | ProjectEnvironment"  # a run records the same of either
 
 
 class Environments:
-    """Those that a command's problems may ask for."""
+    """The environments that a command's problems may ask for."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings = store, settings
@@ -104,7 +92,7 @@ def default_folder(settings: Settings) -> Path:
 
 
 def own_python() -> str:
-    """Outside our virtual environment: results must not depend on what we happen to need."""
+    """Our Python outside its virtual environment, as results must not depend on our packages."""
     return getattr(sys, "_base_executable", sys.executable)
 
 
@@ -121,21 +109,19 @@ def _bubblewrap(settings: Settings) -> Sandbox:
 
 
 def _docker(settings: Settings) -> Sandbox:
-    from classmill.sandbox.container import Docker, docker_client
+    from classmill.sandbox.container import Docker, docker_client, docker_errors
 
     client = docker_client()
-    if settings.image or (not settings.python and _prefers_image(client)):
-        return Docker(client, settings.image or DEFAULT_IMAGE)
+    if settings.image:
+        return Docker(client, settings.image)
+    if not settings.python:
+        with docker_errors("list its images"):
+            prefers_image = sys.platform != "linux" or client.images.list(DEFAULT_IMAGE)
+        if prefers_image:
+            return Docker(client, DEFAULT_IMAGE)
     if sys.platform != "linux":
         raise UsageError("--python: a container can use this machine's Python only on Linux.")
     return Docker(client, _interpreter(settings))
-
-
-def _prefers_image(client: Any) -> bool:
-    from classmill.sandbox.container import docker_errors
-
-    with docker_errors("list its images"):
-        return sys.platform != "linux" or bool(client.images.list(DEFAULT_IMAGE))
 
 
 _SANDBOXES: dict[str, Callable[[Settings], Sandbox]] = {

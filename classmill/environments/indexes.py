@@ -47,7 +47,7 @@ def _of_pip() -> dict[str, str]:
 
 
 def _of_uv() -> tuple[str, list[str]]:
-    """Its main index, and the others."""
+    """uv's main index, and its others."""
     own: dict[str, Any] = {}
     with suppress(OSError, ValueError):
         own = tomllib.loads((_own_folder() / "uv/uv.toml").read_text("utf-8"))
@@ -64,10 +64,9 @@ def users_indexes(settings: Settings) -> Indexes:
     pip, (main, others) = _of_pip(), _of_uv()
     main = settings.index_url or pip.get("index-url") or main
     every = dict.fromkeys([main, *pip.get("extra-index-url", "").split(), *others])
-    flags = dict.fromkeys(pip.get("find-links", "").split(), "--find-links")
-    paths = (
-        (local_path(one), flag) for one, flag in (dict.fromkeys(every, "--index") | flags).items()
-    )
+    flags = dict.fromkeys(every, "--index")
+    flags |= dict.fromkeys(pip.get("find-links", "").split(), "--find-links")
+    paths = ((local_path(one), flag) for one, flag in flags.items())
     return Indexes(
         [one for one in every if not local_path(one)],
         {os.path.abspath(path): flag for path, flag in paths if path and os.path.isdir(path)},

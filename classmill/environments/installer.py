@@ -42,18 +42,13 @@ class InstallError(SetupError):
 
 class Installer:
     def __init__(
-        self,
-        sandboxes: Sandboxes,
-        launch: Launch,
-        relay: Relay,
-        place: str,
-        minor: int,
-        seconds: float,
+        self, sandboxes: Sandboxes, launch: Launch, relay: Relay, at: "Workplace", seconds: float
     ) -> None:
         self._sandboxes, self._launch, self._relay = sandboxes, launch, relay
         self._seconds = self._seconds_left = seconds
+        place = at.mounts[0].target
         self.python = f"{place}/bin/python"
-        self.site_packages = f"{place}/lib/python3.{minor}/site-packages"
+        self.site_packages = f"{place}/lib/python3.{at.minor}/site-packages"
         self.installed: list[dict[str, Any]] = []
 
     def run(
@@ -75,7 +70,8 @@ class Installer:
         ended = self._sandboxes.run(self._launch, job, [self._seconds_left])
         self._seconds_left -= ended.seconds[0]
         if ended.ending == "timeout":
-            raise InstallError(f"installing took over {self._seconds:g} s (install_seconds)", True)
+            cause = f"installing took over {self._seconds:g} s (install_seconds)"
+            raise InstallError(cause, may_pass=True)
         if not (done := ended.all_of(Installed)):
             raise InstallError(f"installing passed a limit of the sandbox ({ended.ending})")
         self.installed, said = done[-1].packages, done[-1].said
@@ -142,8 +138,7 @@ def open_installer(
         python = Interpreter(base.executable, [*mounts, *workplace.mounts], workplace.has_network)
         limits = _LIMITS._replace(disk_mib=settings.max_environment_mib)
         launch = Launch(sandbox.with_python(python), limits, "environments.inside.installer")
-        seconds = settings.install_seconds
-        installer = Installer(sandboxes, launch, relay, place, workplace.minor, seconds)
+        installer = Installer(sandboxes, launch, relay, workplace, settings.install_seconds)
         create = _UV, "venv", "--allow-existing", "--no-project", "--python", base.executable
         if not Path(folder, "pyvenv.cfg").exists() and (cause := installer.run([*create, place])):
             raise InstallError(f"uv cannot make an environment: {cause}")

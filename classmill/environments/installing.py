@@ -7,6 +7,9 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
 from classmill.core.errors import SetupError, UsageError
 from classmill.environments.tools import Tools, run_on_host
 
@@ -25,10 +28,7 @@ class Wanted(NamedTuple):
 
 
 def wanted_for(imported: Iterable[str], packages: Sequence[str]) -> Wanted:
-    """A package that the user names takes the place of ours of that name."""
-    from packaging.requirements import InvalidRequirement, Requirement
-    from packaging.utils import canonicalize_name
-
+    """What to install for those modules. A package that the user names replaces ours."""
     lines = (line.partition(":") for line in _PACKAGES.read_text("utf-8").splitlines())
     known = {module: pins.split() for module, _, pins in lines if not module.startswith("#")}
     modules = sorted({name.partition(".")[0] for name in imported} - sys.stdlib_module_names)
@@ -41,7 +41,7 @@ def wanted_for(imported: Iterable[str], packages: Sequence[str]) -> Wanted:
 
 
 def make_folder(folder: Path, base: str, replace: bool) -> None:
-    """One that exists is kept, unless it is of another Python and `replace` is set."""
+    """Makes a virtual environment. One that exists stays, unless `replace` finds another Python."""
     python = folder / "bin/python"
     if not (folder / "pyvenv.cfg").exists() and folder.exists() and any(folder.iterdir()):
         raise UsageError(

@@ -10,13 +10,13 @@ _BYTECODE = "__pycache__"
 
 
 def _paths_in(folder: Path) -> set[Path]:
-    """No link is followed."""
+    """Every path under the folder. No link is followed."""
     return {Path(top, name) for top, inner, files in os.walk(folder) for name in (*inner, *files)}
 
 
 @contextmanager
 def keeping_only_bytecode(folder: Path) -> Iterator[None]:
-    """Of the files that it had before. Hypothesis, for one, saves each literal of a project."""
+    """Deletes all that the block adds but old files' bytecode. Hypothesis saves each literal."""
     before = _paths_in(folder)
     try:
         yield

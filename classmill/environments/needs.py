@@ -20,6 +20,7 @@ _NO_TESTS = re.compile(r"(?i)(?:^|/)(?:docs?|examples?|benchmarks?|_?vendor|\.[^
 _HAS_TESTS = re.compile(rb"^[ \t]*(?:async )?def test|^class \w+\(.*Test", re.M)
 _IMPORT = re.compile(rb"^[ \t]*(?:from|import) +(\w+)", re.M)
 _UNGUARDED_IMPORT = re.compile(rb"^(?:from|import) +(\w+)", re.M)
+_PKG_RESOURCES = re.compile(rb"\n(?:from|import) pkg_resources")
 _EXTRA = re.compile(r"""extra *== *['"]([^'"]+)['"]""")
 # These check, measure, document, publish, shuffle or repeat. No test needs them to pass.
 _TOOLS = re.compile(
@@ -37,7 +38,7 @@ def test_files_in(files: Mapping[str, bytes], root: str) -> list[str]:
 
 
 def _parsed(lines: Iterable[str]) -> Iterator[Requirement]:
-    """Not those with an address: only the index is ever asked."""
+    """The valid requirements, less those with an address: only the index is ever asked."""
     for line in lines:
         with suppress(InvalidRequirement):
             if not (requirement := Requirement(line)).url:
@@ -66,9 +67,8 @@ def needs_of(
             extras[canonicalize_name(name)].append(_EXTRA.sub('python_version >= "3"', line))
     essential = [*map(str, _parsed(extras.pop("", []))), _PYTEST]
 
-    code = {
-        path: files[path] for path in files if path.endswith(".py") and not _NO_TESTS.search(path)
-    }
+    paths = (path for path in files if path.endswith(".py") and not _NO_TESTS.search(path))
+    code = {path: files[path] for path in paths}
     tests = b"\n".join(data for path, data in code.items() if _TEST_PATH.search(path))
     own = {part.removesuffix(".py").lower() for path in code for part in path.split("/")[:2]}
     imported = {name.decode().lower() for name in _IMPORT.findall(tests)}
@@ -99,10 +99,7 @@ def needs_of(
         if one.name != "pytest" or _allows_a_usable_pytest(one.specifier)
     ]
     unguarded = {name.decode() for name in _UNGUARDED_IMPORT.findall(tests)}
-    if any(
-        b"\nimport pkg_resources" in data or b"\nfrom pkg_resources" in data
-        for data in code.values()
-    ):
+    if any(map(_PKG_RESOURCES.search, code.values())):
         unguarded.add("pkg_resources")  # it came with every environment until Python 3.12
     for key, package in table.items():
         is_used = key in unguarded if key.isidentifier() else re.search(key.encode(), tests)

@@ -22,8 +22,8 @@ from packaging.utils import canonicalize_name
 from classmill.core.cancellation import Cancellation
 from classmill.core.errors import SetupError
 from classmill.core.settings import Settings
+from classmill.environments.cache import projects_folder
 from classmill.environments.declarations import Declarations
-from classmill.environments.folders import projects_folder
 from classmill.environments.installer import Installer, InstallError, Workplace, open_installer
 from classmill.environments.leftovers import keeping_only_bytecode
 from classmill.environments.needs import needs_of
@@ -53,8 +53,14 @@ def _place_of(tree: str) -> str:
     return f"/tmp/project-{tree[:8]}"
 
 
+def _mounts(folder: Path, tree_at: str, is_writable: bool) -> list[Mount]:
+    """The packages and the tree in an environment's folder, in that order."""
+    places = {"environment": ENVIRONMENT, "tree": tree_at}
+    return [Mount(str(folder / name), at, is_writable) for name, at in places.items()]
+
+
 class ProjectEnvironment:
-    """It is installed, in the cache, when it is first needed."""
+    """One project's environment, which is installed in the cache when it is first needed."""
 
     def __init__(self, maker: "ProjectEnvironments", blueprint: Blueprint) -> None:
         self._maker, self.blueprint, self.limits = maker, blueprint, maker.limits
@@ -76,7 +82,7 @@ class ProjectEnvironment:
         return load_tree(self._maker.store, self.blueprint.environment_id)
 
     def prepare(self, sandboxes: Sandboxes, warm_up: Callable[[Launch], None]) -> str | None:
-        """Why it cannot be had. `warm_up` is called once, and may write bytecode into it."""
+        """Installs it, or says why not. `warm_up` is called once, and may write bytecode there."""
         with self._lock:
             warm, recipe = self.folder / _WARM, f"{_WARM_VERSION} {self._python[1]}"
             if self.fault or (warm.exists() and warm.read_text() == recipe):
@@ -85,17 +91,13 @@ class ProjectEnvironment:
                 if warm.exists() or not self.folder.exists():
                     shutil.rmtree(self.folder, ignore_errors=True)  # that of another recipe
                     self._maker.install(self.tree, self.blueprint, self._python, sandboxes)
-                own = self._mounts(self.place, is_writable=True)
+                own = _mounts(self.folder, self.place, is_writable=True)
                 with keeping_only_bytecode(self.folder):
-                    warm_up(self._launch(self._around(own), "", (), 0))
+                    warm_up(self._launch(self._around(own)))
                 warm.write_text(recipe)
             except SetupError as error:
                 self.fault = str(error)
             return self.fault
-
-    def _mounts(self, tree_at: str, is_writable: bool) -> list[Mount]:
-        places = {"environment": ENVIRONMENT, "tree": tree_at}
-        return [Mount(str(self.folder / name), at, is_writable) for name, at in places.items()]
 
     @cached_property
     def _base_mounts(self) -> list[Mount]:
@@ -114,13 +116,15 @@ class ProjectEnvironment:
         sizes = (path.lstat().st_size + 4096 for path in (self.folder / "tree").rglob("*"))
         return sum(sizes) // 2**20 + 1
 
-    def _launch(self, around: Sandbox, source: str, preload: tuple[str, ...], seed: int) -> Launch:
+    def _launch(
+        self, around: Sandbox, source: str = "", preload: tuple[str, ...] = (), seed: int = 0
+    ) -> Launch:
         room = self.limits._replace(disk_mib=self.limits.disk_mib + self._tree_mib, output_mib=256)
         options = source, self.place, self.blueprint.root
         return Launch(around, room, "harness.inside.suite", preload, seed, options)
 
     def _hiding(self, hidden: Sequence[str], mounts: list[Mount]) -> Sandbox:
-        """`hidden` are files of its folder. They and their bytecode are empty in the sandbox."""
+        """A sandbox in which those files of its folder, and their bytecode, are empty."""
         masks = []
         for path in (self.folder / one for one in hidden):
             for file in (path, *path.parent.glob(f"__pycache__/{escape(path.stem)}.*")):
@@ -132,14 +136,14 @@ class ProjectEnvironment:
 
     def launch(self, hidden: Sequence[str], preload: tuple[str, ...] = (), seed: int = 0) -> Launch:
         if (key := tuple(hidden)) not in self._views:
-            mounts = self._mounts(PRISTINE, is_writable=False)
+            mounts = _mounts(self.folder, PRISTINE, is_writable=False)
             self._views.setdefault(key, self._hiding(hidden, mounts))
         return self._launch(self._views[key], PRISTINE, preload, seed)
 
     def launch_without_tree(self, hidden: Sequence[str]) -> Launch:
-        """With room for one that the caller brings."""
-        packages = self._mounts(PRISTINE, is_writable=False)[:1]
-        return self._launch(self._hiding(hidden, packages), "", (), 0)
+        """A launch with the packages alone, and room for a tree that the caller brings."""
+        packages = _mounts(self.folder, PRISTINE, is_writable=False)[:1]
+        return self._launch(self._hiding(hidden, packages))
 
 
 class ProjectEnvironments:
@@ -172,8 +176,7 @@ class ProjectEnvironments:
         self.folder.mkdir(parents=True, exist_ok=True)
         folder = Path(tempfile.mkdtemp(prefix="new-", dir=self.folder))
         date = datetime.fromisoformat(blueprint.date) if blueprint.date else None
-        places = {"environment": ENVIRONMENT, "tree": _place_of(blueprint.tree)}
-        mounts = [Mount(str(folder / name), place, True) for name, place in places.items()]
+        mounts = _mounts(folder, _place_of(blueprint.tree), is_writable=True)
         workplace = Workplace(python[1], int(python[0].split(".")[1]), mounts, date)
         try:
             folder.chmod(0o755)
@@ -186,18 +189,17 @@ class ProjectEnvironments:
             with suppress(OSError):  # another command has made it meanwhile
                 folder.rename(self.folder / blueprint.environment_id)
         except OSError as error:
-            raise InstallError(f"its tree cannot be written: {error.strerror}", True) from None
+            cause = f"its tree cannot be written: {error.strerror}"
+            raise InstallError(cause, may_pass=True) from None
         finally:
             shutil.rmtree(folder, ignore_errors=True)
         return blueprint
 
 
 def _install(installer: Installer, tree: ProjectTree, blueprint: Blueprint) -> list[str]:
-    """The lock. The project is installed as a link to its tree, so there is no second copy."""
-    declared, root = (
-        Declarations(tree, blueprint.root),
-        f"{_place_of(blueprint.tree)}/{blueprint.root}",
-    )
+    """Gives the lock. The project is installed as a link to its tree, so there is no copy."""
+    declared = Declarations(tree, blueprint.root)
+    root = f"{_place_of(blueprint.tree)}/{blueprint.root}"
     files = {f"{installer.site_packages}/project.pth": f"{root}src\n{root}\n"}
     if declared.is_installable:
         files, variables = {}, dict.fromkeys(VERSION_VARIABLES, declared.version)

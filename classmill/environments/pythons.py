@@ -19,7 +19,7 @@ _FETCH_SECONDS = 600
 
 
 def supported_from(minor: int) -> datetime:
-    """Half a year after its release, by when most packages work on it."""
+    """The date by which most packages work on that Python: half a year after its release."""
     return datetime(2012 + minor, 4, 1)
 
 
@@ -40,7 +40,7 @@ def _uv(*arguments: str) -> str:
 
 @cache
 def _installed() -> dict[str, str]:
-    """Paths by version."""
+    """The path of each installed Python, by its version."""
     listed = json.loads(_uv("list", "--only-installed", "--output-format", "json"))
     usable = (
         (one["version"], os.path.realpath(one["path"]))
@@ -54,7 +54,7 @@ def _installed() -> dict[str, str]:
 
 
 def choose_python(allowed: str, date: datetime | None) -> tuple[str, str]:
-    """Its version and path. Of those installed, the nearest to what was usual at that date."""
+    """The version and path of the allowed Python that is nearest to what was usual at that date."""
     usual = [minor for minor in MINORS if date and supported_from(minor) <= date]
     best = max(usual, default=MINORS[0]) if date else sys.version_info.minor
     by_merit = sorted(MINORS, key=lambda minor: (abs(minor - best), minor))

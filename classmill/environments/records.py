@@ -54,9 +54,8 @@ def load_blueprint(store: Store, environment_id: str) -> Blueprint:
 
 
 def environment_row(store: Store, environment_id: str) -> Row:
-    return read_table(_stored(store, environment_id, "environments"), ENVIRONMENTS).row(
-        0, named=True
-    )
+    table = read_table(_stored(store, environment_id, "environments"), ENVIRONMENTS)
+    return table.row(0, named=True)
 
 
 def load_tree(store: Store, environment_id: str) -> ProjectTree:
@@ -70,7 +69,7 @@ def has_tree(store: Store, environment_id: str) -> bool:
 
 
 def drop_trees(store: Store, needed: set[str]) -> None:
-    """Their rows stay."""
+    """Takes the other environments' trees out of the manifest. Their rows stay."""
 
     def drop(manifest: Manifest) -> None:
         for name, one in manifest.get("environments", {}).items():

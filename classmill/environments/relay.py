@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
-from functools import lru_cache
+from functools import cache
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from typing import BinaryIO
@@ -30,7 +30,7 @@ from classmill.core.cancellation import Cancellation
 from classmill.core.dates import in_utc
 from classmill.core.errors import ClassmillError, SourceError, TransientSourceError
 from classmill.core.settings import Settings
-from classmill.environments.folders import downloads_folder
+from classmill.environments.cache import downloads_folder
 from classmill.environments.indexes import users_indexes
 from classmill.environments.pythons import supported_from
 from classmill.sources.pypi import Index
@@ -47,7 +47,7 @@ _OLDEST_TOOLS = datetime(2023, 12, 31)
 def as_it_stood(
     files: list[DistributionPackage], name: str, date: datetime | None, minor: int
 ) -> list[DistributionPackage]:
-    """Where that Python can use nothing so old, the date moves on to the first that it can."""
+    """The files of that date, or of the first later one at which that Python can use any."""
     wheels = [one for one in files if one.package_type == "wheel"]
     compiled = {one.version for one in wheels if not one.filename.endswith("-any.whl")}
     # To compile what has wheels for other Pythons takes minutes, and mostly fails.
@@ -59,11 +59,9 @@ def as_it_stood(
     runs = re.compile(rf"-(?:cp3{minor}-|\w+-abi3-|[\w.]*py3[\w.]*-none-)")
     usable = [one for one in (wheels if compiled else ()) if runs.search(one.filename)] or files
     first = min((in_utc(one.upload_time) for one in usable if one.upload_time), default=date)
-    versions = {
-        one.version
-        for one in files
-        if not one.upload_time or in_utc(one.upload_time) <= max(date, first)
-    }
+    last = max(date, first)
+    early = (one for one in files if not one.upload_time or in_utc(one.upload_time) <= last)
+    versions = {one.version for one in early}
     return [one for one in files if one.version in versions]
 
 
@@ -80,7 +78,7 @@ class Relay:
         ]
         self._date, self._minor, self.token = date, minor, secrets.token_hex(16)
         self._listed: dict[str, tuple[Index, DistributionPackage]] = {}
-        self._files_of = lru_cache(None)(self._ask_each_index)
+        self._files_of = cache(self._ask_each_index)
         self.fault: SourceError | None = None  # the last that may pass
 
     def _ask_each_index(self, name: str) -> list[DistributionPackage]:

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -29,7 +29,7 @@ _CERTIFICATES = "/installer/certificates"
 
 
 class Tools(NamedTuple):
-    """Each gives why it failed, if it did."""
+    """Functions that add to an environment. Each gives why it failed, if it did."""
 
     install: Callable[[Sequence[str]], str | None]
     download: Callable[[Sequence[str]], str | None]  # runs its Python, with a network
@@ -49,10 +49,8 @@ def run_on_host(*command: str | Path) -> str | None:
 
 def tools_for(folder: Path, settings: Settings, warn: Callable[[str], None]) -> Tools:
     if sys.platform == "linux" and settings.sandbox != "none":
-        try:
+        with suppress(SetupError):
             return _Sandboxed(folder, settings).tools
-        except SetupError:
-            pass
     warn("Warning: there is no sandbox, so the packages' build scripts run with your own rights.")
     python = folder / "bin/python"
     pip: list[str | Path] = [python, "-m", "pip"]
@@ -73,7 +71,7 @@ class _Sandboxed:
             max_environment_mib=_ROOM_MIB,
         )
         bare, self._indexes = open_environment(self._settings), users_indexes(settings)
-        mounts = [Mount(str(folder), str(folder), True)]
+        mounts = [Mount(str(folder), str(folder), is_writable=True)]
         mounts += [Mount(path, path) for path in self._indexes.local]
         self._workplace = Workplace(base, int(bare.python_version.split(".")[1]), mounts)
         self._sandbox, self.tools = bare.sandbox, Tools(self._install, self._download)
@@ -84,7 +82,8 @@ class _Sandboxed:
         with tempfile.TemporaryDirectory(prefix="classmill-") as copies:
             wanted = [_with_copy(Requirement(one), Path(copies)) for one in requirements]
             has_network = any(one.url and not local_path(one.url) for one in wanted)
-            with self._installer([Mount(copies, copies, True)], has_network) as (installer, own):
+            mount = Mount(copies, copies, is_writable=True)
+            with self._installer([mount], has_network) as (installer, own):
                 arguments += ["--", *map(str, wanted)]
                 try:
                     return installer.install(arguments, ["latest"], variables=own)
@@ -99,28 +98,23 @@ class _Sandboxed:
     def _installer(
         self, mounts: list[Mount], has_network: bool
     ) -> Iterator[tuple[Installer, dict[str, str]]]:
-        """With the variables that it needs in order to reach the network, if it may."""
+        """An installer, and the variables with which it reaches the network, if it may."""
         variables = {}
         if has_network:
             trusted = self._indexes.certificates or os.environ.get("SSL_CERT_FILE")
             mounts = [*mounts, Mount(trusted or certifi.where(), _CERTIFICATES)]
             if proxy := self._indexes.proxy:
                 variables = {"http_proxy": proxy, "https_proxy": proxy}
-            variables |= {
-                k.lower(): v for k, v in os.environ.items() if k.lower().endswith("_proxy")
-            }
+            proxies = (name for name in os.environ if name.lower().endswith("_proxy"))
+            variables |= {name.lower(): os.environ[name] for name in proxies}
             variables["no_proxy"] = f"127.0.0.1,{variables.get('no_proxy', '')}"  # the relay
             variables["SSL_CERT_FILE"] = _CERTIFICATES
-        own = self._workplace._replace(
-            mounts=[*self._workplace.mounts, *mounts], has_network=has_network
-        )
-        with (
-            closing(SandboxPool(1)) as pool,
-            open_installer(
-                self._settings, self._sandbox, Sandboxes(pool), own, Cancellation()
-            ) as found,
-        ):
-            yield found, variables
+        mounts = [*self._workplace.mounts, *mounts]
+        own = self._workplace._replace(mounts=mounts, has_network=has_network)
+        with closing(SandboxPool(1)) as pool:
+            tools = self._settings, self._sandbox, Sandboxes(pool)
+            with open_installer(*tools, own, Cancellation()) as installer:
+                yield installer, variables
 
 
 def _with_copy(requirement: Requirement, folder: Path) -> Requirement:

@@ -43,7 +43,7 @@ def _forward(listener: socket.socket, path: str) -> None:
             threading.Thread(target=_pump, args=pair, daemon=True).start()
 
 
-def _installed(folders: list[str]) -> list[dict[str, Any]]:
+def _installed(folder: str) -> list[dict[str, Any]]:
     from importlib.metadata import distributions
 
     return [
@@ -53,7 +53,7 @@ def _installed(folders: list[str]) -> list[dict[str, Any]]:
             "requires": one.requires or [],
             "is_from_index": one.read_text("direct_url.json") is None,
         }
-        for one in distributions(path=folders)
+        for one in distributions(path=[folder])
     ]
 
 
@@ -73,7 +73,6 @@ def prepare(job: Install) -> Callable[[Reporter], None]:
             check=False,
         )
         said = done.stdout.decode(errors="replace").replace(index, "the index")[-20_000:]
-        found = _installed([job.site_packages])
-        reporter.event(Installed(done.returncode, said, found))
+        reporter.event(Installed(done.returncode, said, _installed(job.site_packages)))
 
     return work

@@ -1,13 +1,22 @@
-"""Free the shared downloads, and the projects' trees and environments that no benchmark needs."""
+"""The cache's folders of downloads and of projects, and freeing what no benchmark needs."""
 
 import shutil
+from pathlib import Path
 from typing import NamedTuple
 
 from classmill.core.errors import DamagedFileError
 from classmill.core.settings import Settings
-from classmill.environments.folders import downloads_folder, projects_folder
+from classmill.store.journal import digest
 from classmill.store.leases import live_leases
 from classmill.store.store import Store
+
+
+def downloads_folder(settings: Settings) -> Path:
+    return Path(settings.cache).expanduser() / "downloads"
+
+
+def projects_folder(store: Store, settings: Settings) -> Path:
+    return Path(settings.cache).expanduser().absolute() / "projects" / digest(store.location)
 
 
 class Freed(NamedTuple):
