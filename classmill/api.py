@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from classmill.core.errors import ClassmillError, UsageError
+from classmill.core.settings import load_settings
 
 if TYPE_CHECKING:
     import duckdb
@@ -49,7 +50,6 @@ def build(
     A source that fails is listed in the summary's `failures`. Raises `ClassmillError` if all fail.
     """
     from classmill.core.dates import parse_cutoff
-    from classmill.core.settings import load_settings
     from classmill.sources.lists import Entry
 
     given = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
@@ -70,7 +70,6 @@ def connect(
     store: PathLike | None = None, *, release: str | None = None
 ) -> duckdb.DuckDBPyConnection:
     """An in-memory DuckDB connection with the store's tables as they are now, or a release's."""
-    from classmill.core.settings import load_settings
     from classmill.store import query
     from classmill.store.store import Store
 
@@ -117,7 +116,6 @@ def generate(
     function is called from one thread unless `concurrency` is given, and its replies are used
     again only if it has a `model_name`.
     """
-    from classmill.core.settings import load_settings
     from classmill.flows.jobs import run_job
     from classmill.generation.job import Generation, GenerationOptions
     from classmill.llm.endpoint import open_endpoint
@@ -126,15 +124,12 @@ def generate(
 
     if callable(model):
         concurrency = concurrency or 1
-    extra = {
-        "reasoning_effort": reasoning_effort,
-        "extra_body": extra_body and json.dumps(extra_body),
-    }
     settings = load_settings(
         store=store,
         base_url=base_url,
         concurrency=concurrency,
-        **{k: v or None for k, v in extra.items()},
+        reasoning_effort=reasoning_effort or None,
+        extra_body=json.dumps(extra_body) if extra_body else None,
     )
     used = CallableModel(model, model_name) if callable(model) else open_endpoint(model, settings)
     asked = GenerationOptions(
@@ -180,7 +175,6 @@ def evaluate(
 
     `samples` is a file, or dictionaries with `task_id` and a `completion`, `patch` or `files`.
     """
-    from classmill.core.settings import load_settings
     from classmill.problems.benchmarks import open_benchmark
     from classmill.scoring import evaluation
     from classmill.scoring.submission import ScoringOptions, make_submission
@@ -198,7 +192,6 @@ def score_similarity(
     pairs: Iterable[tuple[str, str]], metrics: Iterable[str] | None = None
 ) -> list[dict[str, float | None]]:
     """The scores of each pair of reference and candidate, as `classmill similarity` gives them."""
-    from classmill.core.settings import load_settings
     from classmill.similarity.scorer import Scorer, choose_metrics
 
     scorer = Scorer(choose_metrics(metrics), load_settings().codebert_model)

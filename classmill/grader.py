@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 from classmill.core.errors import UsageError
+from classmill.core.settings import load_settings
 
 if TYPE_CHECKING:
     from classmill.adapters.grading import Grading
@@ -36,7 +37,6 @@ class Grader:
         timeout: float | None = None,
         workers: int | None = None,
     ) -> None:
-        from classmill.core.settings import load_settings
         from classmill.problems.benchmarks import open_benchmark
         from classmill.scoring.evaluation import require_tests
         from classmill.scoring.submission import ScoringOptions
@@ -46,10 +46,8 @@ class Grader:
         opened, self._benchmark = open_benchmark(settings, os.fspath(benchmark), may_write=False)
         require_tests(self._benchmark)
         self._settings = replace(settings, store=opened.location)
-        self._seed, self._partial_credit = (
-            ScoringOptions(seed=seed, metrics=()).seed,
-            partial_credit,
-        )
+        self._seed = ScoringOptions(seed=seed, metrics=()).seed  # which refuses one out of range
+        self._partial_credit = partial_credit
         self.__setstate__({})
 
     def __getstate__(self) -> dict[str, Any]:
@@ -110,7 +108,7 @@ class Grader:
     def reward(
         self, completions: Sequence[Any], task_id: Sequence[str] | None = None, **_ignored: Any
     ) -> list[float]:
-        """In the shape that TRL calls."""
+        """The reward for each completion. The signature is the one that TRL calls."""
         if task_id is None:
             raise UsageError("A reward needs task_id: keep that column in the training data.")
         return list(map(self._reward_of, self.grade(task_id, completions)))
@@ -136,6 +134,6 @@ class Grader:
 
 
 def _close(started: dict[int, Grading]) -> None:
-    """Those of the process that this one was forked from are not ours to end."""
+    """Ends this process's sandboxes, and not those of the process that it was forked from."""
     if grading := started.pop(os.getpid(), None):
         grading.close()

@@ -82,7 +82,7 @@ def job_flow(steps: Callable[[JobRun[_Job]], "State[Any]"]) -> Any:
 def run_job(
     kind: str, job: FlowJob, meanwhile: Callable[[], None] = lambda: None
 ) -> dict[str, Any]:
-    """The flow of that kind is imported only now, while its server starts."""
+    """Gives the job's summary. Its flow is imported only now, while the server starts."""
     run = JobRun(kind, job)
     with closing(job), prefect_server() as server:
         run_flow(server, resolve_name(f"classmill.flows.{kind}:{kind}_flow"), run, meanwhile)

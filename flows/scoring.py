@@ -22,7 +22,7 @@ _LOST = Tried("each Dask worker that tried it died", None, {}, [])
 def trial_runner(
     address: str | None, store: Store, settings: Settings, protocol: str = "strict"
 ) -> TrialRunner:
-    """Without an address, this machine runs them."""
+    """What runs trials on the cluster at that address, or on this machine without one."""
     if not address:
         return run_trials
     # A folder must mean the same on the workers, whatever their working folder.

@@ -11,7 +11,7 @@ from classmill.tasks.repository import OPTIONS
 
 
 class ShippedWork:
-    """Prefect would take a bare dataclass apart and rebuild it."""
+    """Wraps the work, as Prefect would take a bare dataclass apart and rebuild it."""
 
     def __init__(self, work: RepositoryWork) -> None:
         self.work, self.name = work, work.repository["repository_name"]

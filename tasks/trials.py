@@ -49,7 +49,7 @@ def environment_of(trial: Trial) -> str:
 
 
 class ShippedTrials:
-    """Dask would take tuples and lists apart. All of them are for one environment."""
+    """Trials for one environment, in a class as Dask would take tuples and lists apart."""
 
     def __init__(self, settings: Settings, protocol: str, trials: list[Trial]) -> None:
         self.settings, self.protocol = settings, protocol

@@ -17,28 +17,20 @@ from classmill.store.results import frame_of_rows
 
 _TABLE = "problems"
 _MEASURES = ("branch_coverage", "line_coverage", "mutation_score")
+_Claim = tuple[str, str, pl.Expr, list[str]]  # its kind, its words, its rule, and what to show
 
 
 def gate_edition(problems: Sequence[Problem], ledger: Ledger, screen: EditionScreen) -> GateResult:
     frame = frame_of_rows(_TABLE, [row_of(one) | {"benchmark": ledger.name} for one in problems])
     stored = list(map(problem_in, frame.to_dicts()))
     claims = [*_proofs(ledger), *_newness(stored, ledger, screen), *_sharing(stored, screen)]
-    frame = frame.with_columns(rule.fill_null(False).alias(claim) for _, claim, rule, _ in claims)
-    checks = [
-        Check(
-            kind, _TABLE, claim, "ExpectColumnValuesToBeInSet", _holds(claim), ("task_id", *shown)
-        )
-        for kind, claim, _, shown in claims
-    ]
+    checks = []
+    for kind, claim, rule, shown in claims:
+        frame = frame.with_columns(rule.fill_null(False).alias(claim))
+        holds = "ExpectColumnValuesToBeInSet", {"column": claim, "value_set": [True]}
+        checks.append(Check(kind, _TABLE, claim, *holds, ("task_id", *shown)))
     unique = "task_id is unique", "ExpectColumnValuesToBeUnique", {"column": "task_id"}
     return run_checks({_TABLE: frame}, [*checks, Check("key", _TABLE, *unique, ("task_id",))])
-
-
-def _holds(claim: str) -> dict[str, object]:
-    return {"column": claim, "value_set": [True]}
-
-
-_Claim = tuple[str, str, pl.Expr, list[str]]  # its kind, its words, its rule, and what to show
 
 
 def _each(values: list[bool]) -> pl.Expr:

@@ -45,15 +45,14 @@ class UpdateOptions:
 
 
 def open_model(specification: str, settings: Settings) -> Model:
-    """Its client takes a second to import, which an update without a model is spared."""
+    """The endpoint. Its client takes a second to import, which an update without one is spared."""
     from classmill.llm.endpoint import open_endpoint
 
     return open_endpoint(specification, settings)
 
 
-def models_with_cutoffs(
-    options: UpdateOptions, settings: Settings
-) -> list[tuple[Model, datetime | None]]:
+def open_models(options: UpdateOptions, settings: Settings) -> list[tuple[Model, datetime | None]]:
+    """Each model that is to be scored, with its cutoff."""
     models = [open_model(one, settings) for one in dict.fromkeys(options.models)]
     cutoffs: dict[str, datetime] = {}
     for text in options.cutoffs:
@@ -66,7 +65,7 @@ def models_with_cutoffs(
 
 
 def live_ledger(store: Store, name: str) -> Ledger:
-    """Refuses a benchmark that cannot have another edition."""
+    """The benchmark's ledger. Refuses one that cannot have another edition."""
     if name not in (names := benchmark_names(store)):
         if stored_name(name) in names:
             raise UsageError(f"An edition never changes. To add one, name {stored_name(name)}.")
@@ -101,6 +100,8 @@ def as_made(
     stored, made = ledger.settings, convert(ledger.settings, MinedAs)
     gates = {name: stored[name] for name in settings.gates}
     settings = replace(settings, **gates, min_cases=made.min_cases)
+    writer = open_model(f"{made.model.name}@{made.model.address}", settings) if made.model else None
+    models = filter(None, (made.model, made.describe, made.solver))
     mining = MiningOptions(
         name=ledger.name,
         count=options.count or _ALL,
@@ -108,12 +109,8 @@ def as_made(
         per_repository=made.per_repository,
         sources=made.tests,
         paper=False,
-        model=open_model(f"{made.model.name}@{made.model.address}", settings)
-        if made.model
-        else None,
-        rounds=next(
-            (one.rounds for one in (made.model, made.describe, made.solver) if one), _ROUNDS
-        ),
+        model=writer,
+        rounds=next((one.rounds for one in models), _ROUNDS),
         in_project=made.in_project,
         allow_underspecified=made.allow_underspecified,
         describer=_as_stored(made.describe, settings),

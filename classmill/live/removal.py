@@ -10,7 +10,7 @@ from classmill.store.store import Store
 
 
 def _ledgers(store: Store) -> list[Ledger]:
-    """A damaged one is never shared, and must not keep a source from being removed."""
+    """The undamaged ledgers. Another is never shared, and must not block a source's removal."""
     found = []
     for name in benchmark_names(store):
         with suppress(DamagedFileError):

@@ -40,7 +40,7 @@ def recheck(
     from classmill.proving.check import check_benchmark
 
     def faults_of(benchmark: Benchmark, seeds: int) -> list[Row]:
-        found = check_benchmark(store, settings, benchmark, seeds, show, False, runner)
+        found = check_benchmark(store, settings, benchmark, seeds, show, warns=False, runner=runner)
         return list(found["faults"])
 
     if not (whole := load_benchmark(store, ledger.name)).problems:

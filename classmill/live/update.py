@@ -8,13 +8,7 @@ from typing import TYPE_CHECKING
 
 from classmill.core.errors import ClassmillError, StoreError
 from classmill.core.settings import Settings
-from classmill.live.options import (
-    UpdateOptions,
-    as_made,
-    cutoff_of,
-    live_ledger,
-    models_with_cutoffs,
-)
+from classmill.live.options import UpdateOptions, as_made, cutoff_of, live_ledger, open_models
 from classmill.live.retiring import is_due, recheck
 from classmill.live.steps import Candidates, Chosen, Gated, Rechecked, Scored
 from classmill.llm.models import Model
@@ -50,7 +44,7 @@ class Update:
         self.name, ledger = options.name, live_ledger(store, options.name)
         self.settings, self._mining_options = as_made(ledger, options, settings)
         self.cutoff, self._terms = cutoff_of(ledger), Terms(settings, options.allow_licenses)
-        self.models = models_with_cutoffs(options, settings)
+        self.models = open_models(options, settings)
         # Holds the number of the edition whose update has not come to its end.
         self._unfinished_key = f"checkpoints/update-{digest(self.name)}.json"
         self._stack = ExitStack()
@@ -66,7 +60,7 @@ class Update:
         self._stack.enter_context(lease)
 
     def choose_repositories(self) -> Chosen:
-        """Those that moved, and those that an earlier update left something of."""
+        """The repositories that moved, and those that an earlier update left something of."""
         ledger, warnings = live_ledger(self._store, self.name), []
         seen = {row["repository_name"]: row for row in ledger.mined}
         repositories, moved, open_ = self._store.manifest()["repositories"].values(), [], []
@@ -127,9 +121,8 @@ class Update:
             ledger.mined = _with_latest(ledger.mined, list(found.mined))
             if problems:
                 self._store.backend.write(self._unfinished_key, str(ledger.last_edition).encode())
-        return (
-            f"edition {ledger.last_edition}: {len(problems)} problems" if problems else "none new"
-        )
+        added = f"edition {ledger.last_edition}: {len(problems)} problems"
+        return added if problems else "none new"
 
     def _require_unchanged(self, ledger: Ledger, chosen: Chosen) -> None:
         present = {one["name"] for one in self._store.manifest()["repositories"].values()}
@@ -140,7 +133,7 @@ class Update:
             )
 
     def score(self, model: Model, cutoff: datetime | None) -> Scored:
-        """One model's outage keeps no other from its turn."""
+        """Asks and scores one model. Its outage keeps no other from its turn."""
         from classmill.generation.job import Generation, GenerationOptions
         from classmill.scoring.submission import ScoringOptions
 
@@ -220,7 +213,7 @@ class Update:
 
 
 def _with_latest(earlier: list[Row], latest: list[Row]) -> list[Row]:
-    """One that an outage ends twice at the same revision waits for its next."""
+    """Each repository's last row. One that outages end twice at a revision waits for its next."""
     rows = {row["repository_name"]: row for row in earlier}
     for row in latest:
         before = rows.get(row["repository_name"], {})
