@@ -94,8 +94,8 @@ class Declarations:
             if isinstance(own, dict):
                 listed = _texts(own.get("dependencies")) + _texts(own.get("extra-dependencies"))
                 yield name.replace("default", "dev"), listed
-        yield "test", self._in_setup_py("tests_require")
-        yield "test", self._ini("setup.cfg", "options", "tests_require")
+        in_setup_cfg = self._ini("setup.cfg", "options", "tests_require")
+        yield "test", self._in_setup_py("tests_require") + in_setup_cfg
         yield "test", self._expanded(self._tox("deps"), "", set())
         paths = (one.removeprefix(self._root) for one in self._files if one.startswith(self._root))
         for path in paths:
