@@ -1,6 +1,8 @@
 """The section on benchmarks."""
 
 import json
+from collections.abc import Callable
+from functools import partial
 from itertools import groupby
 from operator import itemgetter
 
@@ -9,6 +11,10 @@ from classmill.report import charts
 from classmill.report.blocks import Block, Part, Queries, QueryResult, Row, Section, count, percent
 
 _MEANS = ("branch_coverage", "line_coverage", "mutation_score")
+# The columns that each list shows, with their headings.
+_FAILED = {"repository_name": "Repository", "classes": "Classes lost", "reason": "Why"}
+_RETIRED = {"task_id": "Problem", "retired_on": "Retired on", "reason": "Why"}
+_BROKEN = {"task_id": "Problem", "kind": "Fault", "cause": "Cause"}
 
 
 def _proven(row: Row) -> str:
@@ -38,15 +44,15 @@ def benchmarks_section(ask: Queries) -> Section:
     )
     proof = Block("benchmarks", "Proof", caption, listed, table=table, text_columns=2)
     parts = [Part(blocks=[proof])]
-    makers = {
+    makers: dict[str, Callable[[Row, QueryResult], Block | None]] = {
         "months": _months,
         "editions": _editions,
         "repository_funnel": _repositories,
         "benchmark_proof": _strength,
         "benchmark_funnel": _funnel,
-        "failed_environments": _environments,
-        "retired_problems": _retired,
-        "broken_problems": _broken,
+        "failed_environments": partial(_listed, "environments", "Why environments failed", _FAILED),
+        "retired_problems": partial(_listed, "retired", "Retired problems", _RETIRED),
+        "broken_problems": partial(_listed, "broken", "Broken problems", _BROKEN),
     }
     results = {query: ask(query) for query in makers}
     for about in listed.rows:
@@ -134,21 +140,7 @@ def _removed(row: Row) -> str:
     return f"{row['removed']:,} {left}" if row["removed"] else left
 
 
-def _listed(name: str, title: str, result: QueryResult, columns: dict[str, str]) -> Block:
+def _listed(kind: str, title: str, columns: Row, about: Row, result: QueryResult) -> Block:
     table = [list(columns.values()), *([str(row[key]) for key in columns] for row in result.rows)]
+    name = f"{about['benchmark']}-{kind}"
     return Block(name, title, "", result, table=table, text_columns=len(columns))
-
-
-def _environments(about: Row, result: QueryResult) -> Block:
-    columns = {"repository_name": "Repository", "classes": "Classes lost", "reason": "Why"}
-    return _listed(f"{about['benchmark']}-environments", "Why environments failed", result, columns)
-
-
-def _retired(about: Row, result: QueryResult) -> Block:
-    columns = {"task_id": "Problem", "retired_on": "Retired on", "reason": "Why"}
-    return _listed(f"{about['benchmark']}-retired", "Retired problems", result, columns)
-
-
-def _broken(about: Row, result: QueryResult) -> Block:
-    columns = {"task_id": "Problem", "kind": "Fault", "cause": "Cause"}
-    return _listed(f"{about['benchmark']}-broken", "Broken problems", result, columns)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from classmill.report.blocks import Row
 from classmill.scoring.intervals import Estimate, difference
@@ -23,10 +24,6 @@ class Prediction(NamedTuple):
     gain: Estimate
 
 
-def _chances(features: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return np.asarray(0.5 * (1 + np.tanh(features @ weights / 2)))
-
-
 def _predicted(known: np.ndarray, rates: np.ndarray, held_out: np.ndarray) -> np.ndarray:
     mean, spread = known.mean(axis=0), np.maximum(known.std(axis=0), 1e-6)
     # A metric that never varies among the known problems says nothing of the others.
@@ -34,10 +31,10 @@ def _predicted(known: np.ndarray, rates: np.ndarray, held_out: np.ndarray) -> np
     features, others = (np.column_stack([np.ones(len(part)), part]) for part in scaled)
     penalty, weights = np.diag([1e-3] + [_PENALTY] * known.shape[1]), np.zeros(features.shape[1])
     for _ in range(_NEWTON_STEPS):
-        chances = _chances(features, weights)
+        chances = expit(features @ weights)
         curvature = features.T * (chances * (1 - chances)) @ features + penalty
         weights -= np.linalg.solve(curvature, features.T @ (chances - rates) + penalty @ weights)
-    return _chances(others, weights)
+    return np.asarray(expit(others @ weights))
 
 
 def cross_validate(problems: Sequence[Row]) -> Prediction | None:
