@@ -8,7 +8,7 @@ from pathlib import Path
 from classmill.core.errors import ClassmillError, UsageError
 from classmill.store import benchmark_schema
 from classmill.store.benchmark_schema import EDITIONS, ENVIRONMENTS, PROBLEMS, RETIRED_PROBLEMS
-from classmill.store.schema import INT, TEXT, TIME, Column, Table
+from classmill.store.schema import INT, TEXT, TIME, Column, Table, optional
 
 FORMAT_VERSION = 2
 MANIFEST, CHECKSUMS, CARD = "bundle.json", "SHA256SUMS", "README.md"
@@ -20,7 +20,7 @@ SHARED_PROBLEMS = Table(
     PROBLEMS.row,
     *PROBLEMS.columns,
     Column("prompt", TEXT, "What `generate` sends for it by default"),
-    Column("retired", TEXT, "Why it no longer counts; null if it does", True),
+    optional("retired", TEXT, "Why it no longer counts; null if it does"),
     Column("canary", TEXT, "The same in each row. A model that knows it has seen this data"),
 )
 SCORES = Table(
@@ -30,11 +30,11 @@ SCORES = Table(
     Column("label", TEXT, "The model, and how it was asked"),
     Column("benchmark", TEXT, "The name or the edition that was run"),
     Column("protocol", TEXT, "How answers were judged"),
-    Column("cutoff", TIME, "When the model's training data ends", True),
+    optional("cutoff", TIME, "When the model's training data ends"),
     benchmark_schema.TASK,
     Column("samples", INT, "Answers that were scored"),
     Column("passed", INT, "Those that passed"),
-    Column("evaluator_version", INT, "Its judge's. Compare only runs of one", True),
+    optional("evaluator_version", INT, "Its judge's. Compare only runs of one"),
 )
 TABLES = (SHARED_PROBLEMS, EDITIONS, RETIRED_PROBLEMS, ENVIRONMENTS, SCORES)
 

@@ -1,15 +1,16 @@
 """The tables of benchmarks: their problems, how they were made, and their proof."""
 
-from classmill.store.schema import BOOL, FLOAT, INT, TEXT, TEXTS, TIERS, TIME, Column, Table
+from classmill.store import schema
+from classmill.store.schema import BOOL, FLOAT, INT, TEXT, TEXTS, TIME, Column, Table, optional
 
 TASK = Column("task_id", TEXT, "The problem's id in its benchmark")
 CLASS_NAME = Column("class_name", TEXT, "The class to write")
-TIER = Column("doc_tier", TEXT, "Of its skeleton", True, TIERS)
+TIER = optional("doc_tier", TEXT, "Of its skeleton", *schema.TIERS)
 DATES = (
-    Column("first_seen_at", TIME, "Its source's; of two, the later", True),
-    Column("written_after", TIME, "Its source's; of two, the earlier", True),
+    optional("first_seen_at", TIME, "Its source's; of two, the later"),
+    optional("written_after", TIME, "Its source's; of two, the earlier"),
 )
-NEW_AFTER = Column("new_after", TIME, "Its source's, unless its code is older elsewhere", True)
+NEW_AFTER = optional("new_after", TIME, "Its source's, unless its code is older elsewhere")
 _ORIGINS = ("imported", "sampled", "mined", "composed")
 _BENCHMARK = Column("benchmark", TEXT, "Its name in the store")
 _HASH = Column("benchmark_hash", TEXT, "Changes with any edit to a problem")
@@ -24,7 +25,7 @@ BENCHMARKS = Table(
     Column("problems", INT, "How many it has, without the retired ones"),
     Column("settings", TEXT, "What that command was asked for, as JSON"),
     Column("created_at", TIME, "When it was stored"),
-    Column("rules", INT, "Mined or composed: the version of the gates that first decided it", True),
+    optional("rules", INT, "Mined or composed: the version of the gates that first decided it"),
     has_grown=True,
 )
 
@@ -39,36 +40,36 @@ PROBLEMS = Table(
     Column("solution_code", TEXT, "The reference"),
     Column("test_classes", TEXTS, "Those to run"),
     Column("import_statement", TEXTS, "Imports or context that every answer is supplied with"),
-    Column("class_id", TEXT, "The class that it was made from", True),
-    Column("repository_name", TEXT, "That class's", True),
-    Column("file_path", TEXT, "The same", True),
-    Column("revision", TEXT, "The same", True),
-    Column("license", TEXT, "The same; of two sources, both, joined by `AND`", True),
+    optional("class_id", TEXT, "The class that it was made from"),
+    optional("repository_name", TEXT, "That class's"),
+    optional("file_path", TEXT, "The same"),
+    optional("revision", TEXT, "The same"),
+    optional("license", TEXT, "The same; of two sources, both, joined by `AND`"),
     *DATES,
     TIER,
-    Column("class_ids", TEXTS, "Composed: its two sources. `sources` in the JSON has more", True),
-    Column("domains", TEXTS, "Composed: their domains", True),
-    Column("models", TEXTS, "Those that had a part in making it", True),
-    Column("call_depth", INT, "Calls in the longest chain between the reference's methods", True),
-    Column("test_sources", TEXTS, "Mined: where its tests came from", True),
-    Column("test_count", INT, "Its tests", True),
-    Column("reference_passes", BOOL, "In every run of its proof", True),
-    Column("skeleton_fails", BOOL, "Whether the tests fail the empty skeleton", True),
-    Column("line_coverage", FLOAT, "Share of the class's statements that the tests run", True),
-    Column("branch_coverage", FLOAT, "Share of its branches that they take", True),
-    Column("mutants", INT, "Small changes to the reference that were tried", True),
-    Column("mutation_score", FLOAT, "Share of them that the tests catch", True),
-    Column("blind_solution_passes", BOOL, "Of one that a model wrote from the prompt", True),
+    optional("class_ids", TEXTS, "Composed: its two sources. `sources` in the JSON has more"),
+    optional("domains", TEXTS, "Composed: their domains"),
+    optional("models", TEXTS, "Those that had a part in making it"),
+    optional("call_depth", INT, "Calls in the longest chain between the reference's methods"),
+    optional("test_sources", TEXTS, "Mined: where its tests came from"),
+    optional("test_count", INT, "Its tests"),
+    optional("reference_passes", BOOL, "In every run of its proof"),
+    optional("skeleton_fails", BOOL, "Whether the tests fail the empty skeleton"),
+    optional("line_coverage", FLOAT, "Share of the class's statements that the tests run"),
+    optional("branch_coverage", FLOAT, "Share of its branches that they take"),
+    optional("mutants", INT, "Small changes to the reference that were tried"),
+    optional("mutation_score", FLOAT, "Share of them that the tests catch"),
+    optional("blind_solution_passes", BOOL, "Of one that a model wrote from the prompt"),
     Column("other_fields", TEXT, "The rest of its record, such as `methods_info`, as JSON"),
     Column(
         "kind", TEXT, "Whether it runs alone or in its project", values=("standalone", "project")
     ),
-    Column("test_ids", TEXTS, "In a project: the tests that decide it, as pytest names them", True),
-    Column("environment_id", TEXT, "In a project: its row of `environments`", True),
-    Column("dependency_level", TEXT, "In a project: its class's, as in `classes`", True),
+    optional("test_ids", TEXTS, "In a project: the tests that decide it, as pytest names them"),
+    optional("environment_id", TEXT, "In a project: its row of `environments`"),
+    optional("dependency_level", TEXT, "In a project: its class's, as in `classes`"),
     NEW_AFTER,
-    Column("examples", TEXTS, "Mined: the tests that its prompt shows", True),
-    Column("hidden_requirements", TEXTS, "What its tests demand and its prompt lacks", True),
+    optional("examples", TEXTS, "Mined: the tests that its prompt shows"),
+    optional("hidden_requirements", TEXTS, "What its tests demand and its prompt lacks"),
     Column("edition", INT, "The edition that added it, from 1"),
     Column("record", TEXT, "The whole problem as classmill reads it back. Its form may change"),
     has_grown=True,
@@ -105,7 +106,7 @@ MINED_REPOSITORIES = Table(
     "a repository as it was when a benchmark last looked at it",
     _BENCHMARK,
     Column("repository_name", TEXT, "The source's name"),
-    Column("revision", TEXT, "As in `repositories`", True),
+    optional("revision", TEXT, "As in `repositories`"),
     Column("shard_id", TEXT, "Changes when the repository moves, or is read or dated again"),
     Column(
         "status",
@@ -118,15 +119,15 @@ MINED_REPOSITORIES = Table(
 ENVIRONMENTS = Table(
     "environments",
     "an attempt to make a repository's tests run",
-    Column("environment_id", TEXT, "Hash of tree, Python and lock; null if none was made", True),
+    optional("environment_id", TEXT, "Hash of tree, Python and lock; null if none was made"),
     Column("repository_name", TEXT, "The source's name"),
-    Column("revision", TEXT, "As in `repositories`", True),
-    Column("python_version", TEXT, "That it was made with", True),
-    Column("lock", TEXT, "Its packages, one `name==version` on each line", True),
+    optional("revision", TEXT, "As in `repositories`"),
+    optional("python_version", TEXT, "That it was made with"),
+    optional("lock", TEXT, "Its packages, one `name==version` on each line"),
     Column("status", TEXT, "Whether a test passes in it", values=("ready", "failed")),
-    Column("reason", TEXT, "Why it failed; of a ready one, why most failing tests do", True),
-    Column("tests_passed", INT, "In one run of its suite, within `suite_seconds`", True),
-    Column("tests_run", INT, "Not skipped in that run, or in a file that failed to load", True),
+    optional("reason", TEXT, "Why it failed; of a ready one, why most failing tests do"),
+    optional("tests_passed", INT, "In one run of its suite, within `suite_seconds`"),
+    optional("tests_run", INT, "Not skipped in that run, or in a file that failed to load"),
 )
 
 BENCHMARK_STEPS = Table(
@@ -150,9 +151,9 @@ REJECTED_PROBLEMS = Table(
     Column("class_name", TEXT, "Its name; of a pair, both"),
     Column("step", TEXT, "The first that it failed"),
     Column("reason", TEXT, "Why"),
-    Column("details", TEXT, "The judges' replies, or the measures so far, as JSON", True),
+    optional("details", TEXT, "The judges' replies, or the measures so far, as JSON"),
     _TRIED_FOR,
-    Column("repository_name", TEXT, "Its repository; of a pair, the first's", True),
+    optional("repository_name", TEXT, "Its repository; of a pair, the first's"),
     has_grown=True,
 )
 
@@ -163,8 +164,8 @@ PROBLEM_CHECKS = Table(
     _HASH,
     TASK,
     Column("repeats", INT, "Seeds that were tried"),
-    Column("kind", TEXT, "Of the fault; null if the problem is proven", True),
-    Column("cause", TEXT, "Its evidence", True),
+    optional("kind", TEXT, "Of the fault; null if the problem is proven"),
+    optional("cause", TEXT, "Its evidence"),
 )
 
 TABLES = (

@@ -1,7 +1,7 @@
 """The tables of a release. Their columns are the store's, but for the few declared here."""
 
 from classmill.store import schema
-from classmill.store.schema import BIGINT, BOOL, CLASSES, FLOAT, REPOSITORIES, TEXT, Column, Table
+from classmill.store.schema import BOOL, CLASSES, FLOAT, REPOSITORIES, TEXT, Column, Table, optional
 
 REASONS = ("license", "opt_out", "secret", "contaminated", "duplicate", "near_duplicate")
 FROM_REPOSITORIES = ("url", "revision", "committed_at", "domain", "stars")
@@ -41,9 +41,9 @@ DROPPED = Table(
     "a chosen class that was left out",
     *_from(CLASSES, "class_id", "class_name", "repository_name", "file_path", "start_line"),
     Column("reason", TEXT, "The first that applies", values=REASONS),
-    Column("matched_id", TEXT, "The earliest copy's id, or the reference's name", True),
-    Column("similarity", FLOAT, "Jaccard similarity to it; 1 for the same code", True),
-    Column("detail", TEXT, "The licence, or the kind of secret", True),
+    optional("matched_id", TEXT, "The earliest copy's id, or the reference's name"),
+    optional("similarity", FLOAT, "Jaccard similarity to it; 1 for the same code"),
+    optional("detail", TEXT, "The licence, or the kind of secret"),
 )
 
 RELEASED_REPOSITORIES = Table(
@@ -68,13 +68,13 @@ _PAPER_COLUMNS = [
 OPENCLASSGEN = Table(
     "openclassgen",
     "a class, as the paper published it",
-    Column("id", BIGINT, "The row's number in the paper's file, from 0"),
+    Column("id", schema.BIGINT, "The row's number in the paper's file, from 0"),
     *_PAPER_COLUMNS,
 )
 IMPORT_ADDED = Table(
     "imported_columns",
     "what an import adds to the paper's columns",
-    Column("published_file_path", TEXT, "The path as published, with its `owner_repo/`", True),
+    optional("published_file_path", TEXT, "The path as published, with its `owner_repo/`"),
     Column("skeleton_parses", BOOL, "Whether `class_skeleton` is valid Python"),
 )
 IMPORTED_CLASSES = Table(

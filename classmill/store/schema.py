@@ -32,12 +32,12 @@ def by_name(*tables: Table) -> dict[str, Table]:
     return {table.name: table for table in tables}
 
 
-def _optional(name: str, kind: str, meaning: str, *values: str) -> Column:
-    return Column(name, kind, meaning, True, values)
+def optional(name: str, kind: str, meaning: str, *values: str) -> Column:
+    return Column(name, kind, meaning, nullable=True, values=values)
 
 
-def _one_of(name: str, meaning: str, *values: str) -> Column:
-    return Column(name, TEXT, meaning, False, values)
+def one_of(name: str, meaning: str, *values: str) -> Column:
+    return Column(name, TEXT, meaning, values=values)
 
 
 # In the order of OpenClassGen's files.
@@ -72,41 +72,41 @@ METRICS = (
 )
 
 RADON = (
-    _optional("radon_complexity", INT, "McCabe complexity that `radon cc` prints for the class"),
-    _optional("radon_total_complexity", INT, "The same before it is averaged over the methods"),
-    _optional("radon_max_complexity", INT, "Greatest McCabe complexity of its methods"),
-    _optional("radon_maintainability_index", FLOAT, "From 0 to 100, as `radon mi` gives it"),
-    _optional("radon_halstead_distinct_operators", INT, "Halstead's h1"),
-    _optional("radon_halstead_distinct_operands", INT, "Halstead's h2"),
-    _optional("radon_halstead_total_operators", INT, "Halstead's N1"),
-    _optional("radon_halstead_total_operands", INT, "Halstead's N2"),
-    _optional("radon_halstead_vocabulary", INT, "h1 + h2"),
-    _optional("radon_halstead_length", INT, "N1 + N2"),
-    _optional("radon_halstead_calculated_length", FLOAT, "h1 log2 h1 + h2 log2 h2"),
-    _optional("radon_halstead_volume", FLOAT, "Length times log2 of the vocabulary"),
-    _optional("radon_halstead_difficulty", FLOAT, "h1 / 2 times N2 / h2"),
-    _optional("radon_halstead_effort", FLOAT, "Difficulty times volume"),
-    _optional("radon_halstead_time", FLOAT, "Effort / 18, in seconds"),
-    _optional("radon_halstead_bugs", FLOAT, "Volume / 3000"),
+    optional("radon_complexity", INT, "McCabe complexity that `radon cc` prints for the class"),
+    optional("radon_total_complexity", INT, "The same before it is averaged over the methods"),
+    optional("radon_max_complexity", INT, "Greatest McCabe complexity of its methods"),
+    optional("radon_maintainability_index", FLOAT, "From 0 to 100, as `radon mi` gives it"),
+    optional("radon_halstead_distinct_operators", INT, "Halstead's h1"),
+    optional("radon_halstead_distinct_operands", INT, "Halstead's h2"),
+    optional("radon_halstead_total_operators", INT, "Halstead's N1"),
+    optional("radon_halstead_total_operands", INT, "Halstead's N2"),
+    optional("radon_halstead_vocabulary", INT, "h1 + h2"),
+    optional("radon_halstead_length", INT, "N1 + N2"),
+    optional("radon_halstead_calculated_length", FLOAT, "h1 log2 h1 + h2 log2 h2"),
+    optional("radon_halstead_volume", FLOAT, "Length times log2 of the vocabulary"),
+    optional("radon_halstead_difficulty", FLOAT, "h1 / 2 times N2 / h2"),
+    optional("radon_halstead_effort", FLOAT, "Difficulty times volume"),
+    optional("radon_halstead_time", FLOAT, "Effort / 18, in seconds"),
+    optional("radon_halstead_bugs", FLOAT, "Volume / 3000"),
 )
 
 _REPOSITORY_NAME = Column("repository_name", TEXT, "The source's name")
-_COMMIT = _optional("commit_sha", TEXT, "The commit that was read; null without git")
+_COMMIT = optional("commit_sha", TEXT, "The commit that was read; null without git")
 _FILE_PATH = Column("file_path", TEXT, "Path in the repository; a non-UTF-8 byte reads `\\xff`")
 
 AGE = (
-    _optional("new_after", TIME, "Latest inspected date by which at most 30% of its code stood"),
-    _optional("old_share", FLOAT, "Of its code, at the first inspected date; null if not dated so"),
+    optional("new_after", TIME, "Latest inspected date by which at most 30% of its code stood"),
+    optional("old_share", FLOAT, "Of its code, at the first inspected date; null if not dated so"),
 )
 LATER = (
     *AGE,
-    _optional("is_example", BOOL, "Whether it is under `docs/`, `examples/` or the like"),
+    optional("is_example", BOOL, "Whether it is under `docs/`, `examples/` or the like"),
 )
 CLASSES = Table(
     "classes",
     "a `class` statement, at any depth",
     Column("class_id", TEXT, "Hash of repository, path, qualified name and its occurrence"),
-    _optional("parent_class_id", TEXT, "The nearest class around it"),
+    optional("parent_class_id", TEXT, "The nearest class around it"),
     Column("is_top_level", BOOL, "False inside a class or a function"),
     _REPOSITORY_NAME,
     _FILE_PATH,
@@ -119,21 +119,21 @@ CLASSES = Table(
     Column("class_skeleton", TEXT, "The same, less comments, with methods cut to docstrings"),
     Column("total_program_units", INT, "Classes and methods in the skeleton"),
     Column("total_doc_str", INT, "Those of them that have a docstring"),
-    _one_of("doc_tier", "Whether all, some or no units have one", *TIERS),
+    one_of("doc_tier", "Whether all, some or no units have one", *TIERS),
     *METRICS,
     Column("stdlib_classes_coupled", INT, "The standard library's part of `CountClassCoupled`"),
     Column("fan_in", INT, "Other classes of the repository that name it"),
     Column("fan_out", INT, "Classes of the repository, outside it, that it names anywhere"),
     Column("call_depth", INT, "Calls in the longest chain between its methods"),
-    _optional("context", TEXT, "What it needs from its file, to go above it"),
-    _optional("context_after", TEXT, "What it needs from its file, to go below it"),
-    _one_of("dependency_level", "What context and class together need in order to run", *_LEVELS),
-    _optional("license", TEXT, "SPDX expression for its file; `NOASSERTION` if not recognised"),
+    optional("context", TEXT, "What it needs from its file, to go above it"),
+    optional("context_after", TEXT, "What it needs from its file, to go below it"),
+    one_of("dependency_level", "What context and class together need in order to run", *_LEVELS),
+    optional("license", TEXT, "SPDX expression for its file; `NOASSERTION` if not recognised"),
     Column("fingerprint", TEXT, "Hash of its code, less its name, layout and comments"),
-    _optional("first_seen_at", TIME, "Earliest inspected commit date at which it existed"),
-    _optional("written_after", TIME, "Latest date at which it is known not to have existed"),
+    optional("first_seen_at", TIME, "Earliest inspected commit date at which it existed"),
+    optional("written_after", TIME, "Latest date at which it is known not to have existed"),
     *RADON,
-    _optional("excluded_reason", TEXT, "Why `classes` leaves it out", *_EXCLUSIONS),
+    optional("excluded_reason", TEXT, "Why `classes` leaves it out", *_EXCLUSIONS),
     *LATER,
     has_grown=True,
 )
@@ -144,7 +144,7 @@ METHODS = Table(
     Column("class_id", TEXT, "Its class"),
     _REPOSITORY_NAME,
     Column("name", TEXT, "A property's getter and setter share one"),
-    _one_of("kind", "By its decorators", "instance", "class", "static", "property"),
+    one_of("kind", "By its decorators", "instance", "class", "static", "property"),
     Column("signature", TEXT, "From `def` or `async def` up to the colon, less comments"),
     Column("start_line", INT, "Line of `def`"),
     Column("end_line", INT, "Last line of its last statement"),
@@ -160,7 +160,7 @@ SKIPPED_FILES = Table(
     "a Python file that was not read",
     _REPOSITORY_NAME,
     _FILE_PATH,
-    _one_of("reason", "Why", *_SKIP_REASONS),
+    one_of("reason", "Why", *_SKIP_REASONS),
     Column("detail", TEXT, "The line and the message, or the limit"),
 )
 
@@ -168,31 +168,31 @@ REPOSITORIES = Table(
     "repositories",
     "a source",
     _REPOSITORY_NAME,
-    _one_of("kind", "The kind of source", "git", "local_git", "folder", "pypi"),
+    one_of("kind", "The kind of source", "git", "local_git", "folder", "pypi"),
     Column("url", TEXT, "Where it is fetched from, without credentials"),
-    _optional("ref", TEXT, "The ref or version that was asked for"),
-    _optional("revision", TEXT, "The commit, the version, or a hash of a folder's files"),
+    optional("ref", TEXT, "The ref or version that was asked for"),
+    optional("revision", TEXT, "The commit, the version, or a hash of a folder's files"),
     _COMMIT,
-    _optional("committed_at", TIME, "The committer's date, or a package's upload time"),
-    _one_of("status", "How the last attempt ended", "ok", "empty", "failed"),
-    _optional("error", TEXT, "Why it failed. Classes stored earlier stay"),
-    _optional("python_files", INT, "Files that were read"),
-    _optional("comment_ratio", FLOAT, "Comment lines over code lines in its production files"),
-    _optional("min_comment_ratio", FLOAT, "The least that `discover` asked of that ratio"),
-    _optional("excluded_reason", TEXT, "Why `classes` leaves it out", "low_comment_ratio"),
-    _optional("history_is_younger", BOOL, "Whether its history starts after a cutoff used"),
-    _optional("license", TEXT, "SPDX expression for its top folder, else what GitHub reports"),
-    _optional("github_id", BIGINT, "GitHub's id. This and all below come from `discover`"),
-    _optional("domain", TEXT, "The ClassEval-Pro domain whose keywords found it"),
-    _optional("stars", INT, "Stars"),
-    _optional("forks", INT, "Forks"),
-    _optional("contributors", INT, "Anonymous ones too; null where GitHub would not count"),
-    _optional("releases", INT, "Releases"),
-    _optional("pull_requests", INT, "Open or closed"),
-    _optional("issues", INT, "Open or closed"),
-    _optional("topics", TEXTS, "Topics"),
-    _optional("created_at", TIME, "When it was created on GitHub"),
-    _optional("pushed_at", TIME, "Its last push when it was discovered"),
+    optional("committed_at", TIME, "The committer's date, or a package's upload time"),
+    one_of("status", "How the last attempt ended", "ok", "empty", "failed"),
+    optional("error", TEXT, "Why it failed. Classes stored earlier stay"),
+    optional("python_files", INT, "Files that were read"),
+    optional("comment_ratio", FLOAT, "Comment lines over code lines in its production files"),
+    optional("min_comment_ratio", FLOAT, "The least that `discover` asked of that ratio"),
+    optional("excluded_reason", TEXT, "Why `classes` leaves it out", "low_comment_ratio"),
+    optional("history_is_younger", BOOL, "Whether its history starts after a cutoff used"),
+    optional("license", TEXT, "SPDX expression for its top folder, else what GitHub reports"),
+    optional("github_id", BIGINT, "GitHub's id. This and all below come from `discover`"),
+    optional("domain", TEXT, "The ClassEval-Pro domain whose keywords found it"),
+    optional("stars", INT, "Stars"),
+    optional("forks", INT, "Forks"),
+    optional("contributors", INT, "Anonymous ones too; null where GitHub would not count"),
+    optional("releases", INT, "Releases"),
+    optional("pull_requests", INT, "Open or closed"),
+    optional("issues", INT, "Open or closed"),
+    optional("topics", TEXTS, "Topics"),
+    optional("created_at", TIME, "When it was created on GitHub"),
+    optional("pushed_at", TIME, "Its last push when it was discovered"),
 )
 
 # The tables that shards hold. `repositories` comes from the manifest.
