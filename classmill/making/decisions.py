@@ -10,7 +10,9 @@ from msgspec import UNSET, Struct, UnsetType
 
 from classmill.core.errors import ClassmillError
 from classmill.llm.asker import Asker
-from classmill.llm.budget import WaitingError
+from classmill.llm.budget import NotAskedError, WaitingError
+from classmill.llm.models import RequestError
+from classmill.problems.benchmarks import UNANSWERED
 from classmill.problems.problem import Problem
 from classmill.proving.rejection import RejectedError
 from classmill.sandbox.pool import Sandboxes, SandboxPool
@@ -69,6 +71,8 @@ def decide(
             return Rejected.of(error, sandboxes.met_a_limit)
         except WaitingError as error:
             return Waiting(str(error))
+        except (RequestError, NotAskedError) as error:
+            return Rejected(UNANSWERED, str(error), is_final=False)
         except ClassmillError:
             raise  # a fault of the set-up
         except Exception as error:  # one odd candidate must not end a run over thousands

@@ -97,9 +97,9 @@ class BenchmarkJob:
     def gather(
         self, decided: list[tuple[list[Row], Decision]], steps: list[Row], classes: dict[str, Row]
     ) -> Derivation | None:
-        """Each decision comes with its class, or its pair. None while a batch job waits.
+        """Adds the accepted to `problems`, and says how they came about. None while a batch waits.
 
-        `classes` are rows by id, and give the problems their dates.
+        Each decision comes with its class or pair. `classes`, by id, give the problems their dates.
         """
         self.problems += [one.problem for _, one in decided if isinstance(one, Accepted)]
         self.problems = [with_dates(problem, classes) for problem in self.problems]

@@ -73,7 +73,7 @@ _UNSTATED = {"min_cases": MIN_CASES}
 
 
 def meaning_of(step: str, settings: Mapping[str, Any]) -> str:
-    """A composed benchmark that follows the paper has no such limits, and says none."""
+    """The step in words, or just its name if the benchmark lacks a limit that they quote."""
     known = _UNSTATED | {name: value for name, value in settings.items() if value is not None}
     text = MEANINGS.get(step, step)
     try:

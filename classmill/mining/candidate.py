@@ -4,15 +4,10 @@ import ast
 import re
 from functools import cached_property
 
-from classmill.problems.code import (
-    Function,
-    find_class,
-    methods_of,
-    names_assigned_in,
-    nodes_in,
-    split_at_class,
-    tree_of,
-)
+from classmill.core.errors import UnreadableFileError
+from classmill.extract.syntax.decode import decode
+from classmill.extract.syntax.nodes import Definition, Function
+from classmill.problems import code
 from classmill.problems.skeletons import with_bodies
 from classmill.rewriting.marks import MarkedCode, marked_code_of
 from classmill.selection.sampling import module_of
@@ -41,8 +36,15 @@ def is_public(name: str) -> bool:
     return not name.startswith("_") or (name.startswith("__") and name.endswith("__"))
 
 
+def text_if_readable(data: bytes) -> str:
+    try:
+        return decode(data)
+    except UnreadableFileError:
+        return ""
+
+
 def is_trivial(row: Row) -> bool:
-    methods = methods_of(find_class(row["human_written_code"], row["name"])).values()
+    methods = code.methods_of(code.find_class(row["human_written_code"], row["name"])).values()
     branching = sum(any(isinstance(node, _BRANCHES) for node in ast.walk(one)) for one in methods)
     return branching < FEWEST_BRANCHING_METHODS
 
@@ -55,24 +57,21 @@ class Candidate:
 
     @cached_property
     def node(self) -> ast.ClassDef:
-        node = find_class(self.row["human_written_code"], self.name)
+        node = code.find_class(self.row["human_written_code"], self.name)
         assert node is not None
         return node
 
     @property
     def marked(self) -> MarkedCode:
-        return marked_code_of(split_at_class(self.solution, self.name)[1])
-
-    @cached_property
-    def class_skeleton(self) -> str:
-        """With the constructor's body, so that the fields are known."""
-        row, real = self.row, methods_of(self.node).get("__init__")
-        skeleton, code = row["class_skeleton"] + "\n", row["human_written_code"]
-        return with_bodies(skeleton, code, [real] if real else []).rstrip("\n")
+        return marked_code_of(code.split_at_class(self.solution, self.name)[1])
 
     @cached_property
     def skeleton(self) -> str:
-        return module_of(self.row, self.class_skeleton).rstrip("\n") + "\n"
+        """The module as it is shown. The constructor keeps its body, so the fields are known."""
+        row, real = self.row, code.methods_of(self.node).get("__init__")
+        stub, source = row["class_skeleton"] + "\n", row["human_written_code"]
+        shown = with_bodies(stub, source, [real] if real else []).rstrip("\n")
+        return module_of(row, shown).rstrip("\n") + "\n"
 
     @cached_property
     def revealed(self) -> set[str]:
@@ -89,30 +88,30 @@ class Candidate:
 
     @cached_property
     def methods(self) -> dict[str, Function]:
-        """Those that a test may call, with those of base classes in the context."""
+        """The methods that a test may call, with those of base classes in the context."""
         found: dict[str, Function] = {}
         pending, seen = [self.node], {self.name}
         while pending:
             node = pending.pop(0)
-            own = [one for one in node.body if isinstance(one, Function) and is_public(one.name)]
-            for method in own:
+            for method in (one for one in node.body if isinstance(one, ast.FunctionDef)):
                 is_overload = any("overload" in ast.unparse(one) for one in method.decorator_list)
-                if not is_overload and isinstance(method, ast.FunctionDef):
+                if is_public(method.name) and not is_overload:
                     found.setdefault(method.name, method)
             names = {ast.unparse(getattr(base, "value", base)) for base in node.bases} - seen
             seen |= names
-            pending += filter(None, (find_class(self.solution, name) for name in sorted(names)))
+            bases = (code.find_class(self.solution, name) for name in sorted(names))
+            pending += filter(None, bases)
         return found
 
     def harm(self) -> str | None:
-        """Also on a path that no test would take."""
-        tree = tree_of(self.solution)
+        """The harm that its module can do, even on a path that no test would take."""
+        tree = code.tree_of(self.solution)
         origins: dict[str, str] = {}
         for node in ast.walk(tree) if tree else ():
             if isinstance(node, ast.Import | ast.ImportFrom):
                 prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
                 origins |= {a.asname or a.name: prefix + a.name for a in node.names}
-        for call in nodes_in(tree, ast.Call):
+        for call in code.nodes_in(tree, ast.Call):
             if isinstance(call.func, ast.Name | ast.Attribute):
                 root, dot, rest = ast.unparse(call.func).partition(".")
                 called = origins.get(root, root) + dot + rest
@@ -122,15 +121,16 @@ class Candidate:
         return None
 
 
-def _attributes_made_in(code: str) -> set[str]:
-    tree = tree_of(code)
-    names = {node.attr for node in nodes_in(tree, ast.Attribute) if type(node.ctx) is ast.Store}
-    for node in nodes_in(tree, ast.ClassDef):
+def _attributes_made_in(module: str) -> set[str]:
+    tree = code.tree_of(module)
+    attributes = code.nodes_in(tree, ast.Attribute)
+    names = {node.attr for node in attributes if type(node.ctx) is ast.Store}
+    for node in code.nodes_in(tree, ast.ClassDef):
         for member in node.body:
-            if isinstance(member, Function | ast.ClassDef):
+            if isinstance(member, Definition):
                 names.add(member.name)
             elif isinstance(member, ast.Assign | ast.AnnAssign):
-                own = names_assigned_in(member)
-                slots = (n.value for n in nodes_in(member, ast.Constant) if "__slots__" in own)
+                own = code.names_assigned_in(member)
+                slots = (n.value for n in code.nodes_in(member, ast.Constant) if "__slots__" in own)
                 names |= own | {one for one in slots if isinstance(one, str)}
     return names

@@ -17,7 +17,7 @@ _FEWEST_KEPT = 20
 
 class Chosen(NamedTuple):
     reaches: dict[str, Reach]
-    killers: dict[Mutant, str | None]
+    survivors: list[Mutant]
     strength: Strength
     free: list[Function]  # the methods that no test needs
 
@@ -39,18 +39,16 @@ def covering(marks: Sequence[frozenset[int]], costs: Sequence[float], times: int
 
 
 def choose_tests(
-    prover: Prover,
-    reaches: Mapping[str, Reach],
-    costs: Sequence[float],
-    gates: Mapping[str, float],
+    prover: Prover, reaches: Mapping[str, Reach], costs: Sequence[float], gates: Mapping[str, float]
 ) -> Chosen:
     """Mutants are tried only if the coverage is enough for the gates."""
     names, marks = list(reaches), [reach.marks for reach in reaches.values()]
     wanted = {names[n] for n in covering(marks, costs, times=1)}
     killers: dict[Mutant, str | None] = {}
     free: list[Function] = []
-    if not Strength(*prover.marked.coverage(set().union(*marks)), 0, 1).shortfall(gates):
-        by_cost = sorted(range(len(names)), key=costs.__getitem__)
+    by_cost = sorted(range(len(names)), key=costs.__getitem__)
+    coverage = prover.marked.coverage(set().union(*marks))
+    if not Strength(*coverage, mutants=0, mutation_score=1).shortfall(gates):
         mutants, hollows = mutants_of(prover.marked), hollows_of(prover.marked, prover.asked)
         cheapest = {names[n]: reaches[names[n]] for n in by_cost}
         found = prover.killers(cheapest, wanted, [*mutants, *hollows])
@@ -58,9 +56,9 @@ def choose_tests(
         wanted |= set(filter(None, found.values()))
     # Tests that only just catch these mutants would miss other mistakes, and a table would pass.
     cases = covering([reach.cases for reach in reaches.values()], costs, times=1)
-    others = sorted(range(len(names)), key=costs.__getitem__)
-    places = dict.fromkeys([*covering(marks, costs, times=3), *cases, *others])
+    places = dict.fromkeys([*covering(marks, costs, times=3), *cases, *by_cost])
     spare = [names[n] for n in places if names[n] not in wanted]
     wanted.update(spare[: max(_FEWEST_KEPT - len(wanted), len(wanted) // 3)])
     kept = {name: reaches[name] for name in names if name in wanted}
-    return Chosen(kept, killers, strength_of(prover.marked, kept.values(), killers), free)
+    survivors = [mutant for mutant, killer in killers.items() if killer is None]
+    return Chosen(kept, survivors, strength_of(prover.marked, kept.values(), killers), free)

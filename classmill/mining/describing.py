@@ -7,12 +7,10 @@ from classmill.answers.replies.marks import after_thinking
 from classmill.core.markdown import fenced
 from classmill.environments.environment import Environments
 from classmill.llm.asker import Asker
-from classmill.llm.budget import NotAskedError
-from classmill.llm.models import Model, Question, RequestError, Sampling
+from classmill.llm.models import Model, Question, Sampling
 from classmill.llm.prompting import Prompts
 from classmill.mining.giveaways import giveaway_in, most_words
 from classmill.mining.quoting import joined, quotes_in_module, quotes_in_tree
-from classmill.problems.benchmarks import UNANSWERED
 from classmill.problems.problem import Problem
 from classmill.proving.constants import reveals
 from classmill.proving.proof import Prover
@@ -40,7 +38,7 @@ class DescribingRules:
 def describe(
     rules: DescribingRules, problem: Problem, sandboxes: Sandboxes, asker: Asker | None
 ) -> Problem:
-    """No problem is rejected for being hard."""
+    """Adds a description and the result of a blind solution. A hard problem is not rejected."""
     assert asker is not None
     prover = Prover(problem, rules.environments, sandboxes, rules.timeout)
     if fault := prover.trial().setup_fault or prover.trial().reference_fault:
@@ -67,11 +65,8 @@ class _Dialogue:
             if passes := not (failures := self._prover.failures_of_reply(reply)):
                 break
             # The last result must be of the prompt as it stays.
-            if (
-                not rules.describer
-                or turn == rules.rounds
-                or not self._repair(turn, code, failures)
-            ):
+            may_repair = rules.describer and turn < rules.rounds
+            if not (may_repair and self._repair(turn, code, failures)):
                 break
         roles = {"describer": rules.describer, "solver": rules.solver}
         names = {role: model.name for role, model in roles.items() if model}
@@ -90,7 +85,7 @@ class _Dialogue:
         return self._write("describe-repair", f"repair {turn}", answer=fenced(answer), tests=tests)
 
     def _write(self, prompt: str, step: str, **values: str) -> bool:
-        """Whether the problem has a new description."""
+        """Asks for a description until one is fit to keep. False if the problem gets none."""
         model, original, refusal = self._rules.describer, self._prover.problem, ""
         assert model is not None
         code = self._prover.marked.code
@@ -100,9 +95,8 @@ class _Dialogue:
             if (text := after_thinking(reply, "").strip()).strip("*.` ").upper() == _EXPLAINED:
                 return False
             if not (fault := giveaway_in(text, code, self._prover.shown)):
-                hidden = [
-                    h for h in original.proof.hidden_requirements or () if not reveals(text, h)
-                ]
+                demanded = original.proof.hidden_requirements or ()
+                hidden = [label for label in demanded if not reveals(text, label)]
                 notes = replace(original.notes, model_description=text, described_by=model.name)
                 proof = replace(original.proof, hidden_requirements=hidden)
                 if hidden and self._problem.is_specified:
@@ -124,10 +118,5 @@ class _Dialogue:
         problem, rules = self._problem, self._rules
         values |= {"class_name": problem.class_name, "skeleton": self._prover.of(problem).shown}
         about = str(problem.provenance.class_id), "mine", step
-        question = Question(
-            model, rules.prompts.fill(prompt, **values), Sampling(0, rules.max_tokens), *about
-        )
-        try:
-            return self._asker.ask(question).text
-        except (RequestError, NotAskedError) as error:
-            raise RejectedError(UNANSWERED, str(error), is_final=False) from None
+        text, sampling = rules.prompts.fill(prompt, **values), Sampling(0, rules.max_tokens)
+        return self._asker.ask(Question(model, text, sampling, *about)).text

@@ -28,9 +28,9 @@ class Documentation:
 
     @cached_property
     def _sections(self) -> list[list[str]]:
-        """Each is a heading and its blocks."""
+        """The sections of all pages, each as a heading and its blocks."""
         sections: list[list[str]] = []
-        for path in sorted(path for path in self._files if is_documentation(path, 0)):
+        for path in sorted(path for path in self._files if is_documentation(path, size=0)):
             if is_documentation(path, len(data := self._files[path])):
                 sections.append([""])
                 for block in map(str.rstrip, _BLOCK.findall(text_of(data) or "")):
@@ -41,11 +41,11 @@ class Documentation:
         return [section for section in sections if section[1:]]
 
     def about(self, row: Row) -> str | None:
-        """Sections under its name come first. No block holds a line that the skeleton hides."""
+        """What the pages say of a class, its own sections first, less any block that quotes it."""
         name, code, skeleton = row["name"], row["human_written_code"], row["class_skeleton"]
         as_code = re.compile(rf"(?:[`.~]{name}\b|\b{name}[(.`]|class:: {name}\b)")
-        lines = ({line.strip() for line in text.split("\n")} for text in (code, skeleton))
-        hidden = [line for line in next(lines) - next(lines) if len(line) >= _SHORTEST_LINE]
+        real, shown = ({line.strip() for line in text.split("\n")} for text in (code, skeleton))
+        hidden = [line for line in real - shown if len(line) >= _SHORTEST_LINE]
         ranked = []
         for heading, *whole in (one for one in self._sections if any(name in b for b in one)):
             blocks = [block for block in whole if not any(line in block for line in hidden)]

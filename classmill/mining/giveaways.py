@@ -18,13 +18,13 @@ def _windows(text: str) -> Iterator[tuple[str, ...]]:
 
 
 def _is_code(window: tuple[str, ...]) -> bool:
-    """A list of values is not: they are what a description is for."""
+    """A list of values does not count as code, as values are what a description is for."""
     names, signs = sum(map(str.isidentifier, window)), sum(one in "([.=" for one in window)
     return names >= _FEWEST_NAMES and signs >= _FEWEST_SIGNS
 
 
 def giveaway_in(description: str, code: str, shown: str) -> str | None:
-    """Why it is refused. `shown` is the prompt without it."""
+    """Why the description is refused, if it is. `shown` is the prompt without it."""
     if not description:
         return "it is empty"
     if re.search(r"(?m)^\s*(?:```|~~~|(?:async )?def \w+\()", description):

@@ -104,7 +104,7 @@ class Mining(BenchmarkJob, ABC):
         return self._pool.funnel.text()
 
     def _settled_decisions(self, stored: Ledger) -> dict[str, Decision]:
-        """By class id, for the repositories that have not moved."""
+        """The stored decisions that still hold, by class id: their repositories have not moved."""
         again = _TRIED_AGAIN if len(stored.problems) < self._options.count else ()
         found: dict[str | None, Decision] = {
             row["class_id"]: Rejected(row["step"], row["reason"], row["details"])
@@ -131,7 +131,7 @@ class Mining(BenchmarkJob, ABC):
             pool.drop(step, {class_id for class_id, one in found.items() if one.step == step})
 
     def next_repositories(self) -> list[str]:
-        """Those that have a candidate to try now. Each is given once, until it has been mined."""
+        """The repositories with a candidate to try now. None is given again until it is mined."""
         wanted = (row["repository_name"] for row, decision in self._draw() if decision is None)
         names = [name for name in dict.fromkeys(wanted) if name not in self._handed_out]
         self._handed_out.update(names)
@@ -162,11 +162,9 @@ class Mining(BenchmarkJob, ABC):
 
         def described(class_id: str) -> Decision:
             own = self.decide(describe, self._describing, made[class_id].problem)
-            return (
-                structs.replace(made[class_id], problem=own.problem)
-                if isinstance(own, Accepted)
-                else own
-            )
+            if not isinstance(own, Accepted):
+                return own
+            return structs.replace(made[class_id], problem=own.problem)
 
         return (found | dict(Fanned(described, made, self._settings.concurrency))).items()
 
@@ -208,6 +206,10 @@ class Mining(BenchmarkJob, ABC):
         rows = [row for row, decision in self._draw() if isinstance(decision, Accepted)]
         tests = sum((Counter(one.recipe.tests_by_source) for one in self.problems), Counter[str]())
         groups = {"kept": rows, "pool": self._pool.rows}
+
+        def medians(metric: str) -> Row:
+            return {k: median(r[metric] for r in own) if own else None for k, own in groups.items()}
+
         return super().summary() | {
             "tiers": {tier: sum(row["doc_tier"] == tier for row in rows) for tier in TIERS},
             "repositories": len({row["repository_name"] for row in rows}),
@@ -215,11 +217,5 @@ class Mining(BenchmarkJob, ABC):
             "underspecified": sum(one.is_specified is False for one in self.problems),
             "described": sum(bool(one.notes.model_description) for one in self.problems),
             "solved_blind": sum(bool(one.proof.blind_solution_passes) for one in self.problems),
-            "selection": {
-                metric: {
-                    name: median(r[metric] for r in own) if own else None
-                    for name, own in groups.items()
-                }
-                for metric in _COMPARED
-            },
+            "selection": {metric: medians(metric) for metric in _COMPARED},
         }

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from datetime import datetime
 from typing import NamedTuple
 
@@ -10,11 +10,11 @@ from msgspec import structs
 
 from classmill.answers.sheet import Programs
 from classmill.core.cancellation import Cancellation
-from classmill.core.errors import SetupError, SourceError, UnreadableFileError
+from classmill.core.errors import SetupError, SourceError
 from classmill.core.settings import Settings
 from classmill.environments.environment import Environments
-from classmill.extract.syntax.decode import decode
 from classmill.making.decisions import Accepted, Decision, Rejected
+from classmill.mining.candidate import text_if_readable
 from classmill.problems.measures import class_row
 from classmill.problems.problem import Problem
 from classmill.proving.proof import Prover
@@ -36,7 +36,7 @@ class Newness(NamedTuple):
 
 
 class Memory:
-    """For one repository, which it opens only if it has to. Safe from any thread."""
+    """Tries the old versions in one repository, opened only if needed. Safe from any thread."""
 
     def __init__(
         self,
@@ -48,7 +48,7 @@ class Memory:
         cancellation: Cancellation,
     ) -> None:
         self._opening = open_as_stored(repository, settings, cancellation)
-        self._repository, self._timeout = repository, settings.answer_timeout
+        self._name, self._timeout = repository["repository_name"], settings.answer_timeout
         self._environments, self._pool, self._journal = environments, pool, journal
         self._stack, self._lock = ExitStack(), threading.Lock()
         self._origin: Origin | SourceError | None = None
@@ -64,10 +64,8 @@ class Memory:
             try:
                 where = self._journal.recall(self._passing, *inputs, moment)
             except SourceError as error:
-                name = self._repository["repository_name"]
-                return structs.replace(
-                    decision, warning=f"{name}: its old versions were not tried: {error}"
-                )
+                warning = f"{self._name}: its old versions were not tried: {error}"
+                return structs.replace(decision, warning=warning)
             except SetupError as error:
                 return Rejected("environment", str(error), is_final=False)
             if where and moment == cutoff:
@@ -111,8 +109,7 @@ class Memory:
 
 
 def _answers_in(data: bytes, name: str) -> list[str]:
-    with suppress(UnreadableFileError):
-        if row := class_row(decode(data), name):
-            code = row["human_written_code"]
-            return list(dict.fromkeys([f"{code}\n", f"{module_of(row, code)}\n"]))
-    return []
+    if not (row := class_row(text_if_readable(data), name)):
+        return []
+    code = row["human_written_code"]
+    return list(dict.fromkeys([f"{code}\n", f"{module_of(row, code)}\n"]))

@@ -3,18 +3,17 @@
 import ast
 import re
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
-from classmill.core.errors import UnreadableFileError
-from classmill.extract.syntax.decode import decode
 from classmill.extract.syntax.unparse import unparse
 from classmill.extract.text import SourceText
+from classmill.mining.candidate import text_if_readable
 from classmill.problems.code import Function, header_of, nodes_in, tree_of
 from classmill.problems.inside.places import module_level
 from classmill.problems.names import supplied
 
+DEFINING = Function | ast.ClassDef | ast.Assign | ast.AnnAssign
 _SET_UP = ("setUp", "setUpClass", "setup_method", "setup_class", "asyncSetUp")
 _LONGEST_HELPER, _LONGEST_TITLE = 600, 200
 
@@ -31,7 +30,7 @@ class Quote(NamedTuple):
 
 
 def joined(quotes: Iterable[Quote]) -> str:
-    """What several share is shown once."""
+    """The quotes as one text, in which what several share is shown once."""
     quotes = list(dict.fromkeys(quotes))
     by_header: dict[str, list[str]] = {}
     for quote in quotes:
@@ -61,18 +60,17 @@ class _File:
             texts = (f"{self._source.statement(one, indent)}\n\n" for one in members)
             header = header_of(holder) + "".join(texts)
         helpers = map(self._source.statement, self._needed(module_level(self._tree), used, ()))
-        return Quote(
-            tuple(helpers), header, self._source.statement(test, indent), _title(holder, test)
-        )
+        text = self._source.statement(test, indent)
+        return Quote(tuple(helpers), header, text, _title(holder, test))
 
     def _needed(
         self, offered: Iterable[ast.stmt], users: list[ast.stmt], always: Iterable[str]
     ) -> list[ast.stmt]:
-        """The short ones that the users name. A fixture is named as a parameter."""
+        """The short definitions that the users name. A fixture is named as a parameter."""
         nodes = [node for user in users for node in ast.walk(user)]
         names = {getattr(node, field, "") for node in nodes for field in ("id", "attr", "arg")}
-        kinds = Function | ast.ClassDef | ast.Assign | ast.AnnAssign
-        named = (n for n in offered if isinstance(n, kinds) and supplied(n, "") & {*names, *always})
+        names.update(always)
+        named = (n for n in offered if isinstance(n, DEFINING) and supplied(n, "") & names)
         return [n for n in named if n not in users and len(unparse(n)) <= _LONGEST_HELPER]
 
 
@@ -98,8 +96,6 @@ def quotes_in_tree(
 
     @cache
     def file_at(path: str) -> _File:
-        with suppress(UnreadableFileError):
-            return _File(decode(tree.get(root + path, b"")))
-        return _File("")
+        return _File(text_if_readable(tree.get(root + path, b"")))
 
     return {one: found for one in test_ids if (found := quote(one.partition("[")[0]))}

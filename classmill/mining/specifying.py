@@ -34,12 +34,11 @@ def specified(
     quotes: Mapping[str, Quote],
     min_cases: int,
 ) -> Problem:
-    """`problem` is the prover's, with its proof. The `free` methods are given with their bodies."""
+    """The prover's proven `problem`, with examples and the `free` methods' bodies in its prompt."""
     lines, names = {method.lineno for method in free}, [method.name for method in free]
     if _size_of(free) > _MOST_GIVEN * _size_of(prover.asked):
-        raise RejectedError(
-            "free_methods", f"most of it is in {', '.join(names)}, which no test needs"
-        )
+        reason = f"most of it is in {', '.join(names)}, which no test needs"
+        raise RejectedError("free_methods", reason)
     cases, least_unseen = count_cases(reaches), (min_cases + 1) // 2
     if cases < min_cases:
         raise RejectedError("few_cases", f"its tests make {cases} distinct calls, of {min_cases}")
@@ -47,18 +46,14 @@ def specified(
     if count_cases(reaches, doctests) < least_unseen:
         raise RejectedError("few_cases", "its tests hold little but the docstrings' examples")
 
-    titles = (
-        list(dict.fromkeys(one.title for one in quotes.values()))
-        if problem.home.environment_id
-        else []
-    )
+    titled = quotes.values() if problem.home.environment_id else ()
+    titles = list(dict.fromkeys(one.title for one in titled))
     notes = replace(problem.notes, test_titles=titles[:_MOST_TITLES] or None)
     anatomy = replace(problem.anatomy, given_methods=names or None)
     final = prover.of(problem := replace(giving(problem, free), notes=notes, anatomy=anatomy))
     if free and skeleton_passes(final.trial()):
-        raise RejectedError(
-            "skeleton_passes", "it passes once it has the methods that no test needs"
-        )
+        reason = "it passes once it has the methods that no test needs"
+        raise RejectedError("skeleton_passes", reason)
 
     asked = [method for method in prover.asked if method.lineno not in lines]
     constants = demanded(prover, reaches, asked, final.shown)

@@ -81,23 +81,21 @@ def _warnings(
     def doubts(task_id: str, min_cases: int) -> list[tuple[str, str]]:
         prover, trial = doubted[task_id]
         tests = [test for run in trial.reference.values() for test in expected_tests(run)]
-        return doubts_about(prover, tests, min_cases)
+        return list(doubts_about(prover, tests, min_cases))
 
     found = {}
     recalled = partial(journal.recall, doubts)
+    fanned = Fanned(lambda one: recalled(one, settings.min_cases), doubted, settings.worker_count)
     try:
-        for task_id, own in Fanned(
-            lambda one: recalled(one, settings.min_cases), doubted, settings.worker_count
-        ):
+        for task_id, own in fanned:
             found[task_id] = own
             show(len(found), len(doubted))
     finally:
         journal.save()
     for problem in (prover.problem for prover, _ in first_trials):
         if hidden := problem.proof.hidden_requirements:
-            found[problem.task_id] = [
-                ("hidden_requirements", f"its tests demand {', '.join(hidden)}")
-            ]
+            cause = f"its tests demand {', '.join(hidden)}"
+            found[problem.task_id] = [("hidden_requirements", cause)]
     ids = (prover.problem.task_id for prover, _ in first_trials)
     return [{"task_id": one, "kind": k, "cause": c} for one in ids for k, c in found.get(one, ())]
 
@@ -116,12 +114,10 @@ def setup_faults(
     }
     counts = Counter(name for name, _ in problems)
     with closing(SandboxPool(settings.worker_count)) as pool:
-        harnesses = {
-            f"{name} ({own})" if counts[name] > 1 else name: harness_for(
-                one, environments, Sandboxes(pool)
-            )
-            for (name, own), one in problems.items()
-        }
+        harnesses = {}
+        for (name, own), problem in problems.items():
+            title = f"{name} ({own})" if counts[name] > 1 else name
+            harnesses[title] = harness_for(problem, environments, Sandboxes(pool))
         made = Fanned(lambda name: harnesses[name].setup_fault(0), harnesses, settings.worker_count)
         for name, fault in made:
             found[name] = fault

@@ -33,11 +33,10 @@ _LONGEST_LABEL = 200
 class Constant(NamedTuple):
     label: str  # a name, or a value as Python writes it
     words: tuple[str, ...]  # that an example must spell out to reveal it
-    is_guessable: bool  # worth an example, but no hidden requirement without one
-    edit: (
-        Edit  # changes it wherever it stands, so that one which only the class sees changes nothing
-    )
+    # It changes the constant everywhere, so one that only the class sees changes nothing.
+    edit: Edit
     marks: frozenset[int]
+    is_guessable: bool = False  # worth an example, but no hidden requirement without one
 
 
 def _text_of(value: Any) -> str:
@@ -45,7 +44,7 @@ def _text_of(value: Any) -> str:
 
 
 def reveals(text: str, label: str) -> bool:
-    """Whether the text states it. A word counts in any case."""
+    """Whether the text states the constant with that label. A word counts in any case."""
     value: Any = label
     with suppress(ValueError, SyntaxError):
         value = ast.literal_eval(label)
@@ -55,8 +54,9 @@ def reveals(text: str, label: str) -> bool:
     if not re.search(r"\w", own):
         return any(f"{quote}{_text_of(value)}{quote}" in text for quote in "'\"`")
     spellings = "|".join(map(re.escape, {own, repr(own)[1:-1]}))
-    edges = ["" if not re.match(r"[^\W_]", end) else "[^\\W_]" for end in (own[0], own[-1])]
-    pattern = f"{edges[0] and f'(?<!{edges[0]})'}(?:{spellings}){edges[1] and f'(?!{edges[1]})'}"
+    before = r"(?<![^\W_])" if own[0].isalnum() else ""
+    after = r"(?![^\W_])" if own[-1].isalnum() else ""
+    pattern = f"{before}(?:{spellings}){after}"
     return bool(re.search(pattern, text, re.I if own.isalpha() and len(own) > 2 else 0))
 
 
@@ -84,7 +84,7 @@ def _changed(value: Any) -> Any:
 
 
 def _sites(node: ast.AST, messages: Collection[ast.AST]) -> Iterator[ast.expr]:
-    """Of one statement. An f-string is one, as places inside it are wrong before Python 3.12."""
+    """A statement's literals. An f-string is one, as places in it are wrong before Python 3.12."""
     for child in ast.iter_child_nodes(node):
         is_hint = any(child is getattr(node, name, None) for name in ("annotation", "returns"))
         if not (is_hint or child in messages or isinstance(child, ast.stmt)):
@@ -102,7 +102,7 @@ def _with_value(site: ast.expr, value: Any) -> str:
 
 
 def constants_of(marked: MarkedCode, methods: Collection[Function], shown: str) -> list[Constant]:
-    """Those in these methods of the class's own text. `shown` is the prompt."""
+    """The constants in these methods of the marked code that the prompt, `shown`, lacks."""
     editor, tree = Editor(marked.code), ast.Module(list(methods), [])
     messages, values = set(messages_in(tree)), dict[str, Any]()
     fields = {name for name in unshown_fields(tree, shown) if not name.startswith("_")}
@@ -122,7 +122,7 @@ def constants_of(marked: MarkedCode, methods: Collection[Function], shown: str) 
     for name in sorted(fields):
         renamed = re.sub(rf"""(?<=[.'"]){name}\b""", f"{name}_renamed", marked.code)
         edit = Edit(0, len(marked.code), renamed)
-        found.append(Constant(name, (name,), False, edit, frozenset(marks[name])))
+        found.append(Constant(name, (name,), edit, frozenset(marks[name])))
     return [one for one in found if not reveals(shown, one.label)]
 
 
@@ -132,4 +132,4 @@ def _constant(value: Any, edit: Edit, marks: set[int]) -> Constant:
         value = value[:_LONGEST_LABEL]
         words = tuple(re.findall(r"[^\W\d_]{3,}", _NO_WORDS.sub(" ", _text_of(value))))
         is_guessable = len(value.strip()) <= 1 and not value.isalnum()
-    return Constant(repr(value), words, is_guessable, edit, frozenset(marks))
+    return Constant(repr(value), words, edit, frozenset(marks), is_guessable)

@@ -1,7 +1,6 @@
 """What tests demand that a prompt does not show, and the fewest short tests that would show it."""
 
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
 
 from classmill.harness.base import Reach
 from classmill.problems.code import Function
@@ -10,11 +9,6 @@ from classmill.proving.constants import Constant, constants_of, reveals
 from classmill.proving.proof import Prover
 
 _LONGEST_EXAMPLE, _LONGEST_IN_ALL = 1_500, 6_000
-
-
-class Revealed(NamedTuple):
-    examples: list[str]
-    hidden: list[str]
 
 
 def demanded(
@@ -37,9 +31,10 @@ def reveal(
     sources: Mapping[str, str],
     shown: str,
     least_unseen: int,
-) -> Revealed:
-    """An example reveals a constant if it fails without it, and spells out its words.
+) -> tuple[list[str], list[str]]:
+    """The tests to show as examples, and the labels of the constants that stay hidden.
 
+    An example reveals a constant if it fails without it, and spells out its words.
     `sources` has the text of each test that can be shown. Tests with one text are shown together.
     """
     short = {t: one for t, one in sources.items() if t in reaches and len(one) <= _LONGEST_EXAMPLE}
@@ -67,4 +62,4 @@ def reveal(
         elif not constant.is_guessable:
             hidden.append(constant)
     labels = [c.label for c in hidden if not (c.words and reveals("\n".join(texts), c.label))]
-    return Revealed([test for test in reaches if short.get(test) in texts], labels)
+    return [test for test in reaches if short.get(test) in texts], labels

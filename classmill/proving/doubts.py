@@ -14,20 +14,17 @@ from classmill.proving.twins import twin_in
 _TEST_SECONDS, _MOST_NAMED = 5.0, 5
 
 
-def doubts_about(prover: Prover, tests: list[str], min_cases: int) -> list[tuple[str, str]]:
-    """The kind and the cause of each. `tests` are those that pass on the reference."""
-    problem = prover.problem
-    node = find_class(problem.solution_code, problem.class_name)
-    return list(_doubts(prover, tests, min_cases)) if node and not node.col_offset else []
-
-
 def _some(names: list[str]) -> str:
     more = f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
     return ", ".join(names[:_MOST_NAMED]) + more
 
 
-def _doubts(prover: Prover, tests: list[str], min_cases: int) -> Iterator[tuple[str, str]]:
+def doubts_about(prover: Prover, tests: list[str], min_cases: int) -> Iterator[tuple[str, str]]:
+    """The kind and the cause of each doubt. `tests` are those that pass on the reference."""
     problem, home = prover.problem, prover.problem.home
+    node = find_class(problem.solution_code, problem.class_name)
+    if node is None or node.col_offset:
+        return
     if isinstance(home, InProject):
         around = "".join(part for parts in home.cut.surroundings.values() for part in parts)
     else:
@@ -35,10 +32,8 @@ def _doubts(prover: Prover, tests: list[str], min_cases: int) -> Iterator[tuple[
     if twin := twin_in(Pieces(prover.marked.code), keys_of(around), "its prompt"):
         yield "twin", twin
     if problem.proof.test_count not in (None, len(tests)) and not problem.recipe.unfiltered:
-        yield (
-            "stale_proof",
-            f"it has {len(tests)} tests, and its proof is of {problem.proof.test_count}",
-        )
+        cause = f"it has {len(tests)} tests, and its proof is of {problem.proof.test_count}"
+        yield "stale_proof", cause
     reaches = prover.disguised_reaches(tests, _TEST_SECONDS)
     if failing := [test for test, reach in reaches.items() if not reach.passed]:
         plain = prover.reaches(failing, _TEST_SECONDS)

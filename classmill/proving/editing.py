@@ -17,14 +17,14 @@ class Editor:
         return self._starts[line - 1] + len(self._lines[line - 1].encode()[:column].decode())
 
     def replace(self, first: Any, text: str, last: Any = None) -> Edit:
-        """One node, or the statements from `first` to `last`."""
+        """The edit that replaces one node, or the statements from `first` to `last`."""
         last, start = last or first, self._offset(first.lineno, first.col_offset)
         for decorator in getattr(first, "decorator_list", ())[:1]:
             start = self._code.rindex("@", 0, self._offset(decorator.lineno, decorator.col_offset))
         return Edit(start, self._offset(last.end_lineno, last.end_col_offset), text)
 
     def before(self, statement: Any, text: str) -> Edit:
-        """A simple statement, in the same block."""
+        """The edit that puts a simple statement before that one, in the same block."""
         start = self.replace(statement, "").start
         indent = self._code[self._code.rfind("\n", 0, start) + 1 : start]
         return Edit(start, start, f"{text}; " if indent.strip() else f"{text}\n{indent}")

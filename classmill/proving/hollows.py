@@ -5,13 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from classmill.extract.syntax.nodes import is_string_statement
 from classmill.extract.syntax.parse import parse
-from classmill.problems.code import (
-    Function,
-    is_empty,
-    outer_functions,
-    statements_of,
-    tree_of,
-)
+from classmill.problems.code import Function, is_empty, outer_functions, statements_of, tree_of
 from classmill.proving.editing import Editor
 from classmill.proving.mutants import Mutant, statements_in_methods
 from classmill.rewriting.marks import MarkedCode
@@ -43,13 +37,10 @@ def hollows_of(marked: MarkedCode, methods: Collection[Function]) -> dict[Mutant
         owner = next(one for one in owners if method.lineno <= (one.end_lineno or 0))
         has_bases = bool(getattr(owner, "bases", None))
         body = method.body[is_string_statement(method.body[0]) :]
-        first = next(statements_in_methods(method, is_in_method=True), None)
-        for text in ("pass", *_inherited(method, has_bases)) if first else ():
-            assert first is not None
-            edit = editor.replace(body[0], text, body[-1])
-            found[Mutant(edit, method.lineno, marked.marks[first.lineno, first.col_offset])] = (
-                method
-            )
+        if first := next(statements_in_methods(method, is_in_method=True), None):
+            mark = marked.marks[first.lineno, first.col_offset]
+            for text in ("pass", *_inherited(method, has_bases)):
+                found[Mutant(editor.replace(body[0], text, body[-1]), method.lineno, mark)] = method
     return found
 
 

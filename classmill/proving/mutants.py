@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from classmill.extract.syntax.nodes import is_string_statement
+from classmill.extract.syntax.nodes import is_string_statement, last_name
 from classmill.extract.syntax.parse import parse
 from classmill.extract.syntax.unparse import unparse
 from classmill.harness.base import Edit
@@ -23,6 +23,7 @@ _PAIRS = (
 )
 _SWAPS: dict[type, type] = {**dict(_PAIRS), **{b: a for a, b in _PAIRS}}
 _SWAPS |= {ast.Pow: ast.Mult, ast.BitXor: ast.BitAnd}
+_NOT_NEGATED = ast.Constant | ast.UnaryOp
 # A fair test does not read messages, so a change to one is no change.
 _MESSENGERS = frozenset("debug info warning warn error exception critical log print".split())
 
@@ -37,9 +38,8 @@ def mutants_of(marked: MarkedCode) -> list[Mutant]:
     editor, tree, found = Editor(marked.code), parse(marked.code), []
     for statement in statements_in_methods(tree):
         mark = marked.marks[statement.lineno, statement.col_offset]
-        found += [
-            Mutant(editor.replace(n, text), n.lineno, mark) for n, text in _changes(statement)
-        ]
+        for node, text in _changes(statement):
+            found.append(Mutant(editor.replace(node, text), node.lineno, mark))
     for method in outer_functions(tree):
         for first in islice(statements_in_methods(method, is_in_method=True), 1):
             mark = marked.marks[first.lineno, first.col_offset]
@@ -48,14 +48,20 @@ def mutants_of(marked: MarkedCode) -> list[Mutant]:
     return sorted(random.Random(0).sample(found, min(len(found), MOST_MUTANTS)))
 
 
+def defaults_of(method: Function) -> dict[str, ast.expr]:
+    """By parameter. The order, last positional first, decides which mutants are drawn."""
+    given = method.args
+    positional = zip([*given.posonlyargs, *given.args][::-1], given.defaults[::-1], strict=False)
+    pairs = *positional, *zip(given.kwonlyargs, given.kw_defaults, strict=True)
+    return {parameter.arg: default for parameter, default in pairs if default}
+
+
 def _ignoring_an_argument(method: Function) -> Iterator[str]:
-    """A bare name as the default may be the class's own, which the method cannot see."""
-    given, used = method.args, {node.id for node in nodes_in(method, ast.Name)}
-    positional = [*given.posonlyargs, *given.args][::-1]
-    pairs = zip(positional, given.defaults[::-1], strict=False)
-    for parameter, default in (*pairs, *zip(given.kwonlyargs, given.kw_defaults, strict=True)):
-        if parameter.arg in used and isinstance(default, ast.Constant | ast.Attribute):
-            yield f"{parameter.arg} = {unparse(default)}"
+    """Statements that reset a parameter. A default that is a bare name may be out of its scope."""
+    used = {node.id for node in nodes_in(method, ast.Name)}
+    for name, default in defaults_of(method).items():
+        if name in used and isinstance(default, ast.Constant | ast.Attribute):
+            yield f"{name} = {unparse(default)}"
 
 
 def statements_in_methods(node: ast.AST, is_in_method: bool = False) -> Iterator[ast.stmt]:
@@ -69,8 +75,7 @@ def statements_in_methods(node: ast.AST, is_in_method: bool = False) -> Iterator
 
 def _is_message(statement: ast.stmt) -> bool:
     call = statement.value if isinstance(statement, ast.Expr) else None
-    called = call.func if isinstance(call, ast.Call) else None
-    return getattr(called, "attr", getattr(called, "id", None)) in _MESSENGERS
+    return isinstance(call, ast.Call) and last_name(call.func) in _MESSENGERS
 
 
 def _changes(statement: ast.stmt) -> Iterator[tuple[Any, str]]:
@@ -87,9 +92,7 @@ def _changes(statement: ast.stmt) -> Iterator[tuple[Any, str]]:
         yield statement, unparse(_swapped(statement))
     elif isinstance(statement, ast.Return) and not isinstance(statement.value, ast.Constant | None):
         yield statement, "return None"
-    elif isinstance(statement, ast.If | ast.While) and not isinstance(
-        statement.test, ast.Constant | ast.UnaryOp
-    ):
+    elif isinstance(statement, ast.If | ast.While) and not isinstance(statement.test, _NOT_NEGATED):
         yield statement.test, f"(not ({unparse(statement.test)}))"
     if not isinstance(statement, ast.Raise):
         for node in _expressions(statement):
@@ -98,7 +101,7 @@ def _changes(statement: ast.stmt) -> Iterator[tuple[Any, str]]:
 
 
 def _expressions(node: ast.AST) -> Iterator[ast.expr]:
-    """Not inside f-strings, whose positions are wrong before Python 3.12."""
+    """A statement's own expressions, less f-strings, whose positions are wrong before 3.12."""
     for child in ast.iter_child_nodes(node):
         is_other = isinstance(child, ast.stmt | ast.ExceptHandler | ast.match_case | ast.JoinedStr)
         if not is_other and child is not getattr(node, "annotation", None):
@@ -115,9 +118,8 @@ def _swapped(node: Any) -> Any:
 
 def _changed(node: ast.expr) -> ast.expr | None:
     if isinstance(node, ast.Compare):
-        return ast.Compare(
-            node.left, [_SWAPS[type(node.ops[0])](), *node.ops[1:]], node.comparators
-        )
+        first, *others = node.ops
+        return ast.Compare(node.left, [_SWAPS[type(first)](), *others], node.comparators)
     if isinstance(node, ast.BinOp | ast.BoolOp) and type(node.op) in _SWAPS:
         is_format = isinstance(getattr(getattr(node, "left", None), "value", None), str | bytes)
         return None if is_format else _swapped(node)

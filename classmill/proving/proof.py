@@ -1,6 +1,7 @@
 """The proof of a problem, however it was made. All code runs as `eval` would run it."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from classmill.answers.sheet import SKELETON
@@ -33,29 +34,26 @@ _PROJECT_SEEDS = range(3)
 _SKELETON_PASSES = "skeleton_passes", "the empty skeleton passes every test"
 
 
+@dataclass(eq=False)
 class Prover:
-    def __init__(
-        self,
-        problem: Problem,
-        environments: Environments,
-        sandboxes: Sandboxes,
-        timeout: float,
-        forbids_harm: bool = False,
-    ) -> None:
-        self.problem, self._sandboxes, self._forbids_harm = problem, sandboxes, forbids_harm
-        self._environments = environments
-        self.harness = harness_for(problem, environments, sandboxes)
-        self.protocol = protocol_for("strict", problem, timeout)
-        self.seeds = _PROJECT_SEEDS if problem.home.environment_id else SEEDS
+    problem: Problem
+    environments: Environments
+    sandboxes: Sandboxes
+    timeout: float
+    forbids_harm: bool = False
+
+    def __post_init__(self) -> None:
+        self.harness = harness_for(self.problem, self.environments, self.sandboxes)
+        self.protocol = protocol_for("strict", self.problem, self.timeout)
+        self.seeds = _PROJECT_SEEDS if self.problem.home.environment_id else SEEDS
         self._trials: dict[int, Trial] = {}
 
     def of(self, problem: Problem) -> "Prover":
         """A prover like this one, for another problem."""
-        timeout = self.protocol.timeout
-        return Prover(problem, self._environments, self._sandboxes, timeout, self._forbids_harm)
+        return replace(self, problem=problem, timeout=self.protocol.timeout)
 
     def new_trial(self, seed: int, shuffles: bool) -> Trial:
-        """With seed 0, it also runs the empty skeleton."""
+        """A trial that has yet to run. With seed 0, it also runs the empty skeleton."""
         return Trial(self.harness, self.protocol, seed, [] if seed else [SKELETON], shuffles)
 
     def trial(self, seed: int = 0) -> Trial:
@@ -74,7 +72,7 @@ class Prover:
         return _failures_of(map(Trial.complete, trials))
 
     def failures_of_reply(self, reply: str) -> dict[str, str]:
-        """Why each test does not pass on it. Empty only if it passes."""
+        """Why each test does not pass on a model's reply. Empty only if the reply passes."""
         graded = self.trial().grade(self.protocol.given(reply))
         if has_passed(graded):
             return {}
@@ -84,7 +82,7 @@ class Prover:
         """The groups that leave a slower machine no room, where all have one time limit."""
         runs = (one for trial in self._trials.values() for one in trial.reference.items())
         slow = [name for name, run in runs if run["seconds"] > self.protocol.timeout / 2]
-        self._sandboxes.met_a_limit |= bool(slow)
+        self.sandboxes.met_a_limit |= bool(slow)
         return dict.fromkeys(slow, "it ran out of time")
 
     @property
@@ -94,10 +92,10 @@ class Prover:
     def trace(
         self, code: str, tests: Sequence[str], seconds: float, hides_source: bool = False
     ) -> dict[str, Reach]:
-        """Each test alone, on a marked rewrite of the cut."""
+        """What each test does when it is run alone on a marked rewrite of the cut."""
         parts = parts_of(self.problem, code)
         parts = list(map(without_source, parts)) if hides_source else parts
-        return self.harness.trace(parts, tests, seconds, self._forbids_harm)
+        return self.harness.trace(parts, tests, seconds, self.forbids_harm)
 
     def reaches(self, tests: Sequence[str], seconds: float = REFERENCE_SECONDS) -> dict[str, Reach]:
         return self.trace(self.marked.marked_code, tests, seconds)
@@ -109,7 +107,7 @@ class Prover:
 
     @cached_property
     def disguised_code(self) -> str:
-        """Marked, and with its calls counted. A test that fails on it demands what is not shown."""
+        """The cut, disguised and marked. A test that fails on it demands what is not shown."""
         return with_cases(MarkedCode(disguised(self.marked.code, self.shown)).marked_code)
 
     def disguised_reaches(
@@ -127,7 +125,7 @@ class Prover:
     ) -> dict[Edit, str | None]:
         """For each edit that compiles, the first of its tests to fail; the `wanted` go first."""
         seconds = {name: reach.seconds for name, reach in reaches.items()}
-        return self.harness.catch(edits, seconds, wanted, self._forbids_harm) if edits else {}
+        return self.harness.catch(edits, seconds, wanted, self.forbids_harm) if edits else {}
 
     def killers(
         self,
@@ -153,10 +151,10 @@ class Prover:
         self.require_sound()
         if shortfall := strength.shortfall(gates):
             raise RejectedError(*shortfall)
-        return Proof(test_count, True, True, *strength)
+        return Proof(test_count, reference_passes=True, skeleton_fails=True, **strength._asdict())
 
     def describe(self, test_count: int, strength: Strength) -> Proof:
-        """As the papers do, it demands nothing. What is cheap to find is recorded."""
+        """A proof that passes no gate, as the papers' do. It records what is cheap to find."""
         trial = self.trial()
         passes = verdict_on(trial.reference, trial.reference, self.protocol.rule).status == "passed"
         return Proof(test_count, passes, not skeleton_passes(trial), *strength[:2])
@@ -187,7 +185,7 @@ def skeleton_passes(trial: Trial) -> bool:
 
 
 def faults_in(trials: Sequence[Trial]) -> Iterator[tuple[str, str]]:
-    """The kind and the cause of each, from one problem's trials in the order of their seeds."""
+    """The kind and the cause of each fault, from one problem's trials in the order of seeds."""
     first = trials[0]
     if first.our_fault:
         yield "setup_fault", first.our_fault

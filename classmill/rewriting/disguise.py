@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from classmill.extract.syntax.nodes import last_name
 from classmill.extract.syntax.parse import parse
 from classmill.extract.syntax.unparse import unparse
 from classmill.problems.code import Function, fields_in, nodes_in
@@ -21,14 +22,11 @@ def unshown_fields(tree: ast.AST, shown: str) -> set[str]:
 
 
 def disguised(code: str, shown: str) -> str:
-    """Its statements stay as they are, and so do their marks. `shown` is the prompt."""
+    """The disguised code, with the same statements and so the same marks. `shown` is the prompt."""
     tree = parse(code)
     private = {name for name in unshown_fields(tree, shown) if re.fullmatch(r"_\w*(?<!__)", name)}
-    messages = {
-        node: _reworded(node)
-        for node in messages_in(tree)
-        if not all(text.strip() in shown for text in _texts_of(node))
-    }
+    unshown = (n for n in messages_in(tree) if any(t.strip() not in shown for t in _texts_of(n)))
+    messages = {node: _reworded(node) for node in unshown}
 
     class Disguising(ast.NodeTransformer):
         def visit(self, node: Any) -> Any:
@@ -44,7 +42,7 @@ def disguised(code: str, shown: str) -> str:
 
 
 def _reworded(message: ast.expr) -> ast.Constant:
-    """Whoever fills in its `%s` still can, and shows nothing by it."""
+    """Another message, which takes the same `%s` values and shows none of them."""
     text = message.value if isinstance(message, ast.Constant) else ""
     fields = (one for one in _PLACEHOLDER.finditer(str(text)) if one[0] != "%%")
     return ast.Constant(_REWORDED + "".join(f"%{one[1] or ''}.0s" for one in fields))
@@ -59,21 +57,21 @@ def messages_in(tree: ast.AST) -> Iterator[ast.expr]:
         for node in ast.walk(function):
             if isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign) and node.value:
                 target = node.targets[0] if isinstance(node, ast.Assign) else node.target
-                if getattr(target, "id", "") in names and _is_message(node.value, False):
+                if getattr(target, "id", "") in names and _is_message(node.value):
                     yield node.value
 
 
 def _said_in(function: Function) -> Iterator[tuple[ast.expr, bool]]:
     raised = {node.exc for node in nodes_in(function, ast.Raise)}
     for call in nodes_in(function, ast.Call):
-        name = getattr(call.func, "attr", getattr(call.func, "id", ""))
+        name = last_name(call.func)
         if call in raised or name in _LOGS or _COMPLAINS.search(name):
             yield from ((one, call in raised and not n) for n, one in enumerate(call.args))
             yield from ((keyword.value, False) for keyword in call.keywords)
     yield from ((node.msg, True) for node in nodes_in(function, ast.Assert) if node.msg)
 
 
-def _is_message(node: ast.expr, may_be_a_word: bool) -> bool:
+def _is_message(node: ast.expr, may_be_a_word: bool = False) -> bool:
     """One word may be a code or a key, which is no matter of wording."""
     wanted = r"[^\W\d]" if may_be_a_word else r"[^\W\d]\S* | \S*[^\W\d]"
     return any(re.search(wanted, text) for text in _texts_of(node))

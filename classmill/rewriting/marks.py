@@ -8,7 +8,7 @@ from classmill.extract.syntax.nodes import is_string_statement
 from classmill.extract.syntax.parse import parse
 from classmill.extract.syntax.unparse import unparse
 from classmill.harness.inside.probing import MARK
-from classmill.problems.code import outer_functions
+from classmill.problems.names import at_import
 
 _NOT_RUN = ast.Global | ast.Nonlocal
 
@@ -27,15 +27,7 @@ class MarkedCode:
         self.branches: dict[int, Branch] = {}
         self.marks: dict[tuple[int, int], int] = {}  # by the statement's line and column
         self.end = first_mark  # one past its last mark
-        tree = parse(self.code)
-        self._method_bodies = [
-            (
-                (one.body[0].lineno, one.body[0].col_offset),
-                (one.end_lineno or 0, one.end_col_offset or 0),
-            )
-            for one in outer_functions(tree)
-        ]
-        self._marked = ast.Module(self._block(tree.body), [])
+        self._marked = ast.Module(self._block(parse(code).body), [])
 
     @cached_property
     def marked_code(self) -> str:
@@ -93,11 +85,9 @@ class MarkedCode:
     @cached_property
     def outside_methods(self) -> frozenset[int]:
         """The marks of the statements that run as the class is defined."""
-        return frozenset(
-            mark
-            for place, mark in self.marks.items()
-            if not any(start <= place < end for start, end in self._method_bodies)
-        )
+        statements = (one for one in at_import(parse(self.code)) if isinstance(one, ast.stmt))
+        places = {(one.lineno, one.col_offset) for one in statements}
+        return frozenset(mark for place, mark in self.marks.items() if place in places)
 
     def coverage(self, reached: set[int]) -> tuple[float, float]:
         """The shares of lines and of branches. Code without a branch has them all covered."""

@@ -10,6 +10,7 @@ from classmill.harness.base import Reach
 from classmill.harness.project import ProjectHarness
 from classmill.harness.suite import TEST_SECONDS
 from classmill.mining.covering import choose_tests
+from classmill.mining.projects.survey import SLOW_STEP
 from classmill.mining.quoting import quotes_in_tree
 from classmill.mining.specifying import specified
 from classmill.problems.problem import Anatomy, InProject, Notes, Problem, Recipe
@@ -43,7 +44,7 @@ def mine_in_project(
     sandboxes: Sandboxes,
     _asker: object,
 ) -> Problem:
-    """`home` has the tests to choose from."""
+    """The proven problem, with the few of the tests in `home` that it needs."""
     harness = ProjectHarness(home, rules.environments, sandboxes)
     if fault := harness.setup_fault(0):
         raise RejectedError("environment", fault, is_final=False)
@@ -62,7 +63,8 @@ def mine_in_project(
         )
         return Prover(problem, rules.environments, sandboxes, rules.timeout)
 
-    reaches = _fair_reaches(prover := prover_of(home.tests), home.tests)
+    prover = prover_of(home.tests)
+    reaches = _fair_reaches(prover, home.tests)
     require_coverage(prover.marked, reached_by(reaches.values()), rules.gates, ", by fair tests")
     # Mutants cost the most, so the tests that fail together or in another order go first.
     failures = prover_of(reaches).failures_before_choosing(prover.seeds[:2])
@@ -70,7 +72,7 @@ def mine_in_project(
         reaches = {test: reach for test, reach in reaches.items() if test not in failures}
         if not reaches:
             break
-        costs = [1 + reach.seconds // 0.1 for reach in reaches.values()]
+        costs = [1 + reach.seconds // SLOW_STEP for reach in reaches.values()]
         chosen = choose_tests(prover_of(reaches), reaches, costs, rules.gates)
         if shortfall := chosen.strength.shortfall(rules.gates):
             raise RejectedError(*shortfall)
@@ -80,9 +82,8 @@ def mine_in_project(
             recipe = Recipe([], ["project"], {"project": count})
             proof = prover.prove(count, chosen.strength, rules.gates)
             proven = replace(prover.problem, recipe=recipe, proof=proof)
-            quotes = quotes_in_tree(
-                harness.tree, harness.environment.blueprint.root, chosen.reaches
-            )
+            root = harness.environment.blueprint.root
+            quotes = quotes_in_tree(harness.tree, root, chosen.reaches)
             return specified(prover, proven, chosen.reaches, chosen.free, quotes, rules.min_cases)
     raise RejectedError("stability", ": ".join(next(iter(failures.items()))))
 
@@ -90,7 +91,8 @@ def mine_in_project(
 def require_coverage(
     marked: MarkedCode, reached: Iterable[int], gates: Mapping[str, float], by: str = ""
 ) -> None:
-    if shortfall := Strength(*marked.coverage(set(reached)), 0, 1).shortfall(gates):
+    coverage = marked.coverage(set(reached))
+    if shortfall := Strength(*coverage, mutants=0, mutation_score=1).shortfall(gates):
         raise RejectedError(shortfall[0], shortfall[1] + by)
 
 

@@ -5,9 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from classmill.core.errors import UnreadableFileError
 from classmill.extract.pieces import Pieces, keys_of
-from classmill.extract.syntax.decode import decode
+from classmill.mining.candidate import text_if_readable
 from classmill.problems.cutting import parsed_file
 from classmill.proving.twins import twin_in
 from classmill.store.results import Row
@@ -17,7 +16,7 @@ _SHORTEST_TELLING, _SHARE_OF_A_COPY = 16, 0.6
 
 
 def copies_in(folder: Path, rows: Sequence[Row]) -> dict[str, list[str]]:
-    """Their paths in an environment's folder, by class id. Generated C quotes its source too."""
+    """The other files that hold each class, by class id. Generated C quotes its source too."""
     by_name: dict[bytes, list[Row]] = {}
     for row in rows:
         by_name.setdefault(row["name"].encode(), []).append(row)
@@ -46,22 +45,17 @@ def _holds(data: bytes, row: Row) -> bool:
 def twins_in(
     tree: Mapping[str, bytes], rows: Sequence[Row], copies: Mapping[str, list[str]]
 ) -> dict[str, str]:
-    """Why each is rejected that has a twin in its own file, or in another that is not hidden."""
+    """By class id, why a class with a twin in a file that an answer can read is rejected."""
     pieces, found = [Pieces(row["human_written_code"]) for row in rows], dict[str, str]()
     for path in (path for path in tree if rows and path.endswith(".py")):
-        try:
-            text = decode(tree[path])
-        except UnreadableFileError:
-            continue
-        keys = keys_of(text)
+        keys = keys_of(text_if_readable(tree[path]))
         for row, own in zip(rows, pieces, strict=True):
             others = keys
             if path == row["file_path"]:
                 file = parsed_file(tree[path])
                 node = file.node_at(row["name"], row["start_line"])
                 others = keys_of("\n".join(file.around([node])))
-            if f"tree/{path}" not in copies[row["class_id"]] and (
-                twin := twin_in(own, others, path)
-            ):
+            twin = twin_in(own, others, path)
+            if twin and f"tree/{path}" not in copies[row["class_id"]]:
                 found.setdefault(row["class_id"], twin)
     return found

@@ -2,15 +2,15 @@
 
 import ast
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from functools import cache
 
-from classmill.core.errors import UnreadableFileError
 from classmill.extract.modules import ModuleIndex
 from classmill.extract.skeleton import header_of, skeleton_of
-from classmill.extract.syntax.decode import decode
+from classmill.extract.syntax.nodes import dotted_name
 from classmill.extract.text import SourceText, move
-from classmill.problems.code import Function, find_class, methods_of, tree_of
+from classmill.mining.candidate import text_if_readable
+from classmill.mining.quoting import DEFINING
+from classmill.problems.code import Function, bound_name, find_class, methods_of, nodes_in, tree_of
 from classmill.problems.inside.places import module_level
 from classmill.problems.names import supplied
 from classmill.problems.problem import Excerpt
@@ -19,6 +19,7 @@ from classmill.problems.skeletons import with_bodies
 _MOST_CHARACTERS, _LONGEST_VALUE, _MOST_HOPS = 60_000, 600, 8
 
 _Found = tuple[str, ast.stmt]  # a path, and a statement of that file
+_Name = tuple[str, ...]  # `a.b.c`, in its parts
 
 
 class Related:
@@ -28,22 +29,17 @@ class Related:
         self._parsed = cache(self._parse)
 
     def _parse(self, path: str) -> tuple[SourceText, list[ast.stmt]]:
-        text = ""
-        with suppress(UnreadableFileError):
-            text = decode(self._tree[path])
+        text = text_if_readable(self._tree[path])
         return SourceText(text), list(module_level(tree)) if (tree := tree_of(text)) else []
 
     def of(self, path: str, line: int) -> list[Excerpt]:
-        """Bases first, then what the class names, then the rest. Nothing is of its own file."""
+        """From other files: the bases of the class on that line, what it names, then the rest."""
         statements = self._parsed(path)[1]
         own = next(n for n in statements if n.lineno == line and isinstance(n, ast.ClassDef))
-        used = [
-            _dotted(node) for node in ast.walk(own) if isinstance(node, ast.Name | ast.Attribute)
-        ]
+        used = map(dotted_name, nodes_in(own, ast.expr))
         imports = (node for node in statements if isinstance(node, ast.ImportFrom))
-        others = [[one.asname or one.name] for node in imports for one in node.names]
-        names = dict.fromkeys(map(tuple, filter(None, [*used, *others])))
-        named = filter(None, (self._find(path, list(parts)) for parts in names))
+        others = [(bound_name(alias),) for node in imports for alias in node.names]
+        named = filter(None, (self._find(path, parts) for parts in dict.fromkeys([*used, *others])))
         found, size = [], 0
         bases = list(self._bases(path, own, _MOST_HOPS))
         for source_path, node in dict.fromkeys([*bases, *named]):
@@ -56,19 +52,16 @@ class Related:
 
     def _bases(self, path: str, node: ast.stmt, hops: int) -> Iterator[_Found]:
         for base in getattr(node, "bases", ()) if hops else ():
-            parts = _dotted(base.value if isinstance(base, ast.Subscript) else base)
-            if parts and (found := self._find(path, parts)):
+            parts = dotted_name(base.value if isinstance(base, ast.Subscript) else base)
+            if found := self._find(path, parts):
                 yield found
                 yield from self._bases(*found, hops - 1)
 
-    def _find(self, path: str, parts: list[str], hops: int = _MOST_HOPS) -> _Found | None:
+    def _find(self, path: str, parts: _Name, hops: int = _MOST_HOPS) -> _Found | None:
         """The definition behind `a.b.c` in that file, through any modules that hand it on."""
         for node in reversed(self._parsed(path)[1]) if parts and hops else ():
             if not isinstance(node, ast.Import | ast.ImportFrom):
-                is_definition = isinstance(
-                    node, Function | ast.ClassDef | ast.Assign | ast.AnnAssign
-                )
-                if is_definition and parts[0] in supplied(node, ""):
+                if isinstance(node, DEFINING) and parts[0] in supplied(node, ""):
                     return path, node
                 continue
             for module, names in _routes(node, parts):
@@ -95,18 +88,12 @@ class Related:
         return text if len(text) <= _LONGEST_VALUE else f"{text.partition('=')[0]}= ..."
 
 
-def _dotted(node: ast.expr) -> list[str]:
-    if isinstance(node, ast.Attribute):
-        return [*owner, node.attr] if (owner := _dotted(node.value)) else []
-    return [node.id] if isinstance(node, ast.Name) else []
-
-
-def _routes(node: ast.Import | ast.ImportFrom, parts: list[str]) -> Iterator[tuple[str, list[str]]]:
+def _routes(node: ast.Import | ast.ImportFrom, parts: _Name) -> Iterator[tuple[str, _Name]]:
     """Each module where the import sends that name, and what is left of the name."""
     for alias in node.names:
         if isinstance(node, ast.ImportFrom):
             module = "." * node.level + (node.module or "")
-            if alias.name == "*" or (alias.asname or alias.name) == parts[0]:
-                yield module, parts if alias.name == "*" else [alias.name, *parts[1:]]
-        elif (alias.asname or alias.name.partition(".")[0]) == parts[0]:
+            if alias.name == "*" or bound_name(alias) == parts[0]:
+                yield module, parts if alias.name == "*" else (alias.name, *parts[1:])
+        elif bound_name(alias) == parts[0]:
             yield alias.name if alias.asname else parts[0], parts[1:]

@@ -51,7 +51,7 @@ _LONGEST_FILE = 400_000
 
 @dataclass(frozen=True)
 class RepositoryWork:
-    """It may be sent to another machine."""
+    """All that mining one repository needs, so that it can be sent to another machine."""
 
     benchmark: str
     settings: Settings
@@ -66,9 +66,9 @@ def mine_project(
     work: RepositoryWork, cancellation: Cancellation, tell: Callable[[str], None]
 ) -> dict[str, Decision]:
     """A decision on each of its classes, by id."""
-    pool = SandboxPool(1, warm_for_each=3)
-    with closing(pool), cancellation.stopping(pool.close):
-        return _RepositoryMiner(work, pool, cancellation, tell).decisions()
+    miner = _RepositoryMiner(work, cancellation, tell)
+    with closing(miner.pool), cancellation.stopping(miner.pool.close):
+        return miner.decisions()
 
 
 class _Ready(Struct, tag=True):
@@ -85,15 +85,11 @@ class _Ready(Struct, tag=True):
 
 class _RepositoryMiner:
     def __init__(
-        self,
-        work: RepositoryWork,
-        pool: SandboxPool,
-        cancellation: Cancellation,
-        tell: Callable[[str], None],
+        self, work: RepositoryWork, cancellation: Cancellation, tell: Callable[[str], None]
     ) -> None:
-        self._tell = tell
+        self._tell, self.pool = tell, SandboxPool(1, warm_for_each=3)
         settings, self._name = work.settings, work.repository["repository_name"]
-        self._work, self._pool, self._store = work, pool, Store.open(settings)
+        self._work, self._store = work, Store.open(settings)
         environments = Environments(self._store, settings)
         self._rules = ProjectRules(
             settings.gates, settings.answer_timeout, environments, settings.min_cases
@@ -106,13 +102,8 @@ class _RepositoryMiner:
     def decisions(self) -> dict[str, Decision]:
         work, settings = self._work, self._work.settings
         limits = settings.max_tree_mib, settings.max_environment_mib, settings.suite_seconds
-        inputs = (
-            RULES_VERSION,
-            self._rules.environments,
-            limits,
-            work.repository["revision"],
-            list(map(undated, work.rows)),
-        )
+        rows = list(map(undated, work.rows))
+        inputs = RULES_VERSION, self._rules.environments, limits, work.repository["revision"], rows
         ready = self._journal.recall(
             self._set_up, inputs, is_final=lambda one: one.is_final, kind=_Ready | Rejected
         )
@@ -121,7 +112,7 @@ class _RepositoryMiner:
         if isinstance(ready, Rejected):
             return {row["class_id"]: ready for row in work.rows}
         environment = self._projects.get(ready.environment_id)
-        tools = self._rules.environments, self._pool, self._journal, self._cancellation
+        tools = self._rules.environments, self.pool, self._journal, self._cancellation
         with closing(Memory(work.repository, settings, *tools)) as memory:
             found = self._try_classes(environment, ready, memory)
         if not any(isinstance(decision, Accepted) for decision in found.values()):
@@ -130,7 +121,7 @@ class _RepositoryMiner:
 
     def _set_up(self, _inputs: object) -> _Ready | Rejected:
         """The environment and its survey, or else why all its classes are rejected."""
-        repository, sandboxes, step = self._work.repository, Sandboxes(self._pool), "revision"
+        repository, sandboxes, step = self._work.repository, Sandboxes(self.pool), "revision"
         row = {name: repository[name] for name in ("repository_name", "revision")}
         row |= {"environment_id": None, "status": "failed"}
         kept = None
@@ -159,7 +150,7 @@ class _RepositoryMiner:
             if not found.passed:
                 shutil.rmtree(environment.folder, ignore_errors=True)
                 why = found.fault or "pytest finds none, or skips them all"
-                raise InstallError(f"no test passes: {why}", sandboxes.met_a_limit)
+                raise InstallError(f"no test passes: {why}", may_pass=sandboxes.met_a_limit)
         except (SourceError, SetupError) as error:
             save_environment(self._store, row | {"reason": str(error)}, None)
             is_lasting = isinstance(error, InstallError) and not error.may_pass
@@ -193,7 +184,7 @@ class _RepositoryMiner:
                 tests,
             )
             inputs = self._rules, undated(row), home, docs.about(row)
-            decision = decide(self._journal, self._pool, None, mine_in_project, *inputs)
+            decision = decide(self._journal, self.pool, None, mine_in_project, *inputs)
             if not self._work.keeps_underspecified:
                 decision = unless_underspecified(decision)
             found[class_id] = memory.checked(decision, row, self._work.newness)
@@ -220,9 +211,8 @@ class _RepositoryMiner:
 
 def _root_of(tree: ProjectTree, rows: Sequence[Row]) -> str:
     """The folder with a build file that holds the most candidates. It ends in a slash."""
-    roots = {
-        path.removesuffix(n) for path in tree for n in BUILD_FILES if posixpath.basename(path) == n
-    }
+    builds = (path for path in tree if posixpath.basename(path) in BUILD_FILES)
+    roots = {path.removesuffix(posixpath.basename(path)) for path in builds}
     # A `setup.py` in a package is one of its modules.
     roots = {root for root in roots if not root or f"{root}__init__.py" not in tree}
     nearest = (
@@ -233,7 +223,7 @@ def _root_of(tree: ProjectTree, rows: Sequence[Row]) -> str:
 
 
 def _misplaced(environment: ProjectEnvironment, row: Row) -> str | None:
-    """Why an answer could not take its place."""
+    """Why an answer could not take the class's place, if it could not."""
     path = environment.folder / "tree" / row["file_path"]
     if any(path.parent.glob(f"{escape(path.stem)}.*so")):
         return "a compiled twin of its file is imported in its place"

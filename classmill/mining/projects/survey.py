@@ -9,13 +9,7 @@ from math import ceil
 from typing import NamedTuple
 
 from classmill.environments.project import ProjectEnvironment
-from classmill.harness.inside.jobs import (
-    FileCollected,
-    LoadFailed,
-    TestStopped,
-    TestSurveyed,
-    file_of,
-)
+from classmill.harness.inside import jobs
 from classmill.harness.inside.outcomes import Outcome, described
 from classmill.harness.inside.suite import numbers_of
 from classmill.harness.suite import MARKING, Suite, has_stable_id, stem_of
@@ -28,7 +22,7 @@ from classmill.sandbox.pool import Sandboxes
 from classmill.store.results import Row
 
 _SLOWEST_USED, _SECONDS_WITH_SPARES = 1.0, 1.5
-_SLOW_STEP = 0.1  # less than this is the same, or chance would choose the tests
+SLOW_STEP = 0.1  # less than this is the same, or chance would choose the tests
 _MOST_ALIKE, _MOST_COVERING, _SPARE = 6, 90, 30
 _TEST, _SKIPS = re.compile(rb"(?m)^[ \t]*(?:async )?def test"), ("Skipped", "SkipTest")
 
@@ -53,7 +47,7 @@ def survey(environment: ProjectEnvironment, rows: Sequence[Row], sandboxes: Sand
     files, names = filled(tree, holes, parts, MARKING), [hole.name for hole in holes]
     ended = Suite(environment, sandboxes).survey(files, end, names, package)
 
-    results = [one for one in ended.all_of(TestSurveyed) if not one.outcome.get("is_skipped")]
+    results = [one for one in ended.all_of(jobs.TestSurveyed) if not one.outcome.get("is_skipped")]
     passed = [one for one in results if one.outcome["outcome"] == "passed"]
     times = {one.test: one.outcome["seconds"] for one in passed}
     reaching: dict[str, dict[bytes, list[str]]] = {class_id: {} for class_id in spans}
@@ -66,22 +60,23 @@ def survey(environment: ProjectEnvironment, rows: Sequence[Row], sandboxes: Sand
     tests = {
         row["class_id"]: _few_of(reaching[row["class_id"]], times, row, tree, root) for row in rows
     }
-    unread = {one.path for one in ended.all_of(FileCollected) if _errors_of(one) and not one.tests}
+    collected = ended.all_of(jobs.FileCollected)
+    unread = {one.path for one in collected if _errors_of(one) and not one.tests}
     unread_tests = sum(len(_TEST.findall(tree[root + path])) for path in unread)
-    run = len(results) + len(ended.all_of(TestStopped)) + unread_tests
+    run = len(results) + len(ended.all_of(jobs.TestStopped)) + unread_tests
     return Survey(len(passed), run, _fault_in(ended, results), tests)
 
 
-def _errors_of(file: FileCollected) -> list[Outcome]:
+def _errors_of(file: jobs.FileCollected) -> list[Outcome]:
     return [error for error in file.errors if error.get("exception") not in _SKIPS]
 
 
-def _fault_in(ended: Ended, results: list[TestSurveyed]) -> str | None:
-    errors = [error for file in ended.all_of(FileCollected) for error in _errors_of(file)]
-    errors += [one.error for one in ended.all_of(LoadFailed)]
+def _fault_in(ended: Ended, results: list[jobs.TestSurveyed]) -> str | None:
+    errors = [error for file in ended.all_of(jobs.FileCollected) for error in _errors_of(file)]
+    errors += [one.error for one in ended.all_of(jobs.LoadFailed)]
     errors += [one.outcome for one in results if one.outcome["outcome"] != "passed"]
     causes = Counter(map(described, errors))
-    causes.update("a test hangs, or ends its process" for _ in ended.all_of(TestStopped))
+    causes.update("a test hangs, or ends its process" for _ in ended.all_of(jobs.TestStopped))
     return max(causes, key=causes.__getitem__, default=None)
 
 
@@ -93,28 +88,26 @@ def _few_of(
     root: str,
 ) -> list[tuple[str, list[int]]]:
     """A few tests for each mark, out of thousands. Quick ones and the class's own come first."""
-    files = {file_of(test) for tests in by_marks.values() for test in tests}
+    files = {jobs.file_of(test) for tests in by_marks.values() for test in tests}
     name, stem = row["name"].encode(), stem_of(row["file_path"])
     is_direct = {path: stem in path or name in tree.get(root + path, b"") for path in files}
 
     def cost(test: str) -> float:
-        return (1 if is_direct[file_of(test)] else 3) * (1 + seconds[test] // _SLOW_STEP)
+        return (1 if is_direct[jobs.file_of(test)] else 3) * (1 + seconds[test] // SLOW_STEP)
 
-    alike = (
-        (frozenset(numbers_of(marks)), sorted(tests, key=cost)) for marks, tests in by_marks.items()
-    )
-    found = [(t, marks) for marks, tests in alike for t in _spread(tests)]
+    alike = {frozenset(numbers_of(marks)): tests for marks, tests in by_marks.items()}
+    found = [(t, marks) for marks, tests in alike.items() for t in _spread(sorted(tests, key=cost))]
     reaches, costs = [marks for _, marks in found], [cost(test) for test, _ in found]
-    needed = covering(reaches, costs, 1)
-    chosen = list(dict.fromkeys([*needed, *covering(reaches, costs, 4)]))[:_MOST_COVERING]
-    used = {file_of(found[n][0]) for n in chosen}
-    others = [n for n, (test, _) in enumerate(found) if n not in chosen and file_of(test) in used]
+    needed = covering(reaches, costs, times=1)
+    chosen = list(dict.fromkeys([*needed, *covering(reaches, costs, times=4)]))[:_MOST_COVERING]
+    paths = [jobs.file_of(test) for test, _ in found]
+    used = {paths[n] for n in chosen}
+    others = [n for n, path in enumerate(paths) if n not in chosen and path in used]
     others.sort(key=lambda n: (cost(found[n][0]), -len(found[n][1])))
     chosen += others[:_SPARE]
     totals = accumulate(seconds[found[n][0]] for n in chosen)
-    kept = (
-        n for n, t in zip(chosen, totals, strict=True) if n in needed or t < _SECONDS_WITH_SPARES
-    )
+    quick = {n for n, total in zip(chosen, totals, strict=True) if total < _SECONDS_WITH_SPARES}
+    kept = (n for n in chosen if n in needed or n in quick)
     return [(found[n][0], sorted(found[n][1])) for n in sorted(kept)]
 
 

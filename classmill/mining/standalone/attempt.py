@@ -9,8 +9,7 @@ from classmill.answers.replies.tests import test_classes_in, tests_of
 from classmill.environments.environment import Environment, Environments
 from classmill.extract.pieces import Pieces, keys_of
 from classmill.llm.asker import Asker
-from classmill.llm.budget import NotAskedError
-from classmill.llm.models import Model, Question, RequestError, Sampling
+from classmill.llm.models import Model, Question, Sampling
 from classmill.llm.prompting import Prompts
 from classmill.mining.candidate import Candidate
 from classmill.mining.standalone import pynguin
@@ -19,7 +18,6 @@ from classmill.mining.standalone.scenarios import Scenario, Stage
 from classmill.mining.standalone.search import Measured, TestSearch
 from classmill.mining.standalone.steps import Step
 from classmill.mining.standalone.written import prompt_for
-from classmill.problems.benchmarks import UNANSWERED
 from classmill.problems.code import methods_of, tree_of
 from classmill.problems.problem import Problem, Recipe
 from classmill.proving.proof import Prover
@@ -64,14 +62,12 @@ def mine_class(
 ) -> Problem:
     """`recorded` has the steps of each scenario from the repository's own tests."""
     candidate = Candidate(row, docs)
-    if (
-        tree_of(candidate.solution) is None
-        or candidate.marked.code.strip() != row["human_written_code"].strip()
-    ):
+    code = row["human_written_code"]
+    if tree_of(candidate.solution) is None or candidate.marked.code.strip() != code.strip():
         raise RejectedError("load", "its context is not valid, or defines the class again")
     if harm := candidate.harm():
         raise RejectedError("unsafe", harm)
-    twin = twin_in(Pieces(row["human_written_code"]), keys_of(module_of(row, "")), "its context")
+    twin = twin_in(Pieces(code), keys_of(module_of(row, "")), "its context")
     if twin and not rules.paper:
         raise RejectedError("twin", twin)
 
@@ -92,13 +88,13 @@ def mine_class(
     if "variations" in rules.sources:
         search.vary(rules.seed)
     measured = search.measure()
-    if "pynguin" in rules.sources and measured.strength.shortfall(rules.gates):
+    if "pynguin" in rules.sources and measured.chosen.strength.shortfall(rules.gates):
         tree = pynguins_tests(search.parents)
         if tree and search.add(pynguin.scenarios_in(tree)):
             if "variations" in rules.sources:
                 search.vary(rules.seed + 1)
             measured = search.measure()
-    if asker and measured.strength.shortfall(rules.gates):
+    if asker and measured.chosen.strength.shortfall(rules.gates):
         measured = _with_model(rules, search, candidate, asker)
     return search.finish(measured, rules.model.name if rules.model else None, rules.min_cases)
 
@@ -111,16 +107,13 @@ def _with_model(
     sampling = Sampling(_TEMPERATURE, rules.max_tokens)
     measured = search.measure(needs_survivors=True)
     for turn in range(1, rules.rounds + 1):
-        if measured.strength.shortfall(rules.gates):
-            reached = reached_by(measured.reaches.values())
-            prompt = prompt_for(rules.prompts, candidate, reached, measured.survivors)
-            about = candidate.row["class_id"], "mine", f"tests {turn}"
-            try:
-                reply = asker.ask(Question(rules.model, prompt, sampling, *about))
-            except (RequestError, NotAskedError) as error:
-                raise RejectedError(UNANSWERED, str(error), is_final=False) from None
-            search.add_reply(reply.text, turn)
-            measured = search.measure(needs_survivors=True)
+        if not measured.chosen.strength.shortfall(rules.gates):
+            break
+        reached = reached_by(measured.chosen.reaches.values())
+        prompt = prompt_for(rules.prompts, candidate, reached, measured.chosen.survivors)
+        about = candidate.row["class_id"], "mine", f"tests {turn}"
+        search.add_reply(asker.ask(Question(rules.model, prompt, sampling, *about)).text, turn)
+        measured = search.measure(needs_survivors=True)
     return measured
 
 
@@ -134,12 +127,11 @@ def _as_the_paper(
     names = [f"{name}.{one.name}" for one in tests_of(test_classes_in(suite)[0])]
     skeleton = module_of(candidate.row, candidate.row["class_skeleton"]) + "\n"
     problem = problem_of(candidate, test, [name], skeleton)
-    anatomy = anatomy_of(
-        problem, candidate, dict.fromkeys(methods_of(candidate.node), (name, test))
-    )
+    test_classes = dict.fromkeys(methods_of(candidate.node), (name, test))
+    anatomy = anatomy_of(problem, candidate, test_classes)
     recipe = Recipe(None, ["pynguin"], {"pynguin": len(names)}, unfiltered=True)
     prover = prover_of(replace(problem, anatomy=anatomy, recipe=recipe))
-    reaches = prover.reaches(names, 2).values()
+    reaches = prover.reaches(names, seconds=2).values()
     if harm := next(filter(None, (reach.harm for reach in reaches)), None):
         raise RejectedError("unsafe", f"it {harm}")
     strength = strength_of(candidate.marked, reaches, {})

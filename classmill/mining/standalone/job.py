@@ -6,7 +6,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from classmill.core.errors import SourceError, UsageError
@@ -47,8 +47,7 @@ class StandaloneMining(Mining):
         self._rules = self._make_rules()
         if settings.dask:
             self.warnings.append("The Dask cluster was not used: that needs --in-project.")
-        self._recordings: dict[str, dict[str, list[Any]]] = {}  # by repository
-        self._docs: dict[str, dict[str, str | None]] = {}
+        self._recording_of, self._docs_of = cache(self._recording), cache(self._documentation)
 
     def _make_rules(self) -> MiningRules:
         settings, options = self._settings, self._options
@@ -80,10 +79,8 @@ class StandaloneMining(Mining):
         paper = self._options.paper
         levels = "'builtins', 'stdlib'" + (", 'third_party'" if self._asked["third_party"] else "")
         pool.keep("dependencies", f"dependency_level IN ({levels})")
-        pool.keep(
-            "too_large",
-            f"CountLine <= {MOST_LINES} AND length(context || context_after) <= {_MOST_CONTEXT}",
-        )
+        has_little_context = f"length(context || context_after) <= {_MOST_CONTEXT}"
+        pool.keep("too_large", f"CountLine <= {MOST_LINES} AND {has_little_context}")
         fewest = 1 if paper else FEWEST_BRANCHING_METHODS
         pool.keep("few_methods", f"CountDeclMethod >= {fewest}")
         pool.load()
@@ -108,7 +105,7 @@ class StandaloneMining(Mining):
 
     def _decisions_on(self, name: str, /) -> Iterable[tuple[str, Decision]]:
         rows = [r for r, found in self._draw() if found is None and r["repository_name"] == name]
-        scenarios, docs = self._recording(name), self._documentation(name)
+        scenarios, docs = self._recording_of(name), self._docs_of(name)
         tools = self.environments, self.sandboxes, self.journal, self._cancellation
 
         def decide(row: Row) -> Decision:
@@ -128,33 +125,30 @@ class StandaloneMining(Mining):
         """What the repository's docs say of each candidate, by class id."""
 
         def documented(rows: list[Row]) -> dict[str, str | None]:
-            with open_as_stored(
-                self._repositories[name], self._settings, self._cancellation
-            ) as origin:
+            repository = self._repositories[name]
+            with open_as_stored(repository, self._settings, self._cancellation) as origin:
                 files = (one for one in origin.files(origin.head()) if stat.S_ISREG(one.mode))
-                docs = Documentation(
-                    {f.path: f.data for f in files if is_documentation(f.path, len(f.data))}
-                )
+                pages = {f.path: f.data for f in files if is_documentation(f.path, len(f.data))}
+            docs = Documentation(pages)
             return {row["class_id"]: docs.about(row) for row in rows}
 
-        if name not in self._docs and not self._rules.paper:
-            self._docs[name] = {}
-            try:
-                self._docs[name] = self.journal.recall(documented, self._candidates_of(name))
-            except SourceError as error:
-                self.warnings.append(f"{name}: its documentation was not used: {error}")
-        return self._docs.get(name, {})
+        if self._rules.paper:
+            return {}
+        try:
+            return self.journal.recall(documented, self._candidates_of(name))
+        except SourceError as error:
+            self.warnings.append(f"{name}: its documentation was not used: {error}")
+            return {}
 
     def _recording(self, name: str) -> dict[str, list[Any]]:
-        """Of all its candidates at once, so that its tests are run only once."""
-        if name in self._recordings or self._rules.paper or "repository" not in self._rules.sources:
-            return self._recordings.get(name, {})
+        """The calls that the repository's tests make, by class id, from one run for all classes."""
+        if self._rules.paper or "repository" not in self._rules.sources:
+            return {}
         rows = self._candidates_of(name)
         repository, sandboxes = self._repositories[name], Sandboxes(self.sandboxes)
         tools, seconds = self._rules.tools, self._settings.record_seconds
-        found = {}
         try:
-            found = self.journal.recall(
+            return self.journal.recall(
                 recorded.record,
                 *(tools, seconds, rows),
                 is_final=lambda _: not sandboxes.met_a_limit,
@@ -163,7 +157,7 @@ class StandaloneMining(Mining):
             )
         except SourceError as error:
             self.warnings.append(f"{name}: its own tests were not used: {error}")
-        return self._recordings.setdefault(name, found)
+            return {}
 
 
 def _tools(settings: Settings, environment: Environment) -> Environment:

@@ -10,6 +10,7 @@ from typing import Any
 from classmill.mining.candidate import Candidate
 from classmill.mining.standalone.steps import NOT_A_LITERAL, Step, positional_of, value_of
 from classmill.problems.code import Function, nodes_in, statements_of, tree_of
+from classmill.proving.mutants import defaults_of
 
 _TYPES: dict[str, tuple[type, ...]] = {
     **{kind.__name__: (kind,) for kind in (bool, int, str, bytes, list, tuple, set, dict)},
@@ -33,67 +34,59 @@ class Plausibility:
     def __init__(self, candidate: Candidate) -> None:
         self._candidate = candidate
         self._real: dict[tuple[str, str], set[str]] = defaultdict(set)  # by method and parameter
-        self._aliases = {
-            ast.unparse(
-                node.targets[0] if isinstance(node, ast.Assign) else node.target
-            ): node.value
-            for node in statements_of(candidate.solution)
-            if isinstance(node, ast.Assign | ast.AnnAssign) and node.value
-        }
+        self._aliases: dict[str, ast.expr] = {}
+        for node in statements_of(candidate.solution):
+            if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+                target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+                self._aliases[ast.unparse(target)] = node.value
         self._classes = {n.name for n in nodes_in(tree_of(candidate.solution), ast.ClassDef)}
 
-    def _method_of(self, step: Step, own: set[str]) -> Function | None:
-        if step.kind != "call" or not (step.owner in own or step.name == self._candidate.name):
-            return None
-        return self._candidate.methods.get(step.name if step.owner else "__init__")
-
     def _calls(self, steps: Sequence[Step]) -> Iterator[tuple[Function | None, dict[str, str]]]:
-        name = self._candidate.name
+        """For each step, the method of the class that it calls, if any, and its arguments."""
+        name, methods = self._candidate.name, self._candidate.methods
         own = {name, *(step.target for step in steps if name in (step.name, step.owner))} - {""}
         for step in steps:
-            method = self._method_of(step, own)
+            is_own = step.kind == "call" and (step.owner in own or step.name == name)
+            method = methods.get(step.name if step.owner else "__init__") if is_own else None
             names = [one.arg for one in positional_of(method)] if method else []
             yield method, dict((*zip(names, step.arguments, strict=False), *step.keywords))
 
     def learn(self, steps: Sequence[Step]) -> None:
-        """From the project's own calls."""
+        """Notes the arguments that the project's own calls pass."""
         for method, arguments in self._calls(steps):
-            for name, expression in arguments.items() if method else ():
-                self._real[getattr(method, "name", ""), name].add(expression)
+            if method:
+                for name, expression in arguments.items():
+                    self._real[method.name, name].add(expression)
 
-    def terms_for(self, steps: Sequence[Step]) -> Iterator[dict[str, Any]]:
+    def terms_for(self, steps: Sequence[Step]) -> list[dict[str, Any]]:
         """For each step, any limits on how it may end, as `observing` reads them."""
-        for method, arguments in self._calls(steps):
-            real = {
-                name: self._real.get((getattr(method, "name", ""), name), ()) for name in arguments
-            }
-            made_up = {name: one for name, one in arguments.items() if one not in real[name]}
-            if method is None or not made_up:
-                yield {}
-            elif not all(
-                self._fits(method, name, one, real[name]) for name, one in made_up.items()
-            ):
-                yield {"may_return": False, "may_raise": []}
-            elif documented := self._documented(method):
-                # Nothing says whether a text that was cut about is still valid, but its rejection.
-                texts = (n for n, one in made_up.items() if isinstance(value_of(one), str | bytes))
-                rejects = any(not _is_lookup(name) for name in documented)
-                is_doubtful = rejects and any(real[name] for name in texts)
-                yield {"may_return": not is_doubtful, "may_raise": documented}
-            else:
-                yield {"may_not_raise": ["TypeError", "AttributeError"]}
+        return [self._terms(one, arguments) if one else {} for one, arguments in self._calls(steps)]
+
+    def _terms(self, method: Function, arguments: dict[str, str]) -> dict[str, Any]:
+        real = {name: self._real[method.name, name] for name in arguments}
+        made_up = {name: one for name, one in arguments.items() if one not in real[name]}
+        if not made_up:
+            return {}
+        if not all(self._fits(method, name, one, real[name]) for name, one in made_up.items()):
+            return {"may_return": False, "may_raise": []}
+        if not (documented := self._documented(method)):
+            return {"may_not_raise": ["TypeError", "AttributeError"]}
+        # Nothing says whether a text that was cut about is still valid, but its rejection.
+        texts = (name for name, one in made_up.items() if isinstance(value_of(one), str | bytes))
+        rejects = any(not _is_lookup(name) for name in documented)
+        is_doubtful = rejects and any(real[name] for name in texts)
+        return {"may_return": not is_doubtful, "may_raise": documented}
 
     def _documented(self, method: Function) -> list[str]:
         holders = [method, self._candidate.node] if method.name == "__init__" else [method]
-        return sorted(
-            {n for one in holders for n in _EXCEPTION.findall(ast.get_docstring(one) or "")}
-        )
+        docstrings = "\n".join(ast.get_docstring(one) or "" for one in holders)
+        return sorted(set(_EXCEPTION.findall(docstrings)))
 
     def _fits(self, method: Function, name: str, expression: str, real: Iterable[str]) -> bool:
         if (value := value_of(expression)) is NOT_A_LITERAL or method.name in _TAKES_ANYTHING:
             return True
         parameter = next((one for one in nodes_in(method.args, ast.arg) if one.arg == name), None)
-        defaults = _defaults(method)
+        defaults = {one: ast.unparse(node) for one, node in defaults_of(method).items()}
         if defaults.get(name) == expression:
             return True
         hint = parameter.annotation if parameter else None
@@ -103,15 +96,12 @@ class Plausibility:
             return True
         passed |= {type(value_of(defaults[name]))} if name in defaults else set()
         passed |= {int} if float in passed else set()
-        checks = (
-            c
-            for c in nodes_in(method, ast.Call)
-            if ast.unparse(c).startswith(f"isinstance({name},")
-        )
-        return type(value) in passed or any(self._is_of(value, c.args[1], 1) for c in checks)
+        calls = nodes_in(method, ast.Call)
+        checked = (c.args[1] for c in calls if ast.unparse(c).startswith(f"isinstance({name},"))
+        return type(value) in passed or any(self._is_of(value, one, hops=1) for one in checked)
 
     def _is_of(self, value: Any, hint: ast.expr, hops: int) -> bool | None:
-        """None if the annotation does not say."""
+        """Whether the value is of the annotated type. None if the annotation does not say."""
         if isinstance(hint, ast.Constant) and isinstance(hint.value, str):
             inside = next(iter(statements_of(hint.value)), None)
             return self._is_of(value, inside.value, hops) if isinstance(inside, ast.Expr) else None
@@ -121,10 +111,8 @@ class Plausibility:
             hint = hint.value
         name = ast.unparse(hint).rpartition(".")[2]
         if isinstance(hint, ast.BinOp | ast.Tuple) or name in ("Union", "Optional"):
-            parts += [
-                one for one in ast.iter_child_nodes(hint) if isinstance(one, ast.expr) and not parts
-            ]
-            found = [self._is_of(value, one, hops) for one in parts]
+            operands = [one for one in ast.iter_child_nodes(hint) if isinstance(one, ast.expr)]
+            found = [self._is_of(value, one, hops) for one in parts or operands]
             is_none = name == "Optional" and value is None
             return True if any(found) or is_none else None if None in found else False
         if name == "Literal":
@@ -147,13 +135,6 @@ def _members(value: Any, hints: list[ast.expr]) -> Iterator[tuple[Any, ast.expr]
         yield from ((item, hints[0]) for item in value)
     elif hints:
         yield from zip(value, hints, strict=False)
-
-
-def _defaults(method: Function) -> dict[str, str]:
-    given = method.args
-    positional = zip([*given.posonlyargs, *given.args][::-1], given.defaults[::-1], strict=False)
-    pairs = *positional, *zip(given.kwonlyargs, given.kw_defaults, strict=True)
-    return {parameter.arg: ast.unparse(default) for parameter, default in pairs if default}
 
 
 def _is_lookup(exception: str) -> bool:

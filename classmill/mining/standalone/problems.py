@@ -8,21 +8,9 @@ from dataclasses import replace
 from classmill.extract.text import SourceText
 from classmill.harness.base import Reach
 from classmill.mining.candidate import Candidate
-from classmill.mining.standalone.suite import Case, class_text, groups_of, test_file
-from classmill.problems.code import (
-    Function,
-    bound_name,
-    fields_in,
-    find_class,
-    header_of,
-    lines_of,
-    methods_of,
-    nodes_in,
-    outer_functions,
-    source_of,
-    statements_of,
-    tree_of,
-)
+from classmill.mining.standalone.suite import Case, CaseGroup, class_text, groups_of, test_file
+from classmill.problems import code
+from classmill.problems.code import Function
 from classmill.problems.names import free_names
 from classmill.problems.problem import Anatomy, InModule, Notes, Problem
 from classmill.scoring.dependencies import Dependencies
@@ -33,16 +21,14 @@ from classmill.store.results import Row
 def problem_of(candidate: Candidate, test: str, test_classes: list[str], skeleton: str) -> Problem:
     """The context goes where ClassEval has imports, and what follows the class into the tests."""
     row, before = candidate.row, candidate.row["context"]
-    source = SourceText(before)
+    imports = list(map(SourceText(before).statement, code.statements_of(before)))
     after = row["context_after"].strip("\n") + "\n\n\n" if row["context_after"].strip() else ""
     return Problem(
         task_id=task_id_of(row),
         class_name=candidate.name,
         skeleton=skeleton,
         solution_code=candidate.solution,
-        home=InModule(
-            after + test, test_classes, list(map(source.statement, statements_of(before)))
-        ),
+        home=InModule(after + test, test_classes, imports),
         provenance=provenance_of(row),
         notes=Notes(project_docs=candidate.docs),
         anatomy=Anatomy(call_depth=row["call_depth"], context_after=after),
@@ -57,21 +43,19 @@ def problem_with(candidate: Candidate, cases: Sequence[Case]) -> Problem:
 def anatomy_of(
     problem: Problem, candidate: Candidate, test_classes: Mapping[str, tuple[str, str]]
 ) -> Anatomy:
-    """`test_classes` has the name and the code of each method's, if it is to be written."""
-    shown = methods_of(find_class(problem.skeleton, candidate.name))
-    real = methods_of(candidate.node)
+    """ClassEval's fields. `test_classes` has a name and a text for each method to be written."""
+    shown = code.methods_of(code.find_class(problem.skeleton, candidate.name))
+    real = code.methods_of(candidate.node)
     names = [name for name in real if name != "__init__" and name in test_classes]
     dependencies = Dependencies(problem, list(real))
-    imported = set(
-        map(bound_name, nodes_in(tree_of(candidate.solution) or candidate.node, ast.alias))
-    )
+    aliases = code.nodes_in(code.tree_of(candidate.solution) or candidate.node, ast.alias)
+    imported = set(map(code.bound_name, aliases))
     in_skeleton = SourceText(problem.skeleton)
     in_source = SourceText(candidate.row["human_written_code"])
     methods: list[Row] = []
     for name in names:
-        fields, called = (
-            sorted(one.get(name, ())) for one in (dependencies.fields, dependencies.methods)
-        )
+        fields = sorted(dependencies.fields.get(name, ()))
+        called = sorted(dependencies.methods.get(name, ()))
         libraries = sorted(free_names(real[name]) & imported)
         description = in_skeleton.statement(shown[name]).removesuffix("pass").rstrip()
         methods.append(
@@ -90,7 +74,7 @@ def anatomy_of(
             }
         )
     docstring = ast.get_docstring(candidate.node)
-    written = fields_in(real.get("__init__", ast.Pass()), ast.Store)
+    written = code.fields_in(real.get("__init__", ast.Pass()), ast.Store)
     return replace(
         problem.anatomy,
         class_description=textwrap.indent(f'"""\n{docstring}\n"""\n', "    ") if docstring else "",
@@ -102,27 +86,26 @@ def anatomy_of(
 
 def _constructor(skeleton: str, name: str) -> str:
     """The class up to its methods: its first line, its attributes and `__init__`."""
-    node, lines = find_class(skeleton, name), lines_of(skeleton)
+    node, lines = code.find_class(skeleton, name), code.lines_of(skeleton)
     assert node is not None
     members = node.body[1:] if ast.get_docstring(node) else node.body
     kept = (one for one in members if not isinstance(one, Function) or one.name == "__init__")
-    return header_of(node) + "".join(source_of(one, lines) + "\n" for one in kept)
+    return code.header_of(node) + "".join(code.source_of(one, lines) + "\n" for one in kept)
 
 
 def test_class_of_each(
     candidate: Candidate, cases: Sequence[Case], reaches: Mapping[str, Reach], given: list[Function]
 ) -> dict[str, tuple[str, str]]:
-    """Of those that reach the method, the one named after it, or else that which reaches most."""
+    """Each method's test class: the one named after it, or else that which reaches most of it."""
     groups, marked, found = groups_of(cases), candidate.marked, {}
-    reached = {
-        g: {m for case in cases if case.group == g for m in reaches[case.name].marks}
-        for g in groups
-    }
+    reached: dict[CaseGroup, set[int]] = {group: set() for group in groups}
+    for case in cases:
+        reached[case.group] |= reaches[case.name].marks
     given_lines = {method.lineno for method in given}
-    for name in methods_of(candidate.node):
+    for name in code.methods_of(candidate.node):
         own = {
             mark
-            for method in outer_functions(candidate.node)
+            for method in code.outer_functions(candidate.node)
             if method.name == name and method.lineno not in given_lines
             for place, mark in marked.marks.items()
             if (method.lineno, method.col_offset) < place and place[0] <= (method.end_lineno or 0)

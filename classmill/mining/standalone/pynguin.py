@@ -5,11 +5,12 @@ import copy
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from classmill.mining.candidate import Candidate
 from classmill.mining.standalone.scenarios import Scenario, modules_in
-from classmill.mining.standalone.steps import Step
-from classmill.problems.code import tree_of
+from classmill.mining.standalone.steps import VARIABLE, Step
+from classmill.problems.code import Import, tree_of
 from classmill.problems.names import free_names
 from classmill.sandbox.inside.command import RunPython
 
@@ -30,7 +31,7 @@ class approximately:
 def job_for(
     candidate: Candidate, seed: int, iterations: int, seeds: Sequence[Scenario] | None
 ) -> RunPython:
-    """With `seeds`, only its calls are wanted.
+    """The command that runs Pynguin. With `seeds`, only its calls are wanted.
 
     It gets no time limit of its own: it would read the clock, and stop sooner on a busy machine.
     """
@@ -48,7 +49,7 @@ def job_for(
 
 
 def _as_seeds(scenarios: Sequence[Scenario]) -> str:
-    """It reads only calls whose arguments are variables."""
+    """A test file for Pynguin to start from. It reads only calls whose arguments are variables."""
     tests = []
     for number, scenario in enumerate(scenarios):
         lines: list[str] = []
@@ -57,21 +58,18 @@ def _as_seeds(scenarios: Sequence[Scenario]) -> str:
             for keyword, value in (*(("", one) for one in step.arguments), *step.keywords):
                 lines.append(f"var_{len(lines)} = {value}")
                 given.append(f"{keyword}=var_{len(lines) - 1}".lstrip("="))
-            owner = (
-                step.owner
-                if re.fullmatch(r"v\d+", step.owner)
-                else f"module_0.{step.owner}".rstrip(".")
-            )
-            lines.append(
-                f"{step.target or f'var_{len(lines)}'} = {owner}.{step.name}({', '.join(given)})"
-            )
-        tests.append(
-            f"def test_case_{number}():\n" + textwrap.indent("\n".join(lines or ["pass"]), "    ")
-        )
-    imports = [
-        f"import {name} as {name.replace('.', '__')}_" for name in modules_in("".join(tests))
-    ]
+            is_variable = VARIABLE.fullmatch(step.owner)
+            owner = step.owner if is_variable else f"module_0.{step.owner}".rstrip(".")
+            target = step.target or f"var_{len(lines)}"
+            lines.append(f"{target} = {owner}.{step.name}({', '.join(given)})")
+        tests.append(_block(f"def test_case_{number}():", "\n".join(lines or ["pass"])))
+    modules = modules_in("".join(tests))
+    imports = [f"import {name} as {name.replace('.', '__')}_" for name in modules]
     return "\n".join([f"import {_MODULE} as module_0", *imports, *tests]) + "\n"
+
+
+def _block(header: str, body: str) -> str:
+    return f"{header}\n{textwrap.indent(body, '    ')}"
 
 
 def _aliases(tree: ast.Module) -> set[str]:
@@ -109,10 +107,8 @@ def scenarios_in(tree: ast.Module) -> list[Scenario]:
 
 def _steps(function: ast.FunctionDef, aliases: set[str]) -> Iterator[Step]:
     """Values are written where they are used. A result becomes a variable only if it is used."""
-    body = [
-        s for node in function.body for s in (node.body if isinstance(node, ast.With) else [node])
-    ]
-    statements = [node for node in body if isinstance(node, ast.Assign | ast.Expr)]
+    blocks = (node.body if isinstance(node, ast.With) else [node] for node in function.body)
+    statements = [one for one in chain(*blocks) if isinstance(one, ast.Assign | ast.Expr)]
     values: dict[str, ast.expr] = {}
     for number, statement in enumerate(statements):
         value = _Rewriting(aliases, values).visit(copy.deepcopy(statement.value))
@@ -141,21 +137,12 @@ def as_unittest(tree: ast.Module, test_class: str) -> str | None:
         body = [_Rewriting(aliases, {}).visit(copy.deepcopy(node)) for node in function.body]
         marks = ["@unittest.expectedFailure"] if "xfail" in ast.dump(function) else []
         text = ast.unparse(ast.Module(body, []))
-        text = text.replace("pytest.raises(", "self.assertRaises(").replace(
-            "pytest.approx(", "approximately("
-        )
-        tests.append(
-            "\n".join([*marks, f"def {function.name}(self):", textwrap.indent(text, "    ")])
-        )
-    imports = [
-        ast.unparse(node)
-        for node in tree.body
-        if isinstance(node, ast.Import | ast.ImportFrom)
-        and not re.match(rf"(?:import|from) (?:{_MODULE}|pytest)\b", ast.unparse(node))
-    ]
-    suite = f"class {test_class}(unittest.TestCase):\n" + textwrap.indent(
-        "\n\n".join(tests), "    "
-    )
+        text = text.replace("pytest.raises(", "self.assertRaises(")
+        text = text.replace("pytest.approx(", "approximately(")
+        tests.append("\n".join([*marks, _block(f"def {function.name}(self):", text)]))
+    written = (ast.unparse(node) for node in tree.body if isinstance(node, Import))
+    imports = [one for one in written if not re.match(rf"\w+ (?:{_MODULE}|pytest)\b", one)]
+    suite = _block(f"class {test_class}(unittest.TestCase):", "\n\n".join(tests))
     helpers = [_APPROXIMATELY] if "approximately(" in suite else []
     code = "\n\n".join(["\n".join(["import unittest", *imports]), *helpers, suite]) + "\n"
     return code if tests and tree_of(code) else None

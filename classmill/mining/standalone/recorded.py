@@ -10,13 +10,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from classmill.core.cancellation import Cancellation
-from classmill.core.errors import SourceError, UnreadableFileError
+from classmill.core.errors import SourceError
 from classmill.core.settings import Settings
 from classmill.environments.environment import Environment
 from classmill.extract.modules import ModuleIndex
-from classmill.extract.syntax.decode import decode
+from classmill.mining.candidate import text_if_readable
 from classmill.mining.standalone.inside.recording import WATCH, CallsRecorded, RecordCalls
-from classmill.problems.code import top_level, tree_of
+from classmill.problems.code import statements_of, top_level
 from classmill.sandbox.pool import Sandboxes
 from classmill.sources.origins import open_as_stored
 from classmill.sources.trees import is_within_tree
@@ -24,6 +24,7 @@ from classmill.store.results import Row
 
 DISK_MIB = 512
 _MOST_BYTES = 128 * 2**20
+_WEIGHT_OF_A_PATH = 20  # a name in it counts as so many in the file
 _TEST_FILE = re.compile(
     r"(?i)(?:^|/)(?:test[^/]*|[^/]*_tests?|(?:tests?|testing)/(?:.*/)?[^/_][^/]*)\.py"
 )
@@ -55,9 +56,7 @@ def record(
     watched = files | {path: _with_watchers(files[path], own) for path, own in by_path.items()}
     modules = {path: index.module_name(path) for path in by_path}
     roots = [_root_of(index.key(path), module) for path, module in modules.items()]
-    imported = {
-        name.decode() for data in files.values() for name in _UNGUARDED_IMPORT.findall(data)
-    }
+    imported = {one.decode() for data in files.values() for one in _UNGUARDED_IMPORT.findall(data)}
     own = {part.removesuffix(".py") for path in files for part in path.split("/")}
     job = RecordCalls(
         files={index.prefix + path: data for path, data in watched.items() if is_within_tree(path)},
@@ -80,17 +79,12 @@ def _root_of(key: str, module: str) -> str:
 
 def _with_watchers(data: bytes, rows: Sequence[Row]) -> bytes:
     """A line after each candidate, and each class of its context, hands it to the recorder."""
-    try:
-        tree = tree_of(decode(data))
-    except UnreadableFileError:
-        return data
+    statements = top_level(statements_of(text_if_readable(data)))
     ids = {row["name"]: row["class_id"] for row in rows}
     around = " ".join(f"{row['context']} {row['context_after']}" for row in rows)
     wanted = {*ids, *re.findall(r"\bclass +(\w+)", around)}
     lines = data.splitlines()
-    classes = [
-        node for node in top_level(tree.body if tree else []) if isinstance(node, ast.ClassDef)
-    ]
+    classes = [node for node in statements if isinstance(node, ast.ClassDef)]
     for node in reversed(classes):
         if node.name in wanted and node.name.isascii():
             indent = lines[node.lineno - 1][: node.col_offset]
@@ -100,21 +94,17 @@ def _with_watchers(data: bytes, rows: Sequence[Row]) -> bytes:
 
 
 def _test_files(files: dict[str, bytes], rows: Sequence[Row]) -> list[tuple[str, bool]]:
-    """Those that name the most candidates first. The rest may yet use one through other code."""
-    tests = {
-        path: data
-        for path, data in files.items()
-        if _TEST_FILE.search(path) and "conftest" not in path
-    }
+    """Each test file, and whether it names a candidate. Those that name the most come first."""
+    tests = [path for path in files if _TEST_FILE.search(path) and "conftest" not in path]
     stems = {posixpath.basename(row["file_path"]).removesuffix(".py").strip("_") for row in rows}
     names = {row["name"] for row in rows} | stems - {"init"}
     pattern = re.compile(rf"(?<![A-Za-z])(?:{'|'.join(map(re.escape, sorted(names)))})\b".encode())
-    named = {
-        path: Counter(pattern.findall(path.encode() * 20 + data)) for path, data in tests.items()
-    }
+    texts = ((path, path.encode() * _WEIGHT_OF_A_PATH + files[path]) for path in tests)
+    named = {path: Counter(pattern.findall(text)) for path, text in texts}
     totals = sum(named.values(), Counter[bytes]())
 
     def relevance(path: str) -> float:
         return math.fsum(count / totals[name] for name, count in named[path].items())
 
+    # One that names none may yet use one through other code.
     return [(path, bool(named[path])) for path in sorted(tests, key=lambda p: (-relevance(p), p))]

@@ -33,7 +33,7 @@ class Played(NamedTuple):
 
 
 def modules_in(code: str) -> list[str]:
-    """Those that it names as `module_`."""
+    """The standard modules that the code names by an alias, as `os_` for `os`."""
     names = {alias.replace("__", ".") for alias in _ALIAS.findall(code)}
     return sorted(name for name in names if name.partition(".")[0] in sys.stdlib_module_names)
 
@@ -84,7 +84,7 @@ class Stage:
     def play(
         self, scenarios: Iterable[Scenario], seed: int = 0, describes: bool = False
     ) -> list[Played]:
-        """One for each, in order."""
+        """What each scenario does on the reference, in order."""
         fair = [one._replace(steps=tuple(filter(self.is_fair, one.steps))) for one in scenarios]
         items = list(map(self._for_sandbox, fair))
         text = " ".join(step["code"] for item in items for step in item["steps"])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from classmill.harness.base import Reach
 from classmill.mining.candidate import Candidate
-from classmill.mining.covering import choose_tests, covering
+from classmill.mining.covering import Chosen, choose_tests, covering
 from classmill.mining.quoting import quotes_in_module
 from classmill.mining.specifying import specified
 from classmill.mining.standalone.problems import anatomy_of, problem_with, test_class_of_each
@@ -15,12 +15,9 @@ from classmill.mining.standalone.scenarios import Played, Scenario, Stage
 from classmill.mining.standalone.suite import Case, CaseGroup, case_of
 from classmill.mining.standalone.variations import Variations
 from classmill.mining.standalone.written import cases_in
-from classmill.problems.code import Function
 from classmill.problems.problem import Problem, Recipe
-from classmill.proving.mutants import Mutant
 from classmill.proving.proof import SEEDS, Prover
 from classmill.proving.rejection import RejectedError
-from classmill.proving.strength import Strength
 
 _TEST_SECONDS = 2.0
 _BATCH, _MOST_BATCHES, _BATCHES_WITHOUT_GAIN = 150, 14, 3
@@ -32,15 +29,8 @@ _SOURCE_ORDER = ("repository", "model", "variations", "pynguin")
 
 class Measured(NamedTuple):
     cases: list[Case]
-    reaches: dict[str, Reach]
-    killers: dict[Mutant, str | None]
-    strength: Strength
-    free: list[Function]
+    chosen: Chosen
     prover: Prover
-
-    @property
-    def survivors(self) -> list[Mutant]:
-        return [mutant for mutant, killer in self.killers.items() if killer is None]
 
 
 def _cost(source: str, size: int) -> float:
@@ -67,11 +57,10 @@ class TestSearch:
         self._stage.play([Scenario((), "repository")])  # a module that cannot load ends here
 
     def add(self, scenarios: Iterable[Scenario]) -> bool:
-        """Whether they reach anything new."""
+        """Plays the scenarios, and says whether they reach anything new."""
         before = len(self._reached)
-        for played in self._stage.play(
-            one for one in dict.fromkeys(scenarios) if one not in self._played
-        ):
+        new = [one for one in dict.fromkeys(scenarios) if one not in self._played]
+        for played in self._stage.play(new):
             if played.scenario.steps:
                 self._played.setdefault(played.scenario, played)
                 if not played.marks <= self._reached:
@@ -99,10 +88,8 @@ class TestSearch:
         played = list(self._played.values())
         costs = [_cost(one.scenario.source, len(one.scenario.steps)) for one in played]
         chosen = covering([one.marks for one in played], costs, times=4)[:_MOST_IN_POOL]
-        others = sorted(
-            set(range(len(played))) - set(chosen),
-            key=lambda n: (costs[n] / len(played[n].marks), n),
-        )
+        others = [n for n in range(len(played)) if n not in chosen]
+        others.sort(key=lambda n: costs[n] / len(played[n].marks))
         scenarios = [played[n].scenario for n in (*chosen, *others[:_SPARE_IN_POOL])]
         new = [one for one in scenarios if one not in self._cases]
         first, second = (self._stage.play(new, seed, describes=True) for seed in (0, 1))
@@ -128,7 +115,7 @@ class TestSearch:
         """The tests worth keeping, and their strength."""
         for _ in range(_MOST_VERIFICATIONS):
             measured = self._select(needs_survivors)
-            if measured.strength.shortfall(self._gates) or not measured.cases:
+            if measured.chosen.strength.shortfall(self._gates) or not measured.cases:
                 return measured
             if fault := measured.prover.trial().setup_fault:
                 raise RejectedError("load", fault)
@@ -153,14 +140,15 @@ class TestSearch:
         gates = {} if needs_survivors else self._gates
         chosen = choose_tests(self._prover(pool), reaches, costs, gates)
         cases = [case for case in pool if case.name in chosen.reaches]
-        return Measured(cases, *chosen, self._prover(cases))
+        return Measured(cases, chosen, self._prover(cases))
 
     def finish(self, measured: Measured, model: str | None, min_cases: int) -> Problem:
         if not measured.cases:
             raise RejectedError("no_tests", self._why_no_tests())
-        (cases, reaches, _, strength, free, prover), hangs = measured, self._stage.hangs
+        cases, (reaches, _, strength, free), prover = measured
         if shortfall := strength.shortfall(self._gates):
             step, why = shortfall
+            hangs = self._stage.hangs
             raise RejectedError(step, f"{why}; {hangs} of its runs hung" if hangs else why)
         proof = prover.prove(len(cases), strength, self._gates)
         sources = Counter(case.source for case in cases)

@@ -25,17 +25,12 @@ _OPERATORS = {
     "lshift": "<<",
     "rshift": ">>",
     "matmul": "@",
-    "eq": "==",
-    "ne": "!=",
-    "lt": "<",
-    "le": "<=",
-    "gt": ">",
-    "ge": ">=",
 }
+_COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _FUNCTIONS = "len iter next str repr bool hash int float abs reversed bytes round format divmod"
 _FORMS = {
-    **{f"__{name}__": f"{{0}} {sign} {{1}}" for name, sign in _OPERATORS.items()},
-    **{f"__r{name}__": f"{{1}} {sign} {{0}}" for name, sign in list(_OPERATORS.items())[:13]},
+    **{f"__{name}__": f"{{0}} {sign} {{1}}" for name, sign in (_OPERATORS | _COMPARISONS).items()},
+    **{f"__r{name}__": f"{{1}} {sign} {{0}}" for name, sign in _OPERATORS.items()},
     "__neg__": "-{0}",
     "__pos__": "+{0}",
     "__invert__": "~{0}",
@@ -82,7 +77,7 @@ class Step(NamedTuple):
 
 @lru_cache(maxsize=4_096)
 def value_of(expression: str) -> Any:
-    """Shared, so do not change it."""
+    """The value of a literal, or `NOT_A_LITERAL`. It is cached, so do not change it."""
     with suppress(ValueError, TypeError, IndexError, AttributeError, RecursionError):
         tree: Any = tree_of(expression)
         return ast.literal_eval(tree.body[0].value)

@@ -39,7 +39,7 @@ class Case(NamedTuple):
 
 
 def case_of(played: Played, lines: Sequence[str], class_name: str, number: int) -> Case | None:
-    """None if it asserts nothing."""
+    """The test with those lines, its variables named. None if it asserts nothing."""
     if not any(line.startswith(("self.assert", "with self.assert")) for line in lines):
         return None
     steps = played.scenario.steps
@@ -51,9 +51,8 @@ def case_of(played: Played, lines: Sequence[str], class_name: str, number: int) 
     body = _LITERAL_OR_VARIABLE.sub(lambda found: names.get(found[0], found[0]), "\n".join(lines))
     body = _SINGLE_CHECK.sub(lambda m: m[0] if "result" in m[3] else m[2] + m[1] + m[3], body)
     own = {step.target for step in steps if class_name in (step.name, step.owner)} | {class_name}
-    last = next(
-        (s.name for s in reversed(steps) if s.owner and s.owner in own), "constructor"
-    ).strip("_")
+    called = [step.name for step in steps if step.owner and step.owner in own]
+    last = called[-1].strip("_") if called else "constructor"
     group = CaseGroup(f"{class_name}Test{last.title().replace('_', '')}")
     method = f"test_{last}_{number}"
     text = f"def {method}(self):\n{textwrap.indent(body, _INDENT)}"

@@ -10,6 +10,7 @@ from classmill.mining.candidate import Candidate, is_public
 from classmill.mining.standalone.scenarios import Scenario
 from classmill.mining.standalone.steps import NOT_A_LITERAL, VARIABLE, Step, positional_of, value_of
 from classmill.problems.code import Function
+from classmill.proving.mutants import defaults_of
 
 _MOST_STEPS = 24
 _LONGEST_ARGUMENT = 400
@@ -36,18 +37,15 @@ _NOT_CALLED = frozenset(
 
 
 def _written(value: Any) -> str:
-    """The order in which a set prints depends on the process."""
+    """As `repr`, but with sets sorted, as their order depends on the process."""
     if isinstance(value, set):
         return "{" + ", ".join(sorted(map(_written, value))) + "}" if value else "set()"
     if isinstance(value, dict):
         return "{" + ", ".join(f"{_written(k)}: {_written(v)}" for k, v in value.items()) + "}"
-    if isinstance(value, list | tuple):
-        inside = ", ".join(map(_written, value))
-        return (
-            f"[{inside}]"
-            if isinstance(value, list)
-            else f"({inside}{',' if len(value) == 1 else ''})"
-        )
+    if isinstance(value, list):
+        return f"[{', '.join(map(_written, value))}]"
+    if isinstance(value, tuple):
+        return f"({', '.join(map(_written, value))}{',' if len(value) == 1 else ''})"
     return repr(value)
 
 
@@ -62,11 +60,8 @@ class Variations:
         self._name, self._methods = candidate.name, candidate.methods
         self._chance = random.Random(f"{seed} {candidate.row['class_id']}")
         self._callable = [name for name in self._methods if name not in _NOT_CALLED]
-        self._setters = [
-            one.name
-            for one in candidate.node.body
-            if isinstance(one, Function) and ".setter" in _decorators(one)
-        ]
+        own = (one for one in candidate.node.body if isinstance(one, Function))
+        self._setters = [one.name for one in own if ".setter" in _decorators(one)]
         self._constants: dict[type, list[Any]] = {}
         for statement in (one for node in ast.walk(candidate.node) for one in _own_code(node)):
             for node in ast.walk(statement):
@@ -141,7 +136,8 @@ class Variations:
 
     def _borrow_call(self, steps: list[Step], other: Scenario) -> None:
         owners = self._objects(other.steps)
-        calls = [s for s in other.steps if s.owner in owners and not VARIABLE.search(str(s[3:5]))]
+        own = (step for step in other.steps if step.owner in owners)
+        calls = [step for step in own if not VARIABLE.search(f"{step.arguments} {step.keywords}")]
         if calls:
             owner = self._chance.choice(self._objects(steps))
             steps.append(self._chance.choice(calls)._replace(owner=owner, target=""))
@@ -171,16 +167,11 @@ class Variations:
         self, method: Function, steps: Sequence[Step]
     ) -> tuple[tuple[str, ...], tuple[tuple[str, str], ...]]:
         given, chance, positional = method.args, self._chance, positional_of(method)
-        defaults = (
-            [*[None] * len(positional), *given.defaults][-len(positional) :] if positional else []
-        )
-        parameters = [
-            *zip(positional, defaults, strict=True),
-            *zip(given.kwonlyargs, given.kw_defaults, strict=True),
-        ]
+        defaults = defaults_of(method)
         arguments: list[str] = []
         keywords = []
-        for number, (parameter, default) in enumerate(parameters):
+        for number, parameter in enumerate([*positional, *given.kwonlyargs]):
+            default = defaults.get(parameter.arg)
             if is_public(parameter.arg) if default and chance.random() < 0.35 else not default:
                 value = self._guess(method, parameter.arg, default, steps)
                 if number == len(arguments) and number < len(positional):
@@ -211,9 +202,8 @@ class Variations:
         kinds = {type(value_of(one)) for one in (*known, *hints)}
         used = [one for one in used if not kinds or type(value_of(one)) in kinds]
         pools = [pool for pool in (known, known, hints, hints, used) if pool]
-        value = chance.choice(
-            chance.choice(pools if known or hints else [*pools, list(_OF_ANY_TYPE)])
-        )
+        pool = chance.choice(pools if known or hints else [*pools, list(_OF_ANY_TYPE)])
+        value = chance.choice(pool)
         return self._varied_text(value) if chance.random() < 0.25 else value
 
     def _varied_text(self, expression: str) -> str:
@@ -241,10 +231,9 @@ class Variations:
             piece: Any = chance.choice(others)
             sequence: Any = value
             if isinstance(value, list | tuple) and value and chance.random() < 0.6:
-                first, last = (position := chance.randrange(len(value))), position + 1
-                return (
-                    sequence[:first] + type(value)([self._varied(value[first])]) + sequence[last:]
-                )
+                place = chance.randrange(len(value))
+                items = *value[:place], self._varied(value[place]), *value[place + 1 :]
+                return type(value)(items)
             return chance.choice(
                 (
                     sequence[:0],
@@ -276,19 +265,16 @@ def _hints(method: Function, name: str, default: ast.expr | None, class_name: st
     for node in ast.walk(method):
         if isinstance(node, ast.arg) and node.arg == name and node.annotation:
             words += re.findall(r"\w+", ast.unparse(node.annotation))
-        elif (
-            isinstance(node, ast.Call) and ast.unparse(node.func) == "isinstance" and node.args[1:]
-        ):
-            if ast.unparse(node.args[0]) == name:
+        elif isinstance(node, ast.Call) and ast.unparse(node.func) == "isinstance":
+            if node.args[1:] and ast.unparse(node.args[0]) == name:
                 words += [*re.findall(r"\w+", ast.unparse(node.args[1])), "None", "int"]
         elif isinstance(node, ast.Compare) and ast.unparse(node.left) == name:
             constants = (n for n in ast.walk(node.comparators[0]) if isinstance(n, ast.Constant))
             values += [repr(one.value) for one in constants]
     if isinstance(default, ast.Constant):
         words.append(type(default.value).__name__)
-    kinds = (
-        _SYNONYMS.get(word.lower(), word if word == "None" else word.lower()) for word in words
-    )
+    lowered = (word if word == "None" else word.lower() for word in words)
+    kinds = (_SYNONYMS.get(word, word) for word in lowered)
     values += [value for kind in kinds for value in _OF_TYPES.get(kind, ())]
     if name == "other" or {class_name, "Self", "self", "cls", "__class__"}.intersection(words):
         values += ["self"] * max(len(values), 1)

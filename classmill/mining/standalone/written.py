@@ -4,12 +4,7 @@ import ast
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from classmill.answers.replies.tests import (
-    asserting_functions,
-    test_classes_in,
-    test_code_in,
-    tests_of,
-)
+from classmill.answers.replies import tests
 from classmill.core.markdown import fenced
 from classmill.extract.text import SourceText
 from classmill.llm.prompting import Prompts
@@ -32,11 +27,8 @@ def prompt_for(
 ) -> str:
     marked = candidate.marked
     lines = [line.strip() for line in lines_of(marked.code)]
-    missed = [
-        f"{lines[b.line - 1]}  # {b.outcome}"
-        for m, b in marked.branches.items()
-        if m not in reached
-    ]
+    untaken = (branch for mark, branch in marked.branches.items() if mark not in reached)
+    missed = [f"{lines[branch.line - 1]}  # {branch.outcome}" for branch in untaken]
     changed = [
         f"{lines[line - 1]}  # with {marked.code[start:end]!r} changed to {text!r}"
         for (start, end, text), line, mark in survivors
@@ -70,28 +62,27 @@ def _is_fair(node: ast.AST, candidate: Candidate, own_attributes: Collection[str
 
 
 def cases_in(reply: str, candidate: Candidate, turn: int) -> Iterator[Case]:
-    """Only those that a right answer could pass without having seen the reference."""
+    """The reply's tests that a right answer could pass without having seen the reference."""
     own_names = {node.name for node in statements_of(candidate.solution) if hasattr(node, "name")}
-    code = test_code_in(reply, own_names)
+    code = tests.test_code_in(reply, own_names)
     if code is None or (tree := tree_of(code)) is None:
         return
-    source, classes = SourceText(code), test_classes_in(tree)
-    with_tests = [node for node in classes if tests_of(node)]
+    source, classes = SourceText(code), tests.test_classes_in(tree)
+    with_tests = [node for node in classes if tests.tests_of(node)]
     around = [node for node in tree.body if node not in with_tests]
     of_tests = {n.attr for n in nodes_in(tree, ast.Attribute) if type(n.ctx) is ast.Store}
     of_tests |= {n.name for n in ast.walk(tree) if isinstance(n, Function)}
-    asserting = asserting_functions(tree)
+    asserting = tests.asserting_functions(tree)
     for number, node in enumerate(with_tests, 1):
         support = [one for one in node.body if not getattr(one, "name", "").startswith("test")]
-        if all(
-            _is_fair(one, candidate, of_tests) for one in (*around, *support, *node.decorator_list)
-        ):
+        shared = *around, *support, *node.decorator_list
+        if all(_is_fair(one, candidate, of_tests) for one in shared):
             group = CaseGroup(
                 f"{candidate.name}TestWritten{turn}_{number}",
                 ", ".join(map(ast.unparse, node.bases)),
                 tuple(source.statement(one, "    ") for one in support),
                 tuple(map(source.statement, around)),
             )
-            for test in tests_of(node):
+            for test in tests.tests_of(node):
                 if test in asserting and _is_fair(test, candidate, of_tests):
                     yield Case(group, test.name, source.statement(test, "    "), "model")

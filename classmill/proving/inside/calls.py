@@ -19,7 +19,7 @@ _SPEAK_FOR_THEMSELVES = ("datetime", "decimal", "fractions", "pathlib", "uuid", 
 
 
 def _shape(value: Any, depth: int) -> str:
-    """It runs none of the project's code, and holds no address."""
+    """A text for the value that holds no address, made without running the project's code."""
     kind, parts = type(value), []
     if issubclass(kind, int):
         return hex(int.__index__(value))

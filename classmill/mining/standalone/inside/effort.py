@@ -50,7 +50,7 @@ class Effort:
         raise _OutOfTime
 
     def allow(self, seconds: float) -> None:
-        """From now on."""
+        """Sets the limit to so many seconds from now."""
         self._limit = self._calls + seconds * _CALLS_IN_A_SECOND
         signal.setitimer(signal.ITIMER_PROF, _MOST_CPU_SECONDS * seconds, 0.5)
         signal.setitimer(signal.ITIMER_REAL, _MOST_WALL_SECONDS * seconds, 0.5)

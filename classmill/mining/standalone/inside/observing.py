@@ -95,7 +95,7 @@ class _Player:
         for attempt in itertools.count():
             lines, self._position, self._loader.marks = None, -1, set()
             seconds = _SECONDS * (8 if self._describes else 1)
-            with guard.watching(10):
+            with guard.watching(seconds=10):
                 try:
                     self._names = dict(self._loader.load(self._code))
                 except (Exception, SystemExit) as error:
@@ -151,9 +151,8 @@ class _Player:
             if name is None or not (is_deliberate(error) or is_expected):
                 raise _StepFailed(type(error).__name__) from None
             kinds = {kind.__name__ for kind in type(error).__mro__}
-            if kinds.isdisjoint(step.get("may_raise", kinds)) or kinds & {
-                *step.get("may_not_raise", ())
-            }:
+            is_allowed = kinds.intersection(step.get("may_raise", kinds))
+            if not is_allowed or kinds.intersection(step.get("may_not_raise", ())):
                 raise _StepFailed(_IMPLAUSIBLE) from None
             return [f"with self.assertRaises({name}):\n    {code}"]
         if not step.get("may_return", True):
@@ -175,7 +174,7 @@ class _Player:
         return type(value).__module__ == _MODULE
 
     def _seen(self, code: str, depth: int) -> list[str]:
-        """Nothing, if even looking fails or reads the outside."""
+        """Assertions on an expression, or none if even looking fails or reads the outside."""
         outside, self._guard.outside = self._guard.outside, None
         try:
             value = self._run(code)
@@ -189,9 +188,8 @@ class _Player:
         if value is None:
             return [f"self.assertIsNone({code})"]
         if type(value) is float and value - value == 0:
-            return [
-                f"self.assertAlmostEqual({code}, {value!r}, delta={abs(value) * 1e-6 + 1e-9:.1g})"
-            ]
+            delta = abs(value) * 1e-6 + 1e-9
+            return [f"self.assertAlmostEqual({code}, {value!r}, delta={delta:.1g})"]
         with suppress(Unwritable):
             text = self._writer.write(value)
             is_exact = isinstance(value, (str, bytes)) or not _ROUNDED.search(text)
@@ -206,7 +204,7 @@ class _Player:
         return self._of_object(code, value, depth + 1) if depth <= _MOST_DEPTH else []
 
     def _changes(self, code: str, value: Any) -> list[str]:
-        """Only plain attributes, as a property might change what the next step sees."""
+        """Assertions on the plain attributes that changed. A property might change the object."""
         lines = []
         for name in self._attributes(value) if self._describes and self._is_own(value) else ():
             seen = self._seen(f"{code}.{name}", _MOST_DEPTH + 1)
@@ -266,7 +264,7 @@ def _is_private(value: Any, text: str) -> bool:
 
 
 def _without(kept: list[int], position: int, steps: list[dict[str, Any]]) -> list[int]:
-    """Also without the later steps that need what it would have made."""
+    """The kept steps, less that one and the later ones that need what it would have made."""
     lost, left = {steps[kept[position]]["target"]}, kept[:position]
     for number in kept[position + 1 :]:
         if lost.intersection(re.findall(r"\w+", steps[number]["code"])):

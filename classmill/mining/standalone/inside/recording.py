@@ -192,12 +192,11 @@ class _Recording:
         for flags in ([], ["--noconftest"]):
             if self._tests_run == before:
                 os.chdir(self._root)
-                pytest.main(
-                    [*_PYTEST.split(), "--rootdir", ".", *flags, f"./{path}"], [_Plugin(self)]
-                )
+                arguments = [*_PYTEST.split(), "--rootdir", ".", *flags, f"./{path}"]
+                pytest.main(arguments, [_Plugin(self)])
 
     def after_test(self) -> bool:
-        """Whether there is time for another."""
+        """Reports what the test has called, and says whether there is time for another."""
         self._tests_run += 1
         self._report()
         return self.effort.seconds < self._deadline

@@ -18,7 +18,7 @@ from typing import Any
 
 from classmill.mining.standalone.inside.values import Unwritable, Writer
 
-# Target, owner, name, arguments, keywords and kind, as `mining.scenarios.Step` has them.
+# Target, owner, name, arguments, keywords and kind, as `steps.Step` has them.
 Step = list[Any]
 _NOT_WRAPPED = frozenset(
     "__del__ __getattribute__ __init_subclass__ __class_getitem__ __set_name__ __reduce__ "
@@ -85,9 +85,8 @@ def _lambda_source(code: types.CodeType) -> str | None:
                 return None
             for argument in function.args.args:
                 argument.annotation = None
-            return ast.unparse(
-                ast.Lambda(function.args, body[0].value if body else ast.Constant(None))
-            )
+            result = body[0].value if body else ast.Constant(None)
+            return ast.unparse(ast.Lambda(function.args, result))
         start = text.index("lambda")
         for end in range(min(len(text), start + 200), start, -1):
             with suppress(SyntaxError):
@@ -219,9 +218,8 @@ class Spy:
         kind = self._watched_as(value)
         if isinstance(value, (io.StringIO, io.BytesIO)) and kind is None:
             if id(value) not in self.histories:
-                history = self.histories[id(value)] = CallHistory(
-                    f"v{next(self._numbers)}", type(value), value
-                )
+                history = CallHistory(f"v{next(self._numbers)}", type(value), value)
+                self.histories[id(value)] = history
                 name = "io_.StringIO" if isinstance(value, io.StringIO) else "io_.BytesIO"
                 unread = Writer("").write(value.getvalue()[value.tell() :])
                 history.steps.append([history.variable, "", name, [unread], [], "call"])
@@ -247,9 +245,8 @@ class Spy:
             if owners and id(value) not in self.histories:
                 self._begin(owners[0], value, name, arguments, keywords)
             return
-        if name == "__setattr__" and (
-            arguments[0].startswith("_") or id(value) not in self.histories
-        ):
+        is_known = id(value) in self.histories
+        if name == "__setattr__" and (arguments[0].startswith("_") or not is_known):
             return
         history = self.history_of(value)
         if history and len(history.steps) < _MOST_STEPS and history.calls[name] < _MOST_OF_A_METHOD:
@@ -261,10 +258,8 @@ class Spy:
 
     def take(self) -> list[CallHistory]:
         """What has been noted since the last time. Objects that live on stay known."""
-        found, self._objects = (
-            [h for h in self.histories.values() if h.steps],
-            collections.Counter(),
-        )
+        found = [history for history in self.histories.values() if history.steps]
+        self._objects = collections.Counter()
         kept = list(self.histories.items())[-200:]
         self.histories = {}
         for key, old in kept:
