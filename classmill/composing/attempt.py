@@ -15,16 +15,9 @@ from classmill.composing.pairs import Pair
 from classmill.core.markdown import fenced
 from classmill.environments.environment import Environments
 from classmill.harness.base import Reach
+from classmill.llm import models
 from classmill.llm.asker import Asker
 from classmill.llm.budget import NotAskedError, all_of
-from classmill.llm.models import (
-    Completion,
-    Model,
-    Question,
-    RequestError,
-    Sampling,
-    TransientRequestError,
-)
 from classmill.llm.prompting import Prompts
 from classmill.problems.benchmarks import UNFINISHED
 from classmill.problems.code import lines_of, tree_of
@@ -49,6 +42,7 @@ _FULL_MARKS, _FEWEST_WITH_FULL_MARKS = 10, 2
 _PROMPTS_VERSION = 3  # each problem records it
 _SECONDS, _LINES_ABOVE = 60, 0.9
 _MOST_LISTED = 20
+_LONGEST_REASON = 2_000
 
 
 @dataclass(frozen=True)
@@ -75,15 +69,23 @@ def compose_pair(
     except RejectedError as error:
         error.details = json.dumps(attempt.details)
         raise
-    except (TransientRequestError, NotAskedError) as error:
+    except (models.TransientRequestError, NotAskedError) as error:
         raise RejectedError(UNFINISHED, str(error), is_final=False) from None
-    except RequestError as error:  # as for a prompt that is too long
+    except models.RequestError as error:  # as for a prompt that is too long
         raise RejectedError("request", str(error), is_final=False) from None
 
 
 def _parent(row: Row) -> Parent:
     labels = {name: row[name] for name in ("domain", "domain_labelled_by")}
     return Parent(**vars(provenance_of(row)), **labels)
+
+
+def _verdict_in(reply: models.Completion) -> Row:
+    found = [one for one in json_objects(reply.text) if "score" in one]
+    score = found[-1]["score"] if found and not reply.is_truncated else None
+    if type(score) in (int, float) and 0 <= (score or 0) <= _FULL_MARKS:
+        return {"score": score, "reason": str(found[-1].get("reason", ""))[:_LONGEST_REASON]}
+    return {"score": None, "reason": f"unreadable: {reply.text}"[:_LONGEST_REASON]}
 
 
 @dataclass
@@ -95,14 +97,16 @@ class _Attempt:
     asker: Asker
     details: dict[str, Any] = field(default_factory=dict)  # the measures so far
 
-    def _ask(self, model: Model, step: str, prompt: str, /, **values: str) -> Completion:
+    def _ask(
+        self, model: models.Model, step: str, prompt: str, /, **values: str
+    ) -> models.Completion:
         temperature = _TEMPERATURES.get(step.partition(" ")[0], _OTHER_TEMPERATURE)
-        sampling = Sampling(temperature, self.rules.max_tokens)
+        sampling = models.Sampling(temperature, self.rules.max_tokens)
         text = self.rules.prompts.fill(prompt, **values)
         about = "+".join(self.pair.class_ids), "compose", step
-        return self.asker.ask(Question(model, text, sampling, *about))
+        return self.asker.ask(models.Question(model, text, sampling, *about))
 
-    def _whole(self, model: Model, step: str, /, **values: str) -> str:
+    def _whole(self, model: models.Model, step: str, /, **values: str) -> str:
         if (reply := self._ask(model, step, f"compose-{step}", **values)).is_truncated:
             raise RejectedError(step, "the reply was cut off at the token limit")
         return reply.text
@@ -110,10 +114,8 @@ class _Attempt:
     def problem(self) -> Problem:
         first, second = (fenced(row["human_written_code"]) for row in self.rows)
         domains = " and ".join(dict.fromkeys(self.pair.domains))
-        reply = self._whole(
-            self.rules.roles.fuser, "fuse", first=first, second=second, domains=domains
-        )
-        skeleton = FusedSkeleton(reply)
+        sources = {"first": first, "second": second, "domains": domains}
+        skeleton = FusedSkeleton(self._whole(self.rules.roles.fuser, "fuse", **sources))
         shown = {"class_name": skeleton.name, "skeleton": fenced(skeleton.code)}
         test = test_code_in(self._whole(self.rules.roles.tester, "tests", **shown), {skeleton.name})
         if test is None or (tree := tree_of(test)) is None:
@@ -124,13 +126,8 @@ class _Attempt:
         self._judge(tests=fenced(test), **shown)
 
         task_id = f"{skeleton.name}_{digest(self.pair.class_ids)[:8]}"
-        problem = Problem(
-            task_id,
-            skeleton.name,
-            skeleton.code,
-            "",
-            InModule(test, list(classes), skeleton.around),
-        )
+        home = InModule(test, list(classes), skeleton.around)
+        problem = Problem(task_id, skeleton.name, skeleton.code, solution_code="", home=home)
         names = [f"{owner}.{one.name}" for owner, tests in classes.items() for one in tests]
         prover, reaches = self._solve(problem, skeleton, names, shown)
         if self.rules.paper:
@@ -150,13 +147,7 @@ class _Attempt:
             for number, judge in enumerate(judges, 1)
         )
         for judge, reply in zip(judges, replies, strict=True):
-            found = [one for one in json_objects(reply.text) if "score" in one][-1:]
-            score = found[0]["score"] if found and not reply.is_truncated else None
-            is_score = type(score) in (int, float) and 0 <= (score or 0) <= _FULL_MARKS
-            reason = str(found[0].get("reason", "")) if is_score else f"unreadable: {reply.text}"
-            verdicts.append(
-                {"model": judge.name, "score": score if is_score else None, "reason": reason[:2000]}
-            )
+            verdicts.append({"model": judge.name, **_verdict_in(reply)})
         if sum(one["score"] == _FULL_MARKS for one in verdicts) < _FEWEST_WITH_FULL_MARKS:
             marks = "; ".join(f"{one['score']}: {one['reason'][:200]}" for one in verdicts)
             raise RejectedError("judges", f"fewer than two gave full marks ({marks})")
@@ -189,17 +180,16 @@ class _Attempt:
             listed = [f"{name}: {cause}" for name, cause in failures.items()][:_MOST_LISTED]
             raise RejectedError("reference", "\n".join(listed))
         if sum(run["seconds"] for run in prover.trial().reference.values()) > _SECONDS:
-            raise RejectedError("reference", f"the tests take over {_SECONDS} seconds", False)
+            reason = f"the tests take over {_SECONDS} seconds"
+            raise RejectedError("reference", reason, is_final=False)
         reaches = {name: reach for name, reach in prover.reaches(names).items() if reach.passed}
         marked, reached = prover.marked, reached_by(reaches.values())
         coverage = marked.coverage(reached)
         self.details["line_coverage"], self.details["branch_coverage"] = coverage
         if coverage[0] <= _LINES_ABOVE:
             lines = lines_of(marked.code)
-            missed = sorted(
-                {line for mark, line in marked.statements.items() if mark not in reached}
-            )
-            listed = [lines[line - 1].strip() for line in missed[:_MOST_LISTED]]
+            missed = {line for mark, line in marked.statements.items() if mark not in reached}
+            listed = [lines[line - 1].strip() for line in sorted(missed)[:_MOST_LISTED]]
             heading = f"{coverage[0]:.3f} is not above {_LINES_ABOVE}. No test runs these lines:"
             raise RejectedError("line_coverage", "\n".join([heading, *listed]))
         return reaches

@@ -63,26 +63,23 @@ class FusedSkeleton:
         self.name, self.methods = node.name, methods_of(node)
         others = [method for name, method in self.methods.items() if name != "__init__"]
         if "__init__" not in self.methods or len(others) < _FEWEST_METHODS:
-            raise RejectedError(
-                "fuse", f"it needs a constructor and {_FEWEST_METHODS} other methods"
-            )
+            reason = f"it needs a constructor and {_FEWEST_METHODS} other methods"
+            raise RejectedError("fuse", reason)
         for method in others:
             if not is_empty(method) or not ast.get_docstring(method):
                 raise RejectedError("fuse", f"{method.name} must have a docstring, and no body")
 
     def solution_in(self, reply: str) -> str:
-        """With the skeleton's imports."""
+        """The reply's class, below its own imports and the skeleton's."""
         code = find_code(reply, self.name, self.methods, ())
         node, around = _lone_class(code, "reference")
         written = methods_of(node if node.name == self.name else None)
         for name, method in self.methods.items():
             if name not in written or _parameters(written[name]) != _parameters(method):
-                raise RejectedError(
-                    "reference", f"{self.name}.{name} is missing, or has other parameters"
-                )
-        above = sorted(
-            dict.fromkeys([*self.around, *around]), key=lambda one: "__future__" not in one
-        )
+                reason = f"{self.name}.{name} is missing, or has other parameters"
+                raise RejectedError("reference", reason)
+        above = list(dict.fromkeys([*self.around, *around]))
+        above.sort(key=lambda one: "__future__" not in one)
         return ("\n".join(above) + "\n\n\n" + SourceText(code).statement(node)).lstrip("\n") + "\n"
 
 
@@ -106,7 +103,7 @@ def _members(node: ast.ClassDef | None) -> set[str]:
 
 
 def fusion_fault(code: str, name: str, sources: Sequence[tuple[str, str]]) -> str | None:
-    """Each source is a name and its code. It survives in members that only it has."""
+    """Why the class is no fusion, if it is not. A source survives in members that only it has."""
     node = find_class(code, name)
     first, second = (_members(find_class(text, own)) for own, text in sources)
     sides = [own & _members(node) for own in (first - second, second - first)]
@@ -128,9 +125,8 @@ def needless_mock(test: str, skeleton: FusedSkeleton) -> str | None:
     for target in _replaced(tree_of(test) or ast.Module([], []), skeleton):
         owner, _, name = target.rpartition(".")
         stated = f"{owner.rpartition('.')[2]}.{name}".removeprefix("builtins.")
-        is_stated = name not in skeleton.methods and re.search(
-            rf"\b{re.escape(stated)}\b", skeleton.code
-        )
+        is_named = re.search(rf"\b{re.escape(stated)}\b", skeleton.code)
+        is_stated = is_named and name not in skeleton.methods
         if not is_stated and target not in ("sys.stdout", "sys.stderr"):
             return target
     return None
@@ -143,9 +139,8 @@ def _replaced(tree: ast.Module, skeleton: FusedSkeleton) -> Iterator[str]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
             root = unparse(node).partition(".")[0]
-            is_method = (
-                node.attr in skeleton.methods and not skeleton.methods[node.attr].decorator_list
-            )
+            method = skeleton.methods.get(node.attr)
+            is_method = method and not method.decorator_list
             if root in imported or (is_method and unparse(node.value) != "self"):
                 yield unparse(node)
         elif isinstance(node, ast.Call):

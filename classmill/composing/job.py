@@ -6,10 +6,9 @@ from functools import partial
 from itertools import islice
 
 from classmill.composing.attempt import STEPS, CompositionRules, compose_pair
-from classmill.composing.labelling import relabel
 from classmill.composing.options import CompositionOptions
 from classmill.composing.pairs import Pair, Pairs
-from classmill.composing.sources import SourceClasses
+from classmill.composing.sources import SourceClasses, relabel
 from classmill.core.settings import Settings
 from classmill.core.threads import Fanned
 from classmill.making.decisions import Accepted, Decision, Rejected, Waiting
@@ -77,7 +76,7 @@ class Composition(BenchmarkJob):
         return Counter(decision.step for decision in self._decisions.values() if decision)
 
     def _in_order(self) -> Iterator[Pair]:
-        """The same pairs, whatever becomes of them."""
+        """All pairs, in an order that does not depend on what becomes of them."""
         if self._pairs is None:
             self._pairs, self._sequence = self._sources.first_draw()
         yield from self._sequence
@@ -86,7 +85,7 @@ class Composition(BenchmarkJob):
             yield from more
 
     def _draw(self) -> list[Pair]:
-        """Those that count, if each that is not rejected becomes a problem."""
+        """The pairs that count, if each that is not rejected becomes a problem."""
         room = Counter(self._options.quotas) - Counter(pair.kind for pair in self._inherited)
         drawn, used = [], {frozenset(pair.class_ids) for pair in self._inherited}
         is_done = len(self._inherited) >= self._options.count
@@ -100,7 +99,7 @@ class Composition(BenchmarkJob):
         return drawn
 
     def next_pairs(self) -> list[Pair]:
-        """Each is given once. A rejection makes room for another at once, which saves rounds."""
+        """The pairs to try now, each once. A rejection makes room at once, which saves rounds."""
         new = [p for p in self._draw() if p not in self._decisions] if self._has_all_labels else []
         self._decisions |= dict.fromkeys(new)
         return new
@@ -112,9 +111,8 @@ class Composition(BenchmarkJob):
         return " + ".join(row["class_name"] for row in self._rows_of(pair))
 
     def compose_pair(self, pair: Pair) -> str:
-        found = self.decide(
-            compose_pair, self._rules, pair, list(map(undated, self._rows_of(pair)))
-        )
+        rows = list(map(undated, self._rows_of(pair)))
+        found = self.decide(compose_pair, self._rules, pair, rows)
         self._decisions[pair], count = found, self._options.count
         tried = sum(map(bool, list(self._decisions.values())))
         self._tell(f"{self._kept().total():,} of {count:,} problems; pairs tried: {tried:,}")
@@ -132,14 +130,14 @@ class Composition(BenchmarkJob):
 
     def summary(self) -> Row:
         kept, tried, unfinished = self._kept(), len(self._decisions), self._removed()[UNFINISHED]
+        rejected = sum(isinstance(one, Rejected) for one in self._decisions.values())
         return {
             **self._sources.summary(),
             **super().summary(),
             "within": kept["within"],
             "across": kept["across"],
             "pairs_tried": tried,
-            "rejected": sum(isinstance(one, Rejected) for one in self._decisions.values())
-            - unfinished,
+            "rejected": rejected - unfinished,
             "unfinished": unfinished,
             "blind_solutions_pass": sum(bool(p.proof.blind_solution_passes) for p in self.problems),
         }

@@ -23,7 +23,7 @@ class Roles(NamedTuple):
 
     @property
     def models(self) -> list[Model]:
-        return [*self[:3], *self.judges, *filter(None, [self.labeller])]
+        return [self.fuser, self.tester, self.solver, *self.judges, *filter(None, [self.labeller])]
 
     def names(self) -> dict[str, Any]:
         found: dict[str, Any] = {"fuse": self.fuser.name, "tests": self.tester.name}

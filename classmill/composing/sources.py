@@ -1,16 +1,25 @@
 """The classes that problems are composed from, by domain, and the first draw of their pairs."""
 
+import re
 from collections import Counter
 
+from classmill.answers.replies.marks import after_thinking
 from classmill.composing.options import JUDGES, CompositionOptions
 from classmill.composing.pairs import MOST_USES, Pair, Pairs
 from classmill.core.errors import ClassmillError
+from classmill.core.markdown import fenced
 from classmill.core.settings import Settings
 from classmill.discovery.domains import DOMAINS
+from classmill.llm.asker import Asker
+from classmill.llm.budget import NotAskedError, WaitingError
+from classmill.llm.models import Model, Question, RequestError, Sampling, TransientRequestError
+from classmill.llm.prompting import Prompts
 from classmill.selection.domains import domains_of
 from classmill.selection.pool import Funnel, Pool
 from classmill.store.results import Row
 from classmill.store.store import Store
+
+_LONGEST_SHOWN = 6_000
 
 
 class SourceClasses:
@@ -62,7 +71,7 @@ class SourceClasses:
     def dry_run(self) -> Row:
         options, (_, drawn) = self._options, self.first_draw()
         drawn = drawn[: options.most_pairs]
-        calls = 3 + JUDGES + (not options.paper)
+        calls = 3 + JUDGES + (not options.paper)  # fuse, test and solve; judge; solve blind
         return {
             "benchmark": options.name,
             "requested": options.count,
@@ -74,3 +83,21 @@ class SourceClasses:
             "most_calls_per_pair": calls + options.repairs,
             "pairs": [pair._asdict() for pair in drawn],
         }
+
+
+def relabel(asker: Asker, prompts: Prompts, model: Model, max_tokens: int | None, row: Row) -> bool:
+    """Gives the row a model's label, if its reply is clear. False if a later run may get one."""
+    code, names = fenced(row["human_written_code"][:_LONGEST_SHOWN]), ", ".join(DOMAINS)
+    prompt = prompts.fill("compose-domain", code=code, class_name=row["class_name"], domains=names)
+    about = row["class_id"], "compose", "domain"
+    try:
+        reply = asker.ask(Question(model, prompt, Sampling(0.0, max_tokens), *about)).text
+    except (TransientRequestError, NotAskedError, WaitingError):
+        return False
+    except RequestError:
+        return True
+    words = re.findall("[a-z]+", after_thinking(reply, "").lower())
+    if len(named := {*DOMAINS, "none"}.intersection(words)) == 1:
+        domain = None if "none" in named else named.pop()
+        row |= {"domain": domain, "domain_labelled_by": f"model-labelled: {model.name}"}
+    return True

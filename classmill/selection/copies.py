@@ -26,7 +26,7 @@ def tokenised(rows: Iterable[dict[str, Any]] | pl.DataFrame) -> pl.DataFrame:
 
 
 def tokenised_rows(classes: duckdb.DuckDBPyRelation) -> Iterator[pl.DataFrame]:
-    """A few at a time, as the texts of a whole corpus are large."""
+    """The classes, tokenised a few at a time, as the texts of a whole corpus are large."""
     columns = [name for name in _COLUMNS if name in classes.columns]
     for batch in classes.select(*columns).to_arrow_reader(_BATCH_ROWS):
         yield tokenised(pl.DataFrame(batch))
@@ -47,7 +47,7 @@ def relatives(candidates: pl.DataFrame, others: Iterable[pl.DataFrame]) -> set[s
 
 
 def repeats(candidates: pl.DataFrame) -> set[str]:
-    """Those that are copies of an earlier one."""
+    """The ids of the candidates that are copies of an earlier one."""
     if candidates.is_empty():
         return set()
     group, found = Lookup(Copies(candidates)), set()

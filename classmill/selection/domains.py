@@ -68,7 +68,7 @@ def _unglued(path: str) -> str:
 
 
 def _shares(text: str, doubt: float) -> Scores:
-    """Squared, so that a clear lead counts. Evidence weaker than `doubt` gives small shares."""
+    """Each domain's share, squared so that a lead counts. Evidence under `doubt` gives little."""
     scores = dict.fromkeys(DOMAINS, 0.0)
     words = map(_known, _WORD.findall(_LINK.sub("", text)))
     for word, count in Counter(filter(None, words)).items():
@@ -97,7 +97,7 @@ def domain_of(row: Row, repository: Scores) -> str | None:
 
 
 def domains_of(connection: duckdb.DuckDBPyConnection, rows: Iterable[Row]) -> dict[str, str | None]:
-    """By class id. A repository's other classes say what it is about, as its topics do."""
+    """The domains by class id. A repository's other classes and its topics count too."""
     rows = list(rows)
     names = ", ".join(map(literal, {"", *(row["repository_name"] for row in rows)}))
     summary = f"regexp_extract(human_written_code, {literal(_SUMMARY)}, 1)"

@@ -17,9 +17,8 @@ class ExampleFinder:
     def __init__(self, store: Store, release: str | None) -> None:
         self._connection = connect(store, release)
         is_whole = "is_top_level" in self._connection.table("classes").columns
-        self._index = TextIndex(
-            self._connection, f"{_FITS} AND is_top_level" if is_whole else _FITS
-        )
+        condition = f"{_FITS} AND is_top_level" if is_whole else _FITS
+        self._index = TextIndex(self._connection, condition)
         if not self._index.size:
             raise UsageError(
                 f"--examples: {release or store.location} has no class to show. "
@@ -27,7 +26,7 @@ class ExampleFinder:
             )
 
     def for_problem(self, problem: Problem, shown: str, count: int) -> dict[str, str]:
-        """The source of each, by class id, nearest first."""
+        """The source of each example, by class id, nearest first."""
         own = [problem.provenance.repository_name, *(problem.recipe.repository_names or ())]
         conditions = [f"lower(repository_name) <> lower({literal(name)})" for name in own if name]
         # A class of the same name is often the same class, changed too much to count as a copy.

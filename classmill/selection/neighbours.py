@@ -29,12 +29,11 @@ def by_metrics(connection: duckdb.DuckDBPyConnection, own: Row, count: int) -> l
         if spread and spread > 1e-9
     ]
     distance = f"round(sqrt(({' + '.join(terms) or 0}) / {max(len(terms), 1)}), 6)"
-    return rows_of(
-        connection.sql(f"""
-            SELECT {", ".join(_SHOWN)}, {distance} AS distance FROM classes
-            WHERE class_id <> {literal(own["class_id"])} ORDER BY distance, class_id LIMIT {count}
-        """)
-    )
+    nearest = connection.sql(f"""
+        SELECT {", ".join(_SHOWN)}, {distance} AS distance FROM classes
+        WHERE class_id <> {literal(own["class_id"])} ORDER BY distance, class_id LIMIT {count}
+    """)
+    return rows_of(nearest)
 
 
 def words_in(text: str) -> Counter[str]:
@@ -65,7 +64,7 @@ class TextIndex:
         length = math.hypot(*weights.values())
         return {word: weight / length for word, weight in weights.items()}
 
-    def nearest(self, text: str, condition: str = "true") -> list[Row]:
+    def nearest(self, text: str, condition: str) -> list[Row]:
         """`distance` is 1 less the cosine. A class that shares no word is no neighbour."""
         own = self._weights(text)
         ranked = sorted(own, key=lambda word: (-own[word], word))
@@ -76,12 +75,11 @@ class TextIndex:
         hits = " + ".join(f"contains(lowered, '{word}')::INT * {own[word]:.6f}" for word in words)
         # A long text holds many words by chance.
         score = f"({hits or 0}) / pow(greatest(strlen(text), {len(text)}, 1), 0.3)"
-        found = rows_of(
-            self._connection.sql(f"""
-                SELECT * EXCLUDE (lowered) FROM searched WHERE {condition}
-                ORDER BY {score} DESC, class_id LIMIT {_RERANKED}
-            """)
-        )
+        best = self._connection.sql(f"""
+            SELECT * EXCLUDE (lowered) FROM searched WHERE {condition}
+            ORDER BY {score} DESC, class_id LIMIT {_RERANKED}
+        """)
+        found = rows_of(best)
         for row in found:
             theirs = self._weights(row.pop("text"))
             cosine = sum(weight * theirs.get(word, 0) for word, weight in own.items())

@@ -50,7 +50,7 @@ def backdate_copied(rows: Sequence[Row], store: Store, settings: Settings) -> No
 def _in_classes(
     store: Store, shard: Shard, latest: datetime, parsers: ParserPool, timeout: float
 ) -> dict[int, datetime]:
-    """Of a repository that was never dated, only the classes are stored."""
+    """When each piece was first seen in a repository that was never dated, by its classes."""
     if not shard["files"].keys() >= {"classes", "history"}:
         return {}
     columns = ["human_written_code", "first_seen_at", "is_top_level"]

@@ -1,10 +1,9 @@
 """The classes that a benchmark may be made from, in a seeded order, and what removed the rest."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 import duckdb
 import polars as pl
@@ -19,13 +18,7 @@ from classmill.problems.problem import Provenance
 from classmill.release.splits import lot_of
 from classmill.screening.references import stdlib_classes
 from classmill.screening.tokens import MIN_TOKENS
-from classmill.selection.copies import (
-    reference_rows,
-    relatives,
-    repeats,
-    tokenised,
-    tokenised_rows,
-)
+from classmill.selection import copies
 from classmill.selection.older_code import backdate_copied
 from classmill.store.newness import DATE_COLUMNS, is_new
 from classmill.store.query import connect, literal
@@ -64,9 +57,8 @@ class Funnel:
         self.steps.append({"step": step, "removed": count, "remaining": remaining})
 
     def text(self) -> str:
-        removed = [
-            f"{one['step']} removed {one['removed']:,}" for one in self.steps if one["removed"]
-        ]
+        removing = (one for one in self.steps if one["removed"])
+        removed = [f"{one['step']} removed {one['removed']:,}" for one in removing]
         total = self.steps[0]["remaining"]
         return f"Of {total:,} classes, {', '.join(removed) or 'none was removed'}."
 
@@ -113,7 +105,7 @@ class Pool:
         self.funnel.remove(step, self.funnel.steps[-1]["remaining"] - len(self._chosen))
 
     def load(self, most_of_a_tier: int | None = None) -> None:
-        """The order depends on the seed and each class alone, so a larger corpus keeps it."""
+        """Reads `rows`. Only the seed and each id decide the order, so a larger corpus keeps it."""
         listed = self._chosen.select("class_id", "doc_tier").pl()
         lots = [lot_of(self._choice.seed, one) for one in listed["class_id"]]
         drawn = listed.with_columns(lot=pl.Series(lots, dtype=pl.UInt64)).sort("lot")
@@ -125,7 +117,7 @@ class Pool:
         self.rows = [dict.fromkeys(_ALWAYS_THERE) | row for row in rows.iter_rows(named=True)]
 
     def repositories(self) -> dict[str, Row]:
-        """By name. A release does not say where a local source is, but the store may."""
+        """Their rows by name. A release does not say where a local source is, but the store may."""
         urls = {one["name"]: one["url"] for one in self._store.manifest()["repositories"].values()}
         return {
             (name := row["repository_name"]): row | {"url": row["url"] or urls.get(name)}
@@ -139,38 +131,36 @@ class Pool:
 
     def drop_copies(self, of_known_code: bool) -> None:
         """`of_known_code` also drops those of the standard library and of imported benchmarks."""
-        own = tokenised(self.rows)
-        others: dict[str, Any] = {}
+        own = copies.tokenised(self.rows)
+        backdate_copied(self.rows, self._store, self._settings)
+
+        def copies_of(others: Iterable[pl.DataFrame]) -> set[str]:
+            return copies.relatives(own, others) if self.rows else set()
+
         if self._choice.exclude_release is not None:
             released = connect(self._store, self._choice.exclude_release)
             trained_on = released.table("classes").filter("split = 'train'")
-            others["copy_of_training_code"] = tokenised_rows(trained_on)
-        backdate_copied(self.rows, self._store, self._settings)
-        older: set[str] = set()
+            self.drop("copy_of_training_code", copies_of(copies.tokenised_rows(trained_on)))
         if self.cutoff is not None:
-            older = {row["class_id"] for row in self.rows if not self.is_new(row)}
+            older = {row["class_id"] for row in self.rows if not self._is_new(row, self.cutoff)}
             # Also those that `classes` leaves out: vendored code shows that its copy is not new.
-            table = "classes" if self._choice.release else "all_classes"
-            is_old = f"NOT {is_new(self.cutoff, self._choice.include_edited)}"
-            others["copy_of_older_code"] = tokenised_rows(
-                self.connection.table(table).filter(is_old)
-            )
+            table = self.connection.table("classes" if self._choice.release else "all_classes")
+            old = table.filter(f"NOT {is_new(self.cutoff, self._choice.include_edited)}")
+            self.drop("copy_of_older_code", older | copies_of(copies.tokenised_rows(old)))
         if of_known_code:
-            others["copy_of_known_code"] = self._known_code()
-        for step, frames in others.items():
-            copies = relatives(own, frames) if self.rows else set()
-            self.drop(step, copies | older if step == "copy_of_older_code" else copies)
+            self.drop("copy_of_known_code", copies_of(self._known_code()))
         left = [row["class_id"] for row in self.rows]
-        self.drop("near_duplicate", repeats(own.filter(pl.col("class_id").is_in(left))))
+        self.drop("near_duplicate", copies.repeats(own.filter(pl.col("class_id").is_in(left))))
 
-    def is_new(self, row: Row) -> bool:
+    def _is_new(self, row: Row, cutoff: datetime) -> bool:
         since = Provenance(**{name: row[name] for name in DATE_COLUMNS})
         date = since.new_since(self._choice.include_edited)
-        return self.cutoff is None or bool(date and date >= self.cutoff)
+        return bool(date and date >= cutoff)
 
     def _known_code(self) -> Sequence[pl.DataFrame]:
         with closing(ParserPool(self._settings.worker_count)) as parsers:
-            library = tokenised(stdlib_classes(self._settings, parsers))
+            library = copies.tokenised(stdlib_classes(self._settings, parsers))
         benchmarks = (load_benchmark(self._store, name) for name in imported_names(self._store))
-        solutions = reference_rows(one for found in benchmarks for one in found.problems)
-        return [library.filter(pl.col("tokens").list.len() >= MIN_TOKENS), tokenised(solutions)]
+        solutions = copies.reference_rows(one for found in benchmarks for one in found.problems)
+        telling = library.filter(pl.col("tokens").list.len() >= MIN_TOKENS)
+        return [telling, copies.tokenised(solutions)]

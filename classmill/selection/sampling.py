@@ -45,17 +45,17 @@ def sample_benchmark(
     if not replace:
         require_own_name(store, name, _ORIGIN, choice.asked())
     pool = Pool(store, settings, choice)
-    pool.keep(
-        "no_method", f"CountDeclMethod >= {1 - choice.include_empty} AND doc_tier IS NOT NULL"
-    )
+    fewest = 0 if choice.include_empty else 1
+    pool.keep("no_method", f"CountDeclMethod >= {fewest} AND doc_tier IS NOT NULL")
     pool.load(max(_READ_FOR_EACH * count, _READ_AT_LEAST))
     if pool.is_published:  # most of the paper's skeletons do not parse, so we make our own
-        found = {
-            r["class_id"]: class_row(r["human_written_code"] or "", r["name"]) for r in pool.rows
-        }
-        pool.drop("not_python", {class_id for class_id, own in found.items() if own is None})
+        unparsed = set()
         for row in pool.rows:
-            row["class_skeleton"] = (found[row["class_id"]] or {})["class_skeleton"]
+            if own := class_row(row["human_written_code"] or "", row["name"]):
+                row["class_skeleton"] = own["class_skeleton"]
+            else:
+                unparsed.add(row["class_id"])
+        pool.drop("not_python", unparsed)
     empty = {r["class_id"] for r in pool.rows if not has_method_to_write(r["human_written_code"])}
     if empty and not choice.include_empty:
         pool.drop("empty_methods", empty)
@@ -63,9 +63,8 @@ def sample_benchmark(
     tiers = [[row for row in pool.rows if row["doc_tier"] == tier] for tier in TIERS]
     # Taking turns ends with the first tier that runs out, so none has over one more than another.
     rows = [row for turn in zip(*tiers, strict=False) for row in turn][:count]
-    pool.funnel.remove(
-        "not_needed" if len(rows) == count else "uneven_tiers", len(pool.rows) - len(rows)
-    )
+    step = "not_needed" if len(rows) == count else "uneven_tiers"
+    pool.funnel.remove(step, len(pool.rows) - len(rows))
     if not rows:
         left = ", ".join(f"{len(own):,} {tier}" for tier, own in zip(TIERS, tiers, strict=True))
         raise ClassmillError(
