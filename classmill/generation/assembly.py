@@ -4,19 +4,11 @@ import ast
 import copy
 from collections.abc import Iterable
 
-from classmill.extract.syntax.nodes import is_string_statement
+from classmill.extract.syntax.nodes import Definition, Function, is_string_statement
 from classmill.extract.syntax.unparse import unparse
 from classmill.generation.offers import Offer, attributes_in, offer_in
 from classmill.generation.pieces import Piece, pieces_of
-from classmill.problems.code import (
-    Function,
-    Import,
-    bound_name,
-    fields_in,
-    first_parameter,
-    header_of,
-    nodes_in,
-)
+from classmill.problems import code
 from classmill.problems.names import free_names, supplied
 from classmill.problems.outline import Outline
 
@@ -26,13 +18,13 @@ _INDENT = "    "
 class Assembly:
     def __init__(self, outline: Outline) -> None:
         self._name, self._is_prose = outline.class_name, outline.code is None
-        code = outline.code or f"class {self._name}:\n    pass\n"
-        module = pieces_of(code.lstrip("\n"))
+        skeleton = outline.code or f"class {self._name}:\n    pass\n"
+        module = pieces_of(skeleton.lstrip("\n"))
         found = [n for n, piece in enumerate(module) if self._name in supplied(piece.node, "")]
         position = next((n for n in reversed(found) if module[n].name == self._name), found[-1])
         self._before, self._after = module[:position], module[position + 1 :]
         # The class may stand under an `if`.
-        classes = nodes_in(module[position].node, ast.ClassDef)
+        classes = code.nodes_in(module[position].node, ast.ClassDef)
         own = next(node for node in classes if node.name == self._name)
         self._class = Piece(own, module[position].source)
         self._members = [] if self._is_prose else self._class.members()
@@ -45,7 +37,7 @@ class Assembly:
         return {name for piece in pieces for name in supplied(piece.node, self._name)}
 
     def add(self, name: str, reply: str) -> bool:
-        """False if the reply does not hold that method, as valid Python."""
+        """Takes that method from the reply. False if the reply does not hold it as valid Python."""
         if (offer := offer_in(reply, self._name, name, self._given)) is None:
             return False
         is_start = self._is_prose and name == "__init__"
@@ -77,7 +69,7 @@ class Assembly:
         given, node = self._members[places[0]].node, definitions[0].node
         if not (isinstance(given, Function) and isinstance(node, Function)):
             return definitions
-        has_self = [first_parameter(one) == "self" for one in (given, node)]
+        has_self = [code.first_parameter(one) == "self" for one in (given, node)]
         if node.decorator_list or has_self[0] != has_self[1] or len(places) > 1:
             return definitions
         lines = [f"@{unparse(one)}" for one in given.decorator_list]
@@ -99,10 +91,10 @@ class Assembly:
             return [p for p in pieces if not (own := _meanings(p)) or own.keys() - present.keys()]
 
         return Offer(
-            moved(offer.definitions, True),
-            new(moved(offer.members, True), in_class),
-            new(moved(offer.around, False), meanings),
-            new(moved(offer.imports, False), meanings),
+            moved(offer.definitions, is_member=True),
+            new(moved(offer.members, is_member=True), in_class),
+            new(moved(offer.around, is_member=False), meanings),
+            new(moved(offer.imports, is_member=False), meanings),
             offer.own_class,
         )
 
@@ -112,17 +104,18 @@ class Assembly:
         ours = [piece for piece in self._members if piece.name == "__init__"]
         if not theirs or not ours:
             return
-        read = {n for piece in (*offer.definitions, *offer.members) for n in fields_in(piece.node)}
-        missing = read - fields_in(ours[0].node, ast.Store) - self._names(self._members)
+        offered = *offer.definitions, *offer.members
+        read = {name for piece in offered for name in code.fields_in(piece.node)}
+        missing = read - code.fields_in(ours[0].node, ast.Store) - self._names(self._members)
         constructor = copy.deepcopy(ours[0].node)
         assert isinstance(constructor, Function)
-        known = {one.arg for one in nodes_in(constructor.args, ast.arg)}
-        local = {one.arg for one in nodes_in(theirs[0].node, ast.arg)} - known
+        known = {one.arg for one in code.nodes_in(constructor.args, ast.arg)}
+        local = {one.arg for one in code.nodes_in(theirs[0].node, ast.arg)} - known
         added = [
             piece.node
             for piece in theirs[0].members()
             if isinstance(piece.node, ast.Assign | ast.AnnAssign)
-            and fields_in(piece.node, ast.Store) & missing
+            and code.fields_in(piece.node, ast.Store) & missing
             and not free_names(piece.node) & local
         ]
         if added:
@@ -138,10 +131,10 @@ class Assembly:
         assert isinstance(header, ast.ClassDef)
         header.name = self._name
         body = "\n\n".join(piece.text(_INDENT) for piece in members) or f"{_INDENT}pass"
-        return header_of(header) + body
+        return code.header_of(header) + body
 
     def _uses_class(self, piece: Piece) -> bool:
-        """Such a helper can run only after the class exists."""
+        """Whether a helper can run only after the class exists."""
         return not isinstance(piece.node, Function) and self._name in free_names(piece.node)
 
     def code(self) -> str:
@@ -214,13 +207,13 @@ def _renamed(
     node = copy.deepcopy(piece.node)
     own = attributes if is_member else global_names
     reached = {n: new for n, new in global_names.items() if n in free_names(node)}
-    if isinstance(node, Function | ast.ClassDef):
+    if isinstance(node, Definition):
         node.name = own.get(node.name, node.name)
     else:
         reached |= own
-    if isinstance(node, Import):
+    if isinstance(node, code.Import):
         alias = node.names[0]
-        if new := own.get(bound_name(alias)):
+        if new := own.get(code.bound_name(alias)):
             if not alias.asname and "." in alias.name:  # `as` would bind the submodule
                 return pieces_of(f"{new} = __import__({alias.name!r})")[0]
             alias.asname = new

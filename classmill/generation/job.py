@@ -43,8 +43,6 @@ _Unit = tuple[Problem, int]  # with the number of its sample
 
 @dataclass(frozen=True)
 class GenerationOptions:
-    """What the user asked for."""
-
     model: Model
     strategy: str = "holistic"
     samples: int = 1
@@ -64,9 +62,8 @@ class GenerationOptions:
 
     def __post_init__(self) -> None:
         if self.strategy not in STRATEGIES:
-            raise UsageError(
-                f"--strategy: {self.strategy!r} is not one of {', '.join(STRATEGIES)}."
-            )
+            known = ", ".join(STRATEGIES)
+            raise UsageError(f"--strategy: {self.strategy!r} is not one of {known}.")
         for flag, number, least, most in (
             ("-n", self.samples, 1, MOST_SAMPLES),
             ("--examples", self.examples, 0, MOST_EXAMPLES),
@@ -86,13 +83,8 @@ class GenerationOptions:
     @property
     def sampling(self) -> Sampling:
         usual = _SAMPLING_TEMPERATURE if self.samples > 1 else 0
-        return Sampling(
-            float(usual if self.temperature is None else self.temperature), self.max_tokens
-        )
-
-    def docs_of(self, benchmark: Benchmark) -> str:
-        """Where no problem has more than docstrings, those are all that there is."""
-        return _whole_docs(benchmark) if self.docs == "all" else self.docs
+        temperature = usual if self.temperature is None else self.temperature
+        return Sampling(float(temperature), self.max_tokens)
 
     def default_out(self, benchmark: Benchmark) -> Path:
         name = benchmark.name
@@ -116,6 +108,7 @@ class GenerationOptions:
 
 
 def _whole_docs(benchmark: Benchmark) -> str:
+    """Where no problem has more than docstrings, those are all that there is."""
     return "all" if any(problem.has_notes for problem in benchmark.problems) else "full"
 
 
@@ -136,7 +129,8 @@ class Generation:
         self._store, self._settings, self._show = store, settings, show
         self.benchmark, self.options, self.name = benchmark, options, benchmark.name
         self._problems = problems_after(benchmark, options.scoring)[: options.limit]
-        prompts, self._docs = Prompts(options.prompts), options.docs_of(benchmark)
+        self._docs = _whole_docs(benchmark) if options.docs == "all" else options.docs
+        prompts = Prompts(options.prompts)
         self._briefs, self._prompts_hash = self._make_briefs(prompts), prompts.edits_hash()
         is_unnamed = isinstance(options.model, CallableModel) and not options.model.is_named
         self._salt, self._claim = new_id() if is_unnamed else "", ExitStack()
@@ -249,9 +243,8 @@ class Generation:
             environments_for(self._store, self.benchmark, self.options.scoring, self._settings)
         asked = {k: v for k, v in self.description().items() if "problem" not in k}
         waiting = "Another run is asking the same. Waiting for its replies."
-        self._claim.enter_context(
-            claim(self._store, digest([asked, self._salt]), lambda: tell(waiting))
-        )
+        turn = claim(self._store, digest([asked, self._salt]), lambda: tell(waiting))
+        self._claim.enter_context(turn)
         try:
             self._asker  # noqa: B018 (so that no two threads make one)
         except BaseException:
@@ -303,6 +296,7 @@ class Generation:
 
     def summary(self) -> dict[str, Any]:
         answers = self.answers
+        wanted = self.options.examples
         failed = [row for row in self._results if row.get("was_asked")]
         kinds = Counter(one.partition(":")[0] for row in answers for one in row["fallbacks"])
         return {
@@ -318,9 +312,7 @@ class Generation:
             ],
             **{mark: sum(row[mark] for row in answers) for mark in (*MARKS, "reasoned")},
             "fallbacks": dict(kinds),
-            "short_of_examples": sum(
-                len(i) < self.options.examples for i in self._example_ids.values()
-            ),
+            "short_of_examples": sum(len(ids) < wanted for ids in self._example_ids.values()),
             "out": str(self.options.out) if self.options.out and self._is_worth_keeping else None,
             "eval": self._evaluation,
         }

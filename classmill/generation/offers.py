@@ -1,10 +1,9 @@
 """What one reply offers for a method: its definition, and all else in the reply that it needs."""
 
 import ast
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from classmill.answers.replies.statements import needed
 from classmill.generation.pieces import Piece, blocks_in, pieces_of
 from classmill.problems.code import Function, Import, first_parameter, is_empty, is_static, nodes_in
 from classmill.problems.names import free_names, supplied
@@ -30,9 +29,9 @@ def attributes_in(node: ast.AST) -> set[str]:
 
 def _is_method(piece: Piece) -> bool:
     node = piece.node
-    return isinstance(node, Function) and (
-        first_parameter(node) in ("self", "cls") or is_static(node)
-    )
+    if not isinstance(node, Function):
+        return False
+    return first_parameter(node) in ("self", "cls") or is_static(node)
 
 
 def _sorted_out(pieces: list[Piece], class_name: str, name: str) -> _Block:
@@ -53,7 +52,7 @@ def _is_written(piece: Piece) -> bool:
 
 
 def offer_in(reply: str, class_name: str, name: str, known: Collection[str]) -> Offer | None:
-    """`known` are the members of the skeleton, which a reply for another does not replace."""
+    """None if the reply lacks that method. It replaces none of the skeleton's `known` members."""
     blocks = [_sorted_out(pieces, class_name, name) for pieces in blocks_in(reply, f" {name}")]
 
     def definitions_in(block: _Block) -> list[Piece]:
@@ -111,7 +110,7 @@ def _members_needed(
 
 
 def _own_attributes(node: ast.AST, class_name: str) -> set[str]:
-    """Private ones count on any object, as in `other._key()`."""
+    """The class's attributes that it uses. Private ones count on any object: `other._key()`."""
     owners = {"self", "cls", class_name, "type", "__class__"}
     return {
         one.attr
@@ -136,9 +135,20 @@ def _outside_needed(
     # A usage example may import the class from a module that the reply only imagines.
     by_node = {p.node: p for p in offered if class_name not in supplied(p.node, class_name)}
     names = {name for piece in roots for name in free_names(piece.node)}
-    used = needed(by_node, names, class_name)
+    used = _suppliers(by_node, names, class_name)
     imports = [p for n, p in by_node.items() if isinstance(n, Import) and (p in own or n in used)]
     return [by_node[node] for node in used if not isinstance(node, Import)], imports
+
+
+def _suppliers(statements: Iterable[ast.stmt], names: set[str], class_name: str) -> list[ast.stmt]:
+    """The statements that supply one of the names, or what those need in turn. `names` grows."""
+    waiting = {node: supplied(node, class_name) for node in statements}
+    order = list(waiting)
+    while found := [node for node, own in waiting.items() if own & names or "*" in own]:
+        for node in found:
+            names |= free_names(node)
+            del waiting[node]
+    return [node for node in order if node not in waiting]
 
 
 def _single_imports(piece: Piece) -> list[Piece]:

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from classmill.answers.replies.marks import after_thinking
@@ -32,7 +33,7 @@ class Piece(NamedTuple):
         return self.node.name if isinstance(self.node, Function | ast.ClassDef) else None
 
     def text(self, indent: str = "") -> str:
-        """As written. What is inside a string does not move."""
+        """The statement as it was written, at that indentation. What is in a string stays."""
         text = self.source.statement(self.node, indent)
         if re.search(r"(?m)^\s*\\$|\f", text):  # these take part in the indentation
             plain = pieces_of(unparse(self.node))[0]
@@ -97,8 +98,8 @@ def _ends(lines: list[str], start: int) -> Iterator[int]:
 
 
 def _statement_at(lines: list[str], start: int) -> tuple[list[Piece], int]:
-    """Also the line to go on from."""
-    ends = [end for end, _ in zip(_ends(lines, start), range(_MOST_TRIES), strict=False)]
+    """The statements that begin on that line, and the line to go on from."""
+    ends = list(islice(_ends(lines, start), _MOST_TRIES))
     for end in ends:
         if found := pieces_of("\n".join(lines[start:end])):
             return found, end

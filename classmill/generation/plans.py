@@ -14,9 +14,8 @@ class MethodPlan(NamedTuple):
 
     def text(self, is_top_down: bool) -> str:
         order = sorted(self.levels, key=lambda name: self.levels[name] * (-1 if is_top_down else 1))
-        uses = {
-            n: f", which depends on {', '.join(own)}" for n, own in self.dependencies.items() if own
-        }
+        used = {name: ", ".join(own) for name, own in self.dependencies.items() if own}
+        uses = {name: f", which depends on {names}" for name, names in used.items()}
         return "\n".join(f"{n}. {name}{uses.get(name, '')}" for n, name in enumerate(order, 1))
 
 
@@ -25,7 +24,7 @@ def _bare(name: str) -> str:
 
 
 def _edges(found: dict[str, Any], methods: list[str]) -> dict[str, list[str]]:
-    """Also where the map stands under one key, or gives each method an object."""
+    """What each method depends on. The map may stand under one key, or give each an object."""
     if len(found) == 1 and _bare(key := next(iter(found))) not in methods:
         found = found[key] if isinstance(found[key], dict) else {}
     edges = {}

@@ -56,9 +56,8 @@ def _by_method(strategy: str, brief: Brief, ask: Ask) -> Written:
     def reply_for(name: str) -> str:
         starts_class = name == "__init__" and outline.code is None
         values = {"method": name, "kind": outline.kind_of(name), "written": written}
-        return ask(
-            f"method {name}", brief.prompt("constructor" if starts_class else strategy, **values)
-        )
+        prompt = brief.prompt("constructor" if starts_class else strategy, **values)
+        return ask(f"method {name}", prompt)
 
     # Methods that are written apart must still agree on the fields, so the constructor is first.
     first = [[name] for name in outline.methods if name == "__init__"]

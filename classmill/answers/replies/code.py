@@ -11,15 +11,9 @@ from classmill.answers.replies.parts import json_objects, parts_of
 from classmill.answers.replies.program import program_of
 from classmill.answers.replies.scanning import modules_in, python_in
 from classmill.core.textfiles import encodable, with_plain_lines
+from classmill.extract.syntax.nodes import Function
 from classmill.extract.syntax.unparse import unparse
-from classmill.problems.code import (
-    Function,
-    is_empty,
-    methods_of,
-    names_assigned_in,
-    top_level,
-    tree_of,
-)
+from classmill.problems.code import is_empty, methods_of, names_assigned_in, top_level, tree_of
 
 # Each is parsed, so these bound the time that one reply can take.
 _MOST_PIECES, _MOST_TURNS, _MOST_IMPORTS = 12, 4, 50
@@ -36,7 +30,7 @@ class _Version(NamedTuple):
 
 
 def find_code(reply: str, class_name: str, methods: Collection[str], used: Collection[str]) -> str:
-    """`methods` are those to write, and `used` the names that the tests use."""
+    """The reply's program. `methods` are those to write, and `used` the names that tests use."""
     reply, readings = encodable(with_plain_lines(reply)), list[tuple[list[str], _Version | None]]()
     definition = re.compile(rf"^[ \t]*class[ \t]+{re.escape(class_name)}[ \t]*[(:\[]", re.M)
     for text in _readings(reply, class_name, definition):
@@ -96,9 +90,8 @@ def _versions(
                 continue
             for node in top_level(tree.body):
                 if isinstance(node, ast.ClassDef) and node.name == class_name:
-                    yield _Version(
-                        number, code, node, len(_written(node, tree).intersection(methods))
-                    )
+                    written = _written(node, tree).intersection(methods)
+                    yield _Version(number, code, node, len(written))
 
 
 def _is_written(method: Function) -> bool:
@@ -127,11 +120,7 @@ def _best(versions: list[_Version], is_last_open: bool) -> _Version | None:
 
 
 def _bare(node: ast.ClassDef) -> str:
-    """Without docstrings, which a second copy often adds."""
-    bodies = (one.body for one in node.body if isinstance(one, Function))
-    code = (one for body in bodies for one in body)
-    return "\n".join(
-        unparse(one)
-        for one in code
-        if not (isinstance(one, ast.Expr) and isinstance(one.value, ast.Constant))
-    )
+    """Its methods' statements without the docstrings, which a second copy often adds."""
+    code = [one for method in node.body if isinstance(method, Function) for one in method.body]
+    values = {one for one in code if isinstance(one, ast.Expr) and type(one.value) is ast.Constant}
+    return "\n".join(unparse(one) for one in code if one not in values)

@@ -3,14 +3,8 @@
 import ast
 from collections.abc import Iterable
 
-from classmill.problems.code import (
-    Function,
-    Import,
-    bound_name,
-    first_parameter,
-    methods_of,
-    nodes_in,
-)
+from classmill.extract.syntax.nodes import Definition, Function
+from classmill.problems.code import Import, bound_name, first_parameter, methods_of, nodes_in
 from classmill.problems.inside.places import module_level
 from classmill.problems.names import at_import, free_names, read_at_import, supplied
 
@@ -21,8 +15,8 @@ _DEEPEST = 3
 
 
 def bound_by(statement: ast.stmt) -> set[str]:
-    """A line of prose, such as "Note: this", binds nothing."""
-    if isinstance(statement, Function | ast.ClassDef):
+    """The names that it binds. A line of prose, such as "Note: this", binds none."""
+    if isinstance(statement, Definition):
         return {statement.name}
     if isinstance(statement, Import):
         return set(map(bound_name, statement.names))
@@ -30,12 +24,9 @@ def bound_by(statement: ast.stmt) -> set[str]:
         return set()
     inner = [one for one in ast.iter_child_nodes(statement) if not isinstance(one, ast.stmt)]
     own = (n for one in inner if isinstance(one, ast.expr | ast.withitem) for n in ast.walk(one))
-    is_loop = {n for c in nodes_in(statement, ast.comprehension) for n in ast.walk(c.target)}
-    names = {
-        n.id
-        for n in own
-        if isinstance(n, ast.Name) and type(n.ctx) is ast.Store and n not in is_loop
-    }
+    in_loops = {n for c in nodes_in(statement, ast.comprehension) for n in ast.walk(c.target)}
+    stored = (n for n in own if isinstance(n, ast.Name) and type(n.ctx) is ast.Store)
+    names = {n.id for n in stored if n not in in_loops}
     return names.union(*map(bound_by, module_level(statement)))
 
 
@@ -48,25 +39,23 @@ def _root(node: ast.AST) -> str | None:
 class Effects:
     def __init__(self, statements: Iterable[ast.stmt], node: ast.ClassDef) -> None:
         self._name = node.name
-        self._defined: dict[str, Function | ast.ClassDef] = {
-            one.name: one for one in statements if isinstance(one, Function | ast.ClassDef)
-        } | {node.name: node}
+        self._defined = {one.name: one for one in statements if isinstance(one, Definition)}
+        self._defined[node.name] = node
 
     def makes_instances(self, statement: ast.stmt) -> bool:
-        """Or calls a function that does."""
+        """Whether it makes an instance of the class, or calls a function that does."""
         calls = (one.func for one in at_import(statement) if isinstance(one, ast.Call))
         for called in calls:
             function = self._defined.get(getattr(called, "id", ""))
             inside = nodes_in(function, ast.Call) if isinstance(function, Function) else []
-            if any(
-                getattr(one, "id", "") == self._name for one in (called, *(c.func for c in inside))
-            ):
+            reached = called, *(call.func for call in inside)
+            if any(getattr(one, "id", "") == self._name for one in reached):
                 return True
         return False
 
     def filled_by(self, statement: ast.stmt, depth: int = _DEEPEST) -> set[str]:
         """The names whose values it may change, also through the functions that it calls."""
-        if isinstance(statement, Function | ast.ClassDef):
+        if isinstance(statement, Definition):
             return self._registered_in(statement, depth)
         if getattr(statement, "value", True) is None:
             return set()
@@ -78,7 +67,7 @@ class Effects:
                 names |= self._filled_by_call(call.func, call.args, depth)
         return set(filter(None, names))
 
-    def _registered_in(self, node: Function | ast.ClassDef, depth: int) -> set[str]:
+    def _registered_in(self, node: Definition, depth: int) -> set[str]:
         names: set[str | None] = set()
         for decorator in node.decorator_list:
             called = decorator.func if isinstance(decorator, ast.Call) else decorator
@@ -103,9 +92,9 @@ class Effects:
             function = methods_of(function).get(called.attr) if is_direct else None
         elif isinstance(function, ast.ClassDef):
             return set()
-        if not isinstance(function, Function) or (
-            isinstance(called, ast.Attribute) and function.name != called.attr
-        ):
+        if not isinstance(function, Function):
+            return {root}
+        if isinstance(called, ast.Attribute) and function.name != called.attr:
             return {root}
         if not depth:
             return set()

@@ -25,7 +25,7 @@ _WITH_MARGIN = re.compile(rf"(?:^{_MARGIN}.*\n?)+", re.M)
 
 
 def _outside_strings(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
-    """A class may well hold such a mark, in a string or a comment."""
+    """The matches outside strings and comments, where a class may well hold such a mark."""
     if pattern.search(text):
         parts = _FRESH_START.split(text)
         bare = "".join(_SHIELDS.sub(lambda found: "_" * len(found[0]), part) for part in parts)
@@ -33,7 +33,7 @@ def _outside_strings(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[s
 
 
 def after_thinking(reply: str, wanted: str) -> str:
-    """If `wanted` is not there, the thinking may hold the only answer, and is left."""
+    """What follows the thinking. If `wanted` is not there, all: it may hold the only answer."""
     rest = reply[max((one.end() for one in _outside_strings(_THINKING, reply)), default=0) :]
     return rest if wanted in rest else reply
 
@@ -50,7 +50,7 @@ def without_tokens(text: str) -> str:
 
 
 def without_margins(text: str, class_name: str) -> str:
-    """Of a quotation, a prompt or a new file's diff, where the class or a fence stands in it."""
+    """Strips the margin of a quotation, a prompt or a diff that holds the class or a fence."""
     holds_code = re.compile(rf"^{_MARGIN}\s*(?:```|class {re.escape(class_name)}\b)", re.M)
 
     def plain(run: re.Match[str]) -> str:

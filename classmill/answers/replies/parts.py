@@ -30,13 +30,13 @@ def parts_of(reply: str) -> list[str]:
 
 
 def _cleaned(part: str) -> str:
-    """What is Python is left as it is."""
+    """Without control tokens and stray fences, unless it is Python as it is."""
     plain = _NEVER_OPENED.sub("", without_tokens(part))
     return part if plain == part or tree_of(part) else plain
 
 
 def json_objects(reply: str) -> Iterator[dict[str, Any]]:
-    """The outermost ones, in order."""
+    """The outermost JSON objects in a reply, in order."""
     text, decoder, position = after_thinking(reply, "{"), json.JSONDecoder(), 0
     for _ in range(_MOST_TRIES * 8):
         if (start := text.find("{", position)) < 0:
@@ -50,7 +50,7 @@ def json_objects(reply: str) -> Iterator[dict[str, Any]]:
 
 
 def _dedented(lines: list[str]) -> str:
-    """By the first line's indent. A line with less is inside a string, and stays."""
+    """Takes off the first line's indent. A line with less is inside a string, and stays."""
     first = next((line for line in lines if line.strip()), "")
     indent = first[: len(first) - len(first.lstrip())]
     return "\n".join(line.removeprefix(indent) for line in lines).rstrip() + "\n"

@@ -9,13 +9,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from classmill.answers.replies.effects import (
-    Effects,
-    asks_a_user,
-    bound_by,
-    is_stray,
-    shows_off,
-)
+from classmill.answers.replies.effects import Effects, asks_a_user, bound_by, is_stray, shows_off
 from classmill.problems.code import Function, Import, lines_of, nodes_in, source_of, statements_of
 from classmill.problems.inside.places import first_line, module_level
 from classmill.problems.names import free_names, read_at_import
@@ -70,14 +64,12 @@ class _Program:
         return one.block == 0 and one.node.lineno < self._class.node.lineno
 
     def _read(self, block: int, body: list[ast.stmt]) -> list[_Statement]:
-        """All but stray words, and what would replace the class."""
+        """A block's statements, less stray words and what would replace the class."""
         found, shown, is_in_usage, is_draft, end = [], set[str](), False, False, 0
         for node in body:
             binds, between = bound_by(node), self._lines[block][end : first_line(node) - 1]
-            one, end = (
-                _Statement(node, block, binds, self._effects.filled_by(node)),
-                node.end_lineno or 0,
-            )
+            one = _Statement(node, block, binds, self._effects.filled_by(node))
+            end = node.end_lineno or 0
             is_below = not self._is_above(one) and node is not self._class.node
             is_in_usage |= is_below and any(map(_HEADS_A_DEMONSTRATION.match, between))
             one.is_in_usage = is_in_usage
@@ -98,17 +90,14 @@ class _Program:
         return found
 
     def _completes_class(self, one: _Statement) -> bool:
-        """It gives the class an attribute that it lacks. To change one is to use the class."""
+        """Whether it gives the class a new attribute. To change one is only to use the class."""
         targets = getattr(one.node, "targets", ())
-        own = (
-            t.attr
-            for t in targets
-            if isinstance(t, ast.Attribute) and getattr(t.value, "id", "") == self._name
-        )
-        return any(name not in self._members for name in own)
+        attributes = (target for target in targets if isinstance(target, ast.Attribute))
+        own = {each.attr for each in attributes if getattr(each.value, "id", "") == self._name}
+        return not own <= self._members
 
     def _is_for_show(self, one: _Statement, shown: set[str]) -> bool:
-        """`shown` are the names that a demonstration has bound."""
+        """Whether it is part of a demonstration. `shown` are the names that one has bound."""
         reads, supplies = read_at_import(one.node), (one.binds | one.fills) & self._own_names
         if self._is_above(one):
             return not supplies and (asks_a_user(one.node) or bool(reads & {*shown, self._name}))
@@ -117,15 +106,10 @@ class _Program:
         return self._effects.makes_instances(one.node) and not (supplies or self._name in one.fills)
 
     def _suppliers(self, name: str) -> Iterator[_Statement]:
-        """From the class's own block, or else from the nearest that binds it."""
+        """The statements that give a name: of the class's block, or else of the nearest with it."""
         binders, fillers = self._binders.get(name, []), self._fillers.get(name, [])
         if hasattr(builtins, name):
-            binders = [
-                one
-                for one in binders
-                if self._is_above(one)
-                or (isinstance(one.node, _DEFINITIONS) and not one.is_in_usage)
-            ]
+            binders = list(filter(self._may_hide_a_builtin, binders))
         first = min(
             binders,
             key=lambda one: (one.block != 0, one.is_in_usage, one.block > 0, abs(one.block)),
@@ -139,29 +123,23 @@ class _Program:
                 if is_beside and first and first.is_in_usage and not first.is_import:
                     yield one
             elif name in one.binds:
-                if is_beside and not self._hides(one, first):
+                # Tests below a class may import its helpers from a module that they only imagine.
+                is_late_import = isinstance(one.node, Import) and not self._is_above(one)
+                if is_beside and first and (first.is_import or not is_late_import):
                     yield one
             # Another block may fill an empty table, but only shows how to change a full one.
             elif is_beside or not one.block or (first and _EMPTY.search(self._source(first))):
                 yield one
 
-    def _hides(self, one: _Statement, first: _Statement | None) -> bool:
-        """Tests below a class may import its helpers from a module that they only imagine."""
-        return (
-            first is not None
-            and isinstance(one.node, Import)
-            and not first.is_import
-            and not self._is_above(one)
-        )
+    def _may_hide_a_builtin(self, one: _Statement) -> bool:
+        return self._is_above(one) or (isinstance(one.node, _DEFINITIONS) and not one.is_in_usage)
 
     def _keep(self, statements: list[_Statement]) -> None:
         while statements:
             one = statements.pop()
             self._kept.add(one)
-            names = free_names(one.node) | (
-                one.fills if isinstance(one.node, ast.AugAssign) else set()
-            )
-            for name in names - self._names:
+            extended = one.fills if isinstance(one.node, ast.AugAssign) else set()
+            for name in (free_names(one.node) | extended) - self._names:
                 self._names.add(name)
                 statements += (new for new in self._suppliers(name) if new not in self._kept)
 
@@ -175,9 +153,8 @@ class _Program:
         if one.is_in_usage:
             return isinstance(node, Function) and not one.block and node.name in used
         if one.block or one.is_import:
-            return ("*" in one.binds and one.block < 0) or (
-                not one.block and self._name in one.fills
-            )
+            is_earlier_star = "*" in one.binds and one.block < 0
+            return is_earlier_star or (not one.block and self._name in one.fills)
         if one.binds & used or (finds_by_name and isinstance(node, _DEFINITIONS)):
             return True
         # Such as `sys.setrecursionlimit(n)`. An exit stays too, and fails the answer.
@@ -194,9 +171,8 @@ class _Program:
     def text(self, used: set[str]) -> str:
         self._keep([self._class])
         attributes = {one.attr for one in nodes_in(self._class.node, ast.Attribute)}
-        finds_by_name = not _FINDS_BY_NAME.isdisjoint(
-            self._names | (attributes & {"modules", "get_type_hints"})
-        )
+        named = self._names | (attributes & {"modules", "get_type_hints"})
+        finds_by_name = not _FINDS_BY_NAME.isdisjoint(named)
         self._keep([one for one in self._all if self._sets_up(one, used, finds_by_name)])
         kept = [one for one in self._all if one in self._kept]
         spared = {line for one in kept if not one.block for line in _span(one.node)}
@@ -214,10 +190,8 @@ class _Program:
     ) -> Iterator[tuple[int, str]]:
         """Each statement of another block stands as high as the names that it reads allow."""
         futures = [one for one in self._body if getattr(one, "module", None) == "__future__"]
-        top, above = (
-            (futures[-1].end_lineno or 0) if futures else 0,
-            first_line(self._class.node) - 1,
-        )
+        top = (futures[-1].end_lineno or 0) if futures else 0
+        above = first_line(self._class.node) - 1
         ready = {
             name: above if self._is_above(one) else end
             for one in reversed(kept)

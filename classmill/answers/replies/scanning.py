@@ -8,6 +8,7 @@ from classmill.problems.code import tree_of
 # Each try parses the text again, so these bound the time that one reply can take.
 _MOST_TRIES, _MOST_STATEMENTS, _MOST_VERSIONS = 32, 200, 3
 _CONTINUES = (" ", "\t", "#", ")", "]", "}")
+_GOES_ON = re.compile(r"(else|elif|except|finally)\b.*:")
 _PROSE = re.compile(r"\s*(?:(?:[-*\u2022]|\d+[.)]) +\S.*|[A-Z][a-z]*:?(?: [^\s=]+){2,}|)\s*")
 
 
@@ -42,9 +43,7 @@ def _statements(lines: list[str]) -> Iterator[str]:
     bounds, position = [*starts, len(lines)], 0
     while position < len(starts):
         for end in range(position + 1, min(position + 1 + _MOST_TRIES, len(bounds))):
-            goes_on = end < len(starts) and re.match(
-                r"(else|elif|except|finally)\b.*:", lines[bounds[end]]
-            )
+            goes_on = end < len(starts) and _GOES_ON.match(lines[bounds[end]])
             if not goes_on and (code := _parsed(lines[bounds[position] : bounds[end]])):
                 yield code
                 position = end
@@ -55,7 +54,7 @@ def _statements(lines: list[str]) -> Iterator[str]:
 
 
 def _parsed(lines: list[str]) -> str | None:
-    """Without the indented paragraphs of prose that follow it, if there are any."""
+    """The lines if they are Python, if need be without the indented prose at their end."""
     ends, end = [len(lines)], len(lines)
     while end > 1 and len(lines[end - 1]) < 1_000 and _PROSE.fullmatch(lines[end - 1]):
         end -= 1

@@ -11,7 +11,7 @@ from classmill.problems.names import supplied
 
 
 def test_classes_in(tree: ast.Module) -> list[ast.ClassDef]:
-    """Also those that derive from another of them."""
+    """The classes that derive from `TestCase`, or from another that does."""
     found: list[ast.ClassDef] = []
     for node in tree.body:
         if isinstance(node, ast.ClassDef):
@@ -22,7 +22,7 @@ def test_classes_in(tree: ast.Module) -> list[ast.ClassDef]:
 
 
 def tests_of(node: ast.ClassDef) -> list[Function]:
-    """Of two with one name, the later."""
+    """Its test methods. Of two with one name, only the later counts."""
     tests = (one for one in node.body if isinstance(one, Function) and one.name.startswith("test"))
     return list({one.name: one for one in tests}.values())
 
@@ -50,7 +50,7 @@ def _belongs(node: ast.stmt, own_names: set[str]) -> bool:
 
 
 def asserting_functions(tree: ast.AST) -> list[Function]:
-    """Those that assert something themselves, or through the helpers that they call."""
+    """The functions that assert something, themselves or through the helpers that they call."""
     called_by = {
         function: {ast.unparse(call.func) for call in nodes_in(function, ast.Call)}
         for function in ast.walk(tree)
@@ -64,7 +64,7 @@ def asserting_functions(tree: ast.AST) -> list[Function]:
 
 
 def _asserts_something(test: Function) -> bool:
-    """`assertTrue(True)` and `assertEqual(x, x)` do not."""
+    """`assertTrue(True)` and `assertEqual(x, x)` assert nothing."""
     for node in ast.walk(test):
         if isinstance(node, ast.Assert):
             checked = [node.test]
