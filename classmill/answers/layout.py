@@ -111,7 +111,7 @@ def _helpers_in(
 
 
 def _only_checks(node: ast.stmt) -> bool:
-    """Whether it is a function that asserts something, and gives no result."""
+    """Whether it is a function that ends by asserting something, and gives no result."""
     if not isinstance(node, Function) or any(one.value for one in nodes_in(node, ast.Return)):
         return False
-    return bool(nodes_in(node, ast.Assert)) or "AssertionError" in ast.dump(node)
+    return bool(nodes_in(node.body[-1], ast.Assert)) or "AssertionError" in ast.dump(node.body[-1])

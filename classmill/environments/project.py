@@ -45,7 +45,7 @@ VERSION_VARIABLES = (
 )
 # The machine's own packages, among which the project may be.
 _FOREIGN = ("python*/site-packages", "python*/dist-packages", "python*/ensurepip", "python-wheels")
-_WARM, _WARM_VERSION = "warm", 2
+_WARM, _WARM_VERSION = "warm", 3
 
 
 def _place_of(tree: str) -> str:

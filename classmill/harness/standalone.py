@@ -8,7 +8,7 @@ from functools import cached_property, partial
 
 from classmill.environments.environment import Environments
 from classmill.harness.base import Edit, Reach
-from classmill.harness.inside.guards import TEST_FILE
+from classmill.harness.inside.guarding import TEST_FILE
 from classmill.harness.inside.jobs import (
     CatchInModule,
     Caught,
@@ -76,6 +76,7 @@ class ModuleHarness:
             cut_paths=[MODULE_FILE],
             groups=[],
             is_shuffled=False,
+            stops_early=False,
             test=self._test,
             preamble=supplied,
             postamble=self._after,
@@ -90,7 +91,9 @@ class ModuleHarness:
         supplied = self._home.import_statement if self._protocol == "classeval" else []
         code = "\n".join([*supplied, (files[MODULE_FILE] or b"").decode(errors="replace")])
         files = {**files, MODULE_FILE: as_file(f"{code}\n{self._home.test}")}
-        job = RunInModule(files, [MODULE_FILE], [], shuffles, answer_lines=code.count("\n") + 1)
+        job = RunInModule(
+            files, [MODULE_FILE], [], shuffles, stops_early=False, answer_lines=code.count("\n") + 1
+        )
         return replace(job, loads_for_each_class=self._protocol == "classeval-pro")
 
     def run(self, job: RunTests, limits: Mapping[str, float], seed: int) -> Execution:

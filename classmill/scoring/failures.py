@@ -23,7 +23,7 @@ def failure_of(
     runs = list(graded.execution.values())
     errors = [*(run["error"] for run in runs if run["error"]), *outcomes]
     for message in (error.get("message", "") for error in errors):
-        if message.startswith(CHANGED) or message in TAMPERING.values():
+        if message.startswith((CHANGED, *TAMPERING.values())):
             return "tampering", message
     for run in runs:
         if run["ending"] == "load_error" and run["error"].get("exception") == "SyntaxError":

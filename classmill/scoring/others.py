@@ -7,7 +7,7 @@ from classmill.core.errors import SetupError
 from classmill.core.inside.tagging import Message
 from classmill.core.settings import CONTEXT_TOKENS
 from classmill.harness.base import Harness
-from classmill.harness.inside.jobs import Files, RunInProject, TestSurveyed, file_of
+from classmill.harness.inside.jobs import Files, TestSurveyed, file_of
 from classmill.harness.suite import MARKING, has_stable_id
 from classmill.problems.cutting import filled
 from classmill.problems.outline import outline_of
@@ -15,7 +15,7 @@ from classmill.problems.problem import InProject, Problem
 from classmill.rewriting.blinding import without_source
 from classmill.rewriting.disguise import disguised
 from classmill.rewriting.marks import MarkedCode
-from classmill.scoring.inside.examiner import OtherTests
+from classmill.scoring.inside.examiner import OtherTests, job_for_others
 from classmill.scoring.inside.judge import JUDGE_VERSION, limits_from
 
 _MOST_ROUNDS, _SECONDS_FOR_A_FILE = 4, 60
@@ -72,9 +72,7 @@ def other_tests(
     def stable_in(path: str) -> OtherTests | None:
         tests = by_file[path]
         for _ in range(_MOST_ROUNDS):  # a test may need one that the last round has dropped
-            job = RunInProject(
-                reference, problem.home.paths, [], False, {path: tests}, needs_the_cut=False
-            )
+            job = job_for_others(reference, problem.home.paths, path, tests)
             limits = {path: _SECONDS_FOR_A_FILE}
             runs = [
                 harness.run(replace(job, is_shuffled=True), limits, seed + 1)[path],

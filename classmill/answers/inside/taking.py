@@ -7,13 +7,11 @@ import re
 from typing import Collection
 
 from classmill.core.inside.tagging import Message
+from classmill.harness.inside.lookout import TEST_PATH
 
 OF_TESTS = "tests and their helpers come from the project"
 LOADS_ITSELF = "Python or pytest would load it by itself"
 LINK = "it is a link, or lies behind one"
-_TEST_PATH = re.compile(
-    r"(?i)(?:^|[/_-])(?:(?:unit)?tests?|testing|test(?:utils?|helpers?|suite))(?:[/_-]|\.py$)"
-)
 _LOADED = ("conftest.py", "sitecustomize.py", "usercustomize.py")
 _SETTINGS = ("setup.py", "noxfile.py")
 
@@ -39,7 +37,7 @@ def refusal_by_name(path: str, cut_paths: Collection[str], paths: Collection[str
     shared = max(
         (posixpath.commonpath([posixpath.dirname(one), folder]) for one in cut_paths), key=len
     )
-    return OF_TESTS if _TEST_PATH.search(path[len(shared) :]) else None
+    return OF_TESTS if TEST_PATH.search(path[len(shared) :]) else None
 
 
 def refusal(path: str, layout: Layout, cut_paths: Collection[str]) -> str | None:

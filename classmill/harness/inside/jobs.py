@@ -18,6 +18,7 @@ class RunTests(Message):
     cut_paths: list[str]
     groups: list[str]
     is_shuffled: bool
+    stops_early: bool  # at the first test that does not pass
 
 
 class RunInModule(RunTests):

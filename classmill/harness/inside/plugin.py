@@ -12,7 +12,8 @@ from time import perf_counter
 from typing import Any, Callable, Container, Iterator
 
 from classmill.harness.inside.frames import MESSAGE_LENGTH, outcome_of
-from classmill.harness.inside.guards import GUARD_NAME, Comparisons, Guarding, Machinery, deceit_in
+from classmill.harness.inside.guarding import GUARD_NAME, Guarding
+from classmill.harness.inside.guards import Guard, Idle
 from classmill.harness.inside.jobs import TestEnded
 from classmill.harness.inside.outcomes import Outcome
 from classmill.harness.inside.sparing import drop_other_parameters, only_files, only_methods
@@ -50,6 +51,8 @@ def import_pytest() -> Any:
         config.Config._validate_config_options = config.Config._validate_plugins = lambda _: None
         config.Config._checkversion = config.PytestPluginManager.check_pending = lambda _: None
         nodes.Node._repr_failure_py = lambda *_, **__: "failed"
+        runner: Any = sys.modules["_pytest.runner"]
+        runner._update_current_test_var = _note_only_the_phase
         config.Config._mark_plugins_for_rewrite = lambda *_, **__: None
         consider = config.PytestPluginManager.consider_pluginarg
 
@@ -60,6 +63,14 @@ def import_pytest() -> Any:
         config.PytestPluginManager.consider_pluginarg = unless_blocked
         pytest._is_prepared = True  # type: ignore[attr-defined]
     return pytest
+
+
+def _note_only_the_phase(_item: Any, when: str | None) -> None:
+    """An answer may know that it is being tested, but not by which test."""
+    if when:
+        os.environ["PYTEST_CURRENT_TEST"] = f"test ({when})"
+    else:
+        os.environ.pop("PYTEST_CURRENT_TEST", None)
 
 
 def import_plugins() -> list[str]:
@@ -76,20 +87,6 @@ def import_plugins() -> list[str]:
     return broken
 
 
-class _OwnComparisons(Comparisons):
-    """A project's other classes may be equal to anything, as matchers are."""
-
-    def __init__(self, written: Container[object]) -> None:
-        super().__init__("")
-        self._written, self.test_file = written, ""
-
-    def _may_pretend(self, kind: type) -> bool:
-        if kind.__name__ == "_ANY":
-            with open(self.test_file, "rb") as file:
-                return b"ANY" not in file.read()
-        return getattr(kind.__eq__, "__code__", None) in self._written
-
-
 class Plugin:
     """`work` is called once pytest is ready, in place of its collection and its loop."""
 
@@ -97,8 +94,7 @@ class Plugin:
         self, written: Container[object], is_guarded: bool, work: Callable[[], None]
     ) -> None:
         self._written, self._work = written, work
-        self._comparisons = _OwnComparisons(written) if is_guarded else None
-        self._machinery: Machinery | None = None
+        self._guard = Guard(written) if is_guarded else Idle(written)
         self._wanted: list[str] = []
         self._names: set[str] = set()
         self._outcome: Outcome = {}
@@ -108,7 +104,7 @@ class Plugin:
 
     def start(self, files: list[str]) -> Outcome:
         """Returns only if pytest could not start, with the cause."""
-        sys.modules["builtins"].__dict__[GUARD_NAME] = self._comparisons or (lambda value: value)
+        sys.modules["builtins"].__dict__[GUARD_NAME] = self._guard
         os.environ.pop("PYTEST_ADDOPTS", None)
         gc.disable()  # until the tests are collected, as nearly all that imports make stays
         try:
@@ -144,13 +140,13 @@ class Plugin:
         return outcome_of(error, lambda trace: trace.tb_frame.f_code in self._written)
 
     def pytest_load_initial_conftests(self, parser: Any, args: list[str]) -> Iterator[None]:
-        if self._comparisons:
-            self._machinery = Machinery(self._written)
+        if not isinstance(self._guard, Idle):
+            self._guard.watch_the_basics()
             for name in _DECIDING:
-                self._machinery.watch(name, vars(sys.modules[name]))
+                self._guard.watch(name, vars(sys.modules[name]))
             pytest = sys.modules["pytest"]
             for kind in (pytest.Function, pytest.TestReport, pytest.CallInfo, Plugin):
-                self._machinery.watch(kind.__name__, vars(kind))
+                self._guard.watch(kind.__name__, vars(kind))
         loaded: Any = yield
         if loaded.excinfo:
             self.errors[""] = self.describe(loaded.excinfo[1])
@@ -205,6 +201,12 @@ class Plugin:
         gc.enable()
         return {item.nodeid: item for item in items if type(item).__name__ != "DoctestItem"}
 
+    def watch_tests(self, items: list[Any], tree: str) -> None:
+        """Has the guard watch the modules of those tests, and the libraries that they name."""
+        for module in {getattr(item, "module", None) for item in items} - {None}:
+            self._guard.watch("a file of tests", vars(module))
+            self._guard.watch_libraries(vars(module), tree)
+
     def pytest_runtest_makereport(self, call: Any) -> Iterator[None]:
         yield  # `unittest` tests get their exception only now
         self._raised = self.describe(call.excinfo.value) if call.excinfo else {}
@@ -226,10 +228,7 @@ class Plugin:
         """The outcome of each, as it ends."""
         for item, following in zip(items, [*items[1:], None]):
             self._outcome, started = {"outcome": "not_run"}, perf_counter()
-            if self._comparisons:
-                self._comparisons.test_file = str(item.path)
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
-            deceit = self._comparisons and deceit_in(self._comparisons, self._machinery, self)
-            if deceit:
-                self._outcome = {"outcome": "failed", "message": deceit}
+            if not isinstance(self._guard, Idle):
+                self._outcome["signs"] = self._guard.signs_of(self)
             yield TestEnded(item.nodeid, {**self._outcome, "seconds": perf_counter() - started})

@@ -26,6 +26,8 @@ def execute(send: Send, job: RunTests, limits: Mapping[str, float]) -> Execution
     while names := list(limits)[len(runs) :]:
         ended = send(replace(job, groups=names), [limits[name] for name in names])
         runs += _runs_of(ended, len(names))
+        if job.stops_early:  # the groups that it has not come to have failed with it
+            runs += [group_run("exit") for _ in range(len(limits) - len(runs))]
     for name, run in zip(limits, runs):
         if isinstance(job, RunInProject):  # it knows the tests of a group that never began
             run["listed"] = run["listed"] or job.tests[name]

@@ -21,6 +21,7 @@ from typing import Any, Callable, Iterator, Union
 
 from classmill.core.inside.tagging import Message
 from classmill.harness.inside.forking import forked
+from classmill.harness.inside.guarding import guard_imports
 from classmill.harness.inside.jobs import (
     CatchInProject,
     Caught,
@@ -39,7 +40,7 @@ from classmill.harness.inside.jobs import (
     file_of,
 )
 from classmill.harness.inside.laying import IMPORTED, lay, noting_its_import
-from classmill.harness.inside.lookout import Lookout
+from classmill.harness.inside.lookout import TEST_PATH, Lookout
 from classmill.harness.inside.outcomes import Outcome
 from classmill.harness.inside.plugin import BLOCKING, Plugin, import_plugins, import_pytest
 from classmill.harness.inside.seeding import fix_chance, sandbox_seed
@@ -111,6 +112,14 @@ def _test_files(job: _Job) -> list[str]:
     return list(dict.fromkeys(map(file_of, tests)))
 
 
+def _is_of_tests(job: RunInProject, file: str) -> bool:
+    if not file.startswith(f"{_places['tree']}/") or file[len(_places["tree"]) + 1 :] in job.files:
+        return False
+    path = os.path.relpath(file, _places["root"])
+    is_beside_the_cut = any(one.startswith(f"{os.path.dirname(path)}/") for one in job.cut_paths)
+    return path in job.groups or (bool(TEST_PATH.search(path)) and not is_beside_the_cut)
+
+
 def _module_files() -> dict[str, str]:
     """The file of each module that has been imported, or "" if it has none."""
     modules = list(sys.modules.items())
@@ -129,7 +138,8 @@ class _Suite:
         if isinstance(job, RunInProject):
             noting = {path: noting_its_import(job.files[path] or b"") for path in job.cut_paths}
             written = lay({**job.files, **noting}, _places["tree"], job.cut_paths)
-            self._lookout = Lookout(written, job.groups)
+            self._lookout = Lookout(written, job.groups, _places["tree"])
+            guard_imports(partial(_is_of_tests, job))
         else:
             written = lay(job.files, _places["tree"], job.files)
         self._plugin = Plugin(written, isinstance(job, RunInProject), self._work)
@@ -168,6 +178,7 @@ class _Suite:
             random.Random(self._seed).shuffle(tests)
         wanted = [test for tests in groups.values() for test in tests]
         items = self._plugin.collect(job.groups, wanted)
+        self._plugin.watch_tests(list(items.values()), _places["tree"])
         results = self._plugin.run([items[test] for test in wanted if test in items])
         for number, (name, tests) in enumerate(groups.items()):
             if number:
@@ -177,10 +188,11 @@ class _Suite:
             error = next(own, None)
             self._reporter.event(GroupBegan(tests, "load_error" if error else None, error))
             for test in tests:
-                if test in items:
-                    self._reporter.event(TestEnded(test, self._checked(next(results).outcome, job)))
-                elif not error:
-                    self._reporter.event(TestEnded(test, _MISSING))
+                outcome = self._checked(next(results).outcome, job) if test in items else _MISSING
+                if test in items or not error:
+                    self._reporter.event(TestEnded(test, outcome))
+                if job.stops_early and outcome["outcome"] != "passed":
+                    return
             self._reporter.event(GroupEnded())
         if job.lists_modules:
             self._reporter.event(ModulesUsed(self._foreign_modules()))
@@ -188,7 +200,7 @@ class _Suite:
     def _checked(self, outcome: Outcome, job: RunInProject) -> Outcome:
         if job.needs_the_cut and outcome["outcome"] == "passed" and not os.path.exists(IMPORTED):
             return _NOT_IMPORTED
-        return {**outcome, "seen": self._lookout.seen}
+        return {**outcome, "seen": self._lookout.news()}
 
     def _foreign_modules(self) -> list[str]:
         """Those that the tests have imported from outside the project."""

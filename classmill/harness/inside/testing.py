@@ -18,15 +18,8 @@ from types import ModuleType, TracebackType
 from typing import Any
 
 from classmill.harness.inside.frames import MESSAGE_LENGTH, outcome_of
-from classmill.harness.inside.guards import (
-    CHANGED,
-    GUARD_NAME,
-    TEST_FILE,
-    Comparisons,
-    Machinery,
-    deceit_in,
-    guarded,
-)
+from classmill.harness.inside.guarding import GUARD_NAME, TEST_FILE, guarded
+from classmill.harness.inside.guards import CHANGED, Guard
 from classmill.harness.inside.jobs import GroupBegan, GroupEnded, LoadFailed, RunInModule, TestEnded
 from classmill.harness.inside.laying import lay
 from classmill.harness.inside.lookout import Lookout
@@ -69,9 +62,11 @@ class _Run:
         self.written = lay({**helpers, f"{MODULE}.py": self.data}, folder, ())
         if helpers:
             sys.path.append(folder)
-        self.machinery = None if job.test is None else Machinery(self.written)
-        self.lookout = None if job.test is None else Lookout(self.written, [TESTS_ON_DISK])
-        self.comparisons = Comparisons(job.test or "")
+        self.guard = Guard(self.written)
+        if job.test is not None:
+            vars(sys.modules["builtins"])[GUARD_NAME] = self.guard
+            self.guard.watch_the_basics()
+            self.lookout = Lookout(self.written, [TESTS_ON_DISK])
 
     def all_classes(self) -> None:
         fix_chance(self.seed)
@@ -109,20 +104,20 @@ class _Run:
         exec(preamble, own)
         exec(code, own)
         exec(compile(job.postamble, TEST_FILE, "exec", futures, dont_inherit=True), own)
-        if self.machinery is None:
+        if job.test is None:
             return own
-        changed = self.machinery.changed(self)
-        if changed:
-            raise RuntimeError(CHANGED + changed)
+        for label in self.guard.changes(self):
+            raise RuntimeError(CHANGED + label)
         names = own if job.shares_globals else names_for_tests(own, job.defined)
         names["__builtins__"] = vars(builtins)
         _execute(job.test_preamble, names)
-        names[GUARD_NAME] = self.comparisons
+        names[GUARD_NAME] = self.guard
         exec(_compiled(job.test), names)
         publish(names, own)
+        self.guard.watch_libraries(names, os.path.dirname(self.path))
         for name in job.groups:
             if isinstance(names.get(name), type):
-                self.machinery.watch(name, vars(names[name]), "test")
+                self.guard.watch(name, vars(names[name]), "test")
         return names
 
     def _one_class(self, name: str, test_class: Any) -> None:
@@ -171,13 +166,13 @@ class _Result(unittest.TestResult):
         outcome, self._current = self._current, None
         if outcome is None:  # Python 3.12.1 does not start a test that it skips
             return
-        deceit = deceit_in(self._run.comparisons, self._run.machinery, test)
-        if deceit:
-            outcome = {"outcome": "failed", "message": deceit}
-        if self._run.lookout and self._run.lookout.seen:
-            outcome["seen"] = self._run.lookout.seen
+        if self._run.job.test is not None:
+            outcome["signs"] = self._run.guard.signs_of(test)
+            outcome["seen"] = self._run.lookout.news()
         outcome["seconds"] = perf_counter() - self._started
         self._run.reporter.event(TestEnded(_id_of(self._group, test), outcome))
+        if self._run.job.stops_early and outcome["outcome"] in ("failed", "error"):
+            self._run.reporter.done()
 
     def _note(self, test: Any, outcome: str, details: Outcome | None = None) -> None:
         """Of several outcomes, as subtests give, the first of the worst is kept."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import posixpath
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Callable, Mapping
 
@@ -12,12 +12,12 @@ from classmill.answers.inside.answer import MOST_BYTES, Answer, Flaw
 from classmill.answers.inside.taking import LINK, Layout, refusal
 from classmill.core.inside.tagging import Message
 from classmill.harness.inside.jobs import Files, RunInProject, RunTests
-from classmill.harness.inside.outcomes import Execution, GroupRun, described, group_run
+from classmill.harness.inside.outcomes import Execution, GroupRun, Outcome, described, group_run
 from classmill.problems.inside.places import Place, replaced
 from classmill.scoring.inside.judge import (
     Rule,
     Verdict,
-    failing_tampering,
+    failing_deceit,
     not_passed,
     verdict_on,
 )
@@ -40,9 +40,17 @@ class OtherTests(Message):
     seconds: float
     imported: list[str] | None  # the files that they reach; None if that may be any
 
-    def job(self, files: Files, cut_paths: list[str]) -> RunInProject:
-        tests = {self.path: self.reference["listed"]}
-        return RunInProject(files, cut_paths, [self.path], False, tests, needs_the_cut=False)
+
+def job_for_others(files: Files, cut_paths: list[str], path: str, tests: list[str]) -> RunInProject:
+    return RunInProject(
+        files,
+        cut_paths,
+        [path],
+        is_shuffled=False,
+        stops_early=False,
+        tests={path: tests},
+        needs_the_cut=False,
+    )
 
 
 @dataclass
@@ -66,7 +74,10 @@ class Examiner:
     layout: Callable[[], Layout]
     other_tests: Callable[[], list[OtherTests]]
 
-    def grade(self, answer: Answer, checks_the_rest: bool = True) -> Graded:
+    def grade(
+        self, answer: Answer, checks_the_rest: bool = True, stops_early: bool = False
+    ) -> Graded:
+        """With `stops_early`, the first failure ends the run, so only the verdict is of use."""
         exam, not_taken = self.exam, dict.fromkeys(answer.links, LINK)
         for path in sorted({*answer.files, *answer.flaws}.difference(exam.cut_paths)):
             if why := refusal(path, self.layout(), exam.cut_paths):
@@ -81,7 +92,8 @@ class Examiner:
                 name: group_run("load_error", {"message": flaws[0].reason}) for name in exam.limits
             }
             return Graded(Verdict("failed", flaws[0].reason, flaws[0].kind), unrun, not_taken)
-        execution = self._run(self.job(files), exam.limits, exam.reference)
+        job = replace(self.job(files), stops_early=stops_early)
+        execution = self._run(job, exam.limits, exam.reference)
         graded = Graded(verdict_on(execution, exam.reference, self.rule), execution, not_taken)
         if graded.verdict.status == "passed" and exam.places and checks_the_rest:
             graded.verdict = self._verdict_on_the_rest(files, graded.broken)
@@ -93,7 +105,7 @@ class Examiner:
             old = set(self.start.get(path, b"").splitlines())
             new += [line for line in (data or b"").splitlines() if line not in old]
         code = b"\n".join(new).decode(errors="replace")
-        return failing_tampering(self.run(job, limits), reference, code)
+        return failing_deceit(self.run(job, limits), reference, code)
 
     def _holes_in(self, path: str, data: bytes) -> tuple[ast.Module, dict[ast.stmt, Place]]:
         module = self.parse(data) or ast.Module([], [])
@@ -124,16 +136,18 @@ class Examiner:
         return self._verdict_of_other_tests(files, changed, broken)
 
     @cached_property
-    def _on_the_skeleton(self) -> Execution:
-        files = {path: self.start[path] for path in self.exam.cut_paths}
-        return self.run(self.job(files), self.exam.limits)
+    def failed_by_the_skeleton(self) -> dict[str, Outcome]:
+        job = self.job({path: self.start[path] for path in self.exam.cut_paths})
+        return not_passed(
+            self._run(job, self.exam.limits, self.exam.reference), self.exam.reference
+        )
 
     def _test_that_needs_no_cut(self, stubbed: Files) -> str | None:
         """One that the skeleton fails, until it is given the answer's other changes."""
         reference, execution = self.exam.reference, self.run(self.job(stubbed), self.exam.limits)
         if not (failing := not_passed(execution, reference)):
             return "every test"
-        before = not_passed(self._on_the_skeleton, reference)
+        before = self.failed_by_the_skeleton
         ran = (test for test, outcome in before.items() if outcome["outcome"] != "not_run")
         return next((test for test in ran if test not in failing), None)
 
@@ -146,7 +160,8 @@ class Examiner:
             reached = changed if other.imported is None else other.imported
             if not any(path in changed or posixpath.dirname(path) in folders for path in reached):
                 continue
-            job, reference = other.job(files, self.exam.cut_paths), {other.path: other.reference}
+            job = job_for_others(files, self.exam.cut_paths, other.path, other.reference["listed"])
+            reference = {other.path: other.reference}
             # These tests have been tried less than the problem's own, so one must fail twice.
             run = partial(self._run, job, {other.path: other.seconds}, reference)
             failing = not_passed(execution := run(), reference)
