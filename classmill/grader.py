@@ -21,7 +21,8 @@ class Grader:
     """Grades answers to a benchmark as `eval` does, and writes nothing to the store.
 
     It is safe from several threads. A copy that is pickled or forked starts sandboxes of its own.
-    With `partial_credit`, a reward is the share of the tests that pass, and else 0 or 1.
+    A reward is 0 or 1, and its tests stop at the first failure. With `partial_credit`, it is the
+    share that the answer passes of the tests that the empty skeleton fails.
     """
 
     def __init__(
@@ -111,15 +112,7 @@ class Grader:
         """The reward for each completion. The signature is the one that TRL calls."""
         if task_id is None:
             raise UsageError("A reward needs task_id: keep that column in the training data.")
-        return list(map(self._reward_of, self.grade(task_id, completions)))
-
-    def _reward_of(self, verdict: dict[str, Any]) -> float:
-        earns_nothing = verdict["failure_kind"] in ("tampering", "regression")
-        if verdict["passed"] or not self._partial_credit or earns_nothing:
-            return float(verdict["passed"])
-        # An answer may fail after its last test, as when it exits.
-        total = max(verdict["tests_total"], verdict["tests_passed"] + 1)
-        return float(verdict["tests_passed"] / total)
+        return self._grading().rewards(task_id, completions, self._partial_credit)
 
     def close(self) -> None:
         """Ends the sandboxes. A later call starts new ones."""

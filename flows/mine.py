@@ -55,7 +55,8 @@ def _mine_on_cluster(run: JobRun[Any], mining: ProjectMining) -> None:
             decisions = future.wrapped_future.result().result()
             run.task_runs += 1
         except KilledWorker:
-            died = Rejected("error", "each Dask worker that tried its repository died")
+            why = "each Dask worker that tried its repository died"
+            died = Rejected("error", why, is_final=False)
             decisions = {row["class_id"]: died for row in work.rows}
         mining.accept(name, decisions.items())
 

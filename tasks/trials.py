@@ -25,10 +25,11 @@ class Tried:
     reference_fault: str | None
     reference: Execution
     results: list[Graded]  # for each distinct answer
+    tests_by_method: dict[str, list[str]] | None = None
 
     def fill(self, trial: Trial) -> Trial:
         trial.setup_fault, trial.reference_fault = self.setup_fault, self.reference_fault
-        trial.reference = self.reference
+        trial.reference, trial.tests_by_method = self.reference, self.tests_by_method
         trial.results = dict(zip(dict.fromkeys(trial.answers), self.results, strict=False))
         return trial
 
@@ -40,6 +41,7 @@ class Order(NamedTuple):
     seed: int
     answers: list[Given]
     shuffles: bool
+    scores_methods: bool
 
 
 def environment_of(trial: Trial) -> str:
@@ -54,7 +56,9 @@ class ShippedTrials:
     def __init__(self, settings: Settings, protocol: str, trials: list[Trial]) -> None:
         self.settings, self.protocol = settings, protocol
         self.environment = environment_of(trials[0])
-        self.orders = [Order(t.protocol, t.seed, list(t.answers), t.shuffles) for t in trials]
+        self.orders = [
+            Order(t.protocol, t.seed, list(t.answers), t.shuffles, t.scores_methods) for t in trials
+        ]
         self.identity = [(trial.identity, trial.answers) for trial in trials]
 
 
@@ -71,5 +75,6 @@ def run_trials_here(shipped: ShippedTrials) -> list[Tried]:
                     "Give both the same Python, packages and sandbox, or leave out --dask."
                 )
             results = list(trial.complete().results.values())
-            found.append(Tried(trial.setup_fault, trial.reference_fault, trial.reference, results))
+            faults = trial.setup_fault, trial.reference_fault
+            found.append(Tried(*faults, trial.reference, results, trial.tests_by_method))
     return found

@@ -1,48 +1,70 @@
 """Verdicts on answers, from sandboxes that stay warm. Nothing is stored."""
 
+import re
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, TypeVar
 
+from classmill.answers.replies.marks import without_thinking
 from classmill.answers.sheet import Given
 from classmill.core.errors import SetupError, UsageError
 from classmill.core.settings import Settings
 from classmill.environments.environment import Environments
 from classmill.harness.kinds import harness_for
 from classmill.problems.benchmarks import Benchmark
-from classmill.problems.problem import Problem
+from classmill.problems.problem import InProject, Problem
 from classmill.sandbox.pool import Sandboxes, SandboxPool
 from classmill.scoring.evaluation import require_tests
+from classmill.scoring.inside.judge import not_passed
 from classmill.scoring.protocols import protocol_for
 from classmill.scoring.rows import rows_of
 from classmill.scoring.samples import MOST_CHARACTERS, changes_of
-from classmill.scoring.trials import Trial
+from classmill.scoring.trials import Trial, has_passed
 from classmill.store.results import Row
 from classmill.store.store import Store
 
 _WARM_FOR_EACH = 4
+_Found = TypeVar("_Found")
 
 
-def text_of(completion: Any) -> str:
-    """What the assistant has said last in a text, a message or a conversation."""
+def _field(one: Any, name: str) -> Any:
+    """A message is a dictionary, or an object such as OpenAI's and Inspect's."""
+    return one.get(name) if isinstance(one, Mapping) else getattr(one, name, None)
+
+
+def _is_part(one: Any) -> bool:
+    return isinstance(one, Mapping) or any(hasattr(one, name) for name in ("role", "type"))
+
+
+def turns_of(completion: Any) -> list[str]:
+    """What the assistant has said in a text, a message or a conversation, less its thinking."""
     if completion is None or isinstance(completion, str):
-        return (completion or "")[:MOST_CHARACTERS]
-    if isinstance(completion, Mapping):
-        return text_of(completion.get("content", completion.get("text")))
-    if not isinstance(completion, Sequence) or not all(isinstance(p, Mapping) for p in completion):
+        return [(completion or "")[:MOST_CHARACTERS]]
+    if _is_part(completion):
+        if _field(completion, "type") in ("reasoning", "thinking"):
+            return [""]
+        return turns_of(_field(completion, "content") or _field(completion, "text"))
+    if not isinstance(completion, Sequence) or not all(map(_is_part, completion)):
         raise UsageError(f"A completion is a text or a list of messages, not {completion!r:.60}.")
-    if not any("role" in part for part in completion):
-        return text_of("".join(map(text_of, completion)))
-    said = (text_of(one) for one in reversed(completion) if one.get("role") == "assistant")
-    return next(filter(None, said), "")
+    if not any(_field(part, "role") for part in completion):
+        return turns_of("".join(text for part in completion for text in turns_of(part)))
+    own = (one for one in completion if _field(one, "role") == "assistant")
+    return [text for one in own for text in turns_of(one) if text]
 
 
-def _answer_in(completion: Any) -> str | Given:
+def answer_in(completion: Any, problem: Problem) -> str | Given:
+    """Of several turns, the last that defines something of the cut."""
     if isinstance(completion, Given):
         return completion
-    is_record = isinstance(completion, Mapping)
-    return (is_record and changes_of(completion, "A completion")) or text_of(completion)
+    if isinstance(completion, Mapping) and (changes := changes_of(completion, "A completion")):
+        return changes
+    turns = turns_of(completion) or [""]
+    holes = problem.home.cut.holes if isinstance(problem.home, InProject) else []
+    names = {problem.class_name, *(name for hole in holes for name in hole.name.split("."))}
+    defines = re.compile(rf"\b(?:class|def)[ \t]+(?:{'|'.join(map(re.escape, names))})[ \t]*[(:\[]")
+    holding = (one for one in turns[::-1] if defines.search(without_thinking(one)))
+    return next(holding, turns[-1]) if turns[1:] else turns[0]
 
 
 class Grading:
@@ -58,6 +80,7 @@ class Grading:
         # A sandbox dies with the thread that has started it, so these threads stay.
         self._threads = ThreadPoolExecutor(settings.worker_count)
         self._trials: dict[str, Trial] = {}
+        self._failed: dict[str, Trial] = {}  # since the last call began
         self._locks = {task_id: threading.Lock() for task_id in self._problems}
 
     def _problem(self, task_id: str) -> Problem:
@@ -69,19 +92,30 @@ class Grading:
             if (trial := self._trials.get(task_id)) is None:
                 protocol = protocol_for("strict", problem, self._settings.answer_timeout)
                 harness = harness_for(problem, self.environments, self.sandboxes)
-                (trial := Trial(harness, protocol, self._seed)).begin()
+                trial = self._failed[task_id] = Trial(harness, protocol, self._seed)
+                trial.begin()
                 if trial.is_left_out:
                     fault = trial.setup_fault or f"its reference fails: {trial.reference_fault}"
                     raise SetupError(f"{task_id} cannot be graded here, as {fault}")
                 self._trials[task_id] = trial
+                self._failed.pop(task_id, None)
             return trial
+
+    def _forget_faults(self) -> None:
+        """Their cause may be gone. Within one call, an environment is tried only once."""
+        for task_id in list(self._failed):
+            with self._locks[task_id]:
+                if trial := self._failed.pop(task_id, None):
+                    trial.renew()
 
     def trial(self, task_id: str) -> Trial:
         """A trial whose reference has passed."""
+        self._forget_faults()
         return self._trials.get(task_id) or self._threads.submit(self._begun, task_id).result()
 
     def faults(self, task_ids: Iterable[str]) -> dict[str, str]:
         """Why each of those cannot be graded that cannot."""
+        self._forget_faults()
         begun = {task_id: self._threads.submit(self._begun, task_id) for task_id in task_ids}
         errors = {task_id: one.exception() for task_id, one in begun.items()}
         for error in errors.values():
@@ -90,30 +124,63 @@ class Grading:
         return {task_id: str(error) for task_id, error in errors.items() if error}
 
     def grade(self, task_ids: Sequence[str], completions: Sequence[Any]) -> list[Row]:
+        return [one.copy() for one in self._each(_verdict, task_ids, completions)]
+
+    def rewards(
+        self, task_ids: Sequence[str], completions: Sequence[Any], partial_credit: bool
+    ) -> list[float]:
+        return self._each(_credit if partial_credit else _all_or_nothing, task_ids, completions)
+
+    def _each(
+        self,
+        judged: Callable[[Trial, Given], _Found],
+        task_ids: Sequence[str],
+        completions: Sequence[Any],
+    ) -> list[_Found]:
         if (
             isinstance(task_ids, str)
             or isinstance(completions, str)
             or len(task_ids) != len(completions)
         ):
             raise UsageError("Give a list of completions, and a list with a task_id for each.")
-        pairs = zip(task_ids, completions, strict=True)
-        answers = [(self._problem(task_id).task_id, _answer_in(one)) for task_id, one in pairs]
-        distinct = list(dict.fromkeys(answers))
-        verdicts = dict(zip(distinct, self._threads.map(self._verdict, distinct), strict=True))
-        return [verdicts[one].copy() for one in answers]
+        pairs = zip(map(self._problem, task_ids), completions, strict=True)
+        answers = [(problem.task_id, answer_in(one, problem)) for problem, one in pairs]
+        self._forget_faults()
 
-    def _verdict(self, answer: tuple[str, str | Given]) -> Row:
-        trial = self._begun(answer[0])
-        given = trial.protocol.given(answer[1])
-        _, tests, row = rows_of(trial, trial.sheet.answer(given), trial.grade(given))
-        return {
-            "task_id": answer[0],
-            "passed": row["passed"],
-            "tests_passed": sum(one["outcome"] == "passed" for one in tests),
-            "tests_total": len(tests),
-            **{name: row.get(name) for name in ("failure_kind", "message", "not_taken")},
-        }
+        def judge(answer: tuple[str, str | Given]) -> _Found:
+            trial = self._begun(answer[0])
+            return judged(trial, trial.protocol.given(answer[1]))
+
+        distinct = list(dict.fromkeys(answers))
+        found = dict(zip(distinct, self._threads.map(judge, distinct), strict=True))
+        return [found[one] for one in answers]
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
         self._pool.close()
+
+
+def _verdict(trial: Trial, given: Given) -> Row:
+    _, tests, row = rows_of(trial, trial.sheet.answer(given), trial.grade(given))
+    return {
+        "task_id": trial.protocol.problem.task_id,
+        "passed": row["passed"],
+        "tests_passed": sum(one["outcome"] == "passed" for one in tests),
+        "tests_total": len(tests),
+        **{name: row.get(name) for name in ("failure_kind", "message", "not_taken")},
+    }
+
+
+def _all_or_nothing(trial: Trial, given: Given) -> float:
+    return float(has_passed(trial.grade(given, stops_early=True)))
+
+
+def _credit(trial: Trial, given: Given) -> float:
+    """The share that it passes of the tests that the empty skeleton does not."""
+    graded = trial.grade(given)
+    row = rows_of(trial, trial.sheet.answer(given), graded).sample
+    if row["passed"] or row["failure_kind"] in ("tampering", "regression"):
+        return float(row["passed"])
+    counted = trial.examiner.failed_by_the_skeleton.keys()
+    passed = len(counted - not_passed(graded.execution, trial.reference).keys())
+    return passed / max(len(counted), passed + 1)  # it may fail after its last test, by exiting

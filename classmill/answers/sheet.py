@@ -12,6 +12,7 @@ from classmill.answers.diffs import apply_diff
 from classmill.answers.inside.answer import Answer, Flaw
 from classmill.answers.placing import definition_for, owner_of, placed
 from classmill.answers.replies.code import find_code
+from classmill.answers.replies.marks import without_thinking
 from classmill.answers.replies.parts import parts_of
 from classmill.core.errors import UnreadableFileError
 from classmill.extract.syntax.decode import decode
@@ -19,6 +20,7 @@ from classmill.extract.syntax.validity import compiles
 from classmill.extract.text import SourceText
 from classmill.harness.inside.jobs import Files
 from classmill.problems.code import as_file, find_class, methods_of, tree_of
+from classmill.problems.copies import copies_of
 from classmill.problems.cut import Cut
 from classmill.problems.cutting import filled, place_of
 from classmill.problems.inside.places import Place
@@ -63,7 +65,7 @@ def program_in(reply: str, cut: Cut, owner: str) -> str:
     if find_class(code, owner):
         return code
     defines = re.compile(rf"^(?:async )?def (?:{'|'.join(functions)})\b", re.M)
-    blocks = map(textwrap.dedent, parts_of(reply)[1::2] or [reply])
+    blocks = map(textwrap.dedent, parts_of(said := without_thinking(reply))[1::2] or [said])
     return "\n".join(filter(defines.search, blocks)) or code
 
 
@@ -98,7 +100,7 @@ class Sheet:
         """The files that a solver gets otherwise than the tree has them."""
         if self._project is None:
             return {MODULE_FILE: as_file(stub_of(self._problem))}
-        copies = (one.removeprefix("tree/") for one in self._project.copies)
+        copies = (one.removeprefix("tree/") for one in copies_of(self._project, self._tree))
         stubbed = filled(self._tree, self._holes, [hole.stub for hole in self._holes])
         return {path: b"" for path in copies if path in self._tree} | stubbed
 

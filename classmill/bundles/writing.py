@@ -9,7 +9,6 @@ from pathlib import Path
 from classmill.bundles import layout
 from classmill.bundles.card import card_of
 from classmill.bundles.notices import license_texts
-from classmill.core.errors import ClassmillError, UsageError
 from classmill.core.settings import Settings
 from classmill.core.textfiles import encodable
 from classmill.environments.records import environment_row, load_blueprint, load_tree
@@ -18,7 +17,7 @@ from classmill.llm.prompting import Prompts
 from classmill.problems.benchmarks import IMPORTED, Benchmark, benchmark_names, stored_name
 from classmill.problems.formats.table import row_of
 from classmill.problems.ledger import REMOVED, WITHHELD, Ledger, benchmark_hash, read_ledger
-from classmill.screening.problems import withheld_from
+from classmill.screening.problems import screened
 from classmill.screening.terms import Terms
 from classmill.store.files import new_folder, require_empty
 from classmill.store.frames import to_parquet
@@ -55,17 +54,9 @@ def write_bundle(
     """Gives a summary of what it wrote. `cleared` are the repositories of `--allow-secret`."""
     require_empty(out)
     whole = _ledger_of(store, benchmark)
-    known = {name.lower() for problem in whole.problems for name in problem.repositories}
-    if strangers := [name for name in cleared if name.lower() not in known]:
-        raise UsageError(f"--allow-secret: {benchmark.name} has no problem from {strangers[0]}.")
     with Lease(store, None):  # so that `gc` leaves the trees alone
-        withheld = withheld_from(store, settings, whole, terms, cleared, tell)
+        withheld = screened(store, settings, whole, terms, cleared, tell)
         ledger = _without(whole, withheld)
-        if not ledger.standing():
-            raise ClassmillError(
-                f"No problem of {benchmark.name} may be shared. {withheld[0]['task_id']}: "
-                f"{withheld[0]['reason']}. See --allow-license and --allow-secret."
-            )
         texts, warnings = license_texts(store, settings, ledger.problems, tell)
         manifest = _manifest(ledger, benchmark, terms, cleared, withheld)
         sums, size = {}, 0
@@ -79,6 +70,23 @@ def write_bundle(
     shown = ("benchmark", "benchmark_hash", "problems", "editions", "environments", "canary")
     written = {"path": str(out), "bytes": size, "withheld": withheld, "warnings": warnings}
     return {name: manifest[name] for name in shown} | written
+
+
+def shareable(
+    store: Store,
+    settings: Settings,
+    benchmark: Benchmark,
+    terms: Terms,
+    cleared: Sequence[str],
+    tell: Callable[[str], None],
+) -> tuple[Benchmark, list[Row]]:
+    """For the other formats: what a bundle would hold of it, and a row for each other problem."""
+    ledger = replace(_ledger_of(store, benchmark), problems=benchmark.problems)
+    withheld = screened(store, settings, ledger, terms, cleared, tell, spares_own=True)
+    ids = {row["task_id"] for row in withheld}
+    kept = [one for one in benchmark.problems if one.task_id not in ids]
+    own_hash = benchmark_hash(kept) if withheld else benchmark.hash
+    return benchmark._replace(hash=own_hash, problems=kept), withheld
 
 
 def _ledger_of(store: Store, benchmark: Benchmark) -> Ledger:

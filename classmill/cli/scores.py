@@ -80,6 +80,7 @@ def print_run(summary: dict[str, Any]) -> None:
         ("Failures", output.listed(summary["failure_kinds"]) or ("none" if rates else "")),
         ("DEP", ", ".join(dependencies)),
         ("Specified", _specified(summary)),
+        ("Overall", _overall(summary)),
     )
     if rates:
         heading = ["% [95% interval]", *(f"pass@{k}" for k in rates["class_success"])]
@@ -103,6 +104,13 @@ def print_run(summary: dict[str, Any]) -> None:
             f"\nWith uneven counts, ClassEval-Pro's own formula gives pass@1 {inflated:.1%}."
         )
     output.say(f"\nTo look at each answer: {output.command_line('report')}")
+
+
+def _overall(summary: dict[str, Any]) -> str:
+    if not (summary["missing"] and (own := summary.get("overall"))):
+        return ""
+    problems = output.count_of(own["problems"], "problem")
+    return f"pass@1 {_percent(own['pass_at_1'])} over {problems}, with the unanswered as failed"
 
 
 def _specified(summary: dict[str, Any]) -> str:

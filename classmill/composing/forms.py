@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from classmill.answers.replies.code import find_code
-from classmill.answers.replies.marks import after_thinking
+from classmill.answers.replies.marks import without_thinking
 from classmill.answers.replies.parts import parts_of
 from classmill.extract.syntax.unparse import unparse
 from classmill.extract.syntax.validity import compiles
@@ -54,7 +54,7 @@ def _lone_class(code: str, step: str) -> tuple[ast.ClassDef, list[str]]:
 
 class FusedSkeleton:
     def __init__(self, reply: str) -> None:
-        parts = parts_of(after_thinking(reply, "class "))
+        parts = parts_of(without_thinking(reply))
         found = [part for part in parts if re.search(r"^class \w", part, re.M)]
         if not found:
             raise RejectedError("fuse", "the reply holds no class")

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from classmill.answers.replies.marks import after_thinking
+from classmill.answers.replies.marks import without_thinking
 from classmill.composing.options import JUDGES, CompositionOptions
 from classmill.composing.pairs import MOST_USES, Pair, Pairs
 from classmill.core.errors import ClassmillError
@@ -96,7 +96,7 @@ def relabel(asker: Asker, prompts: Prompts, model: Model, max_tokens: int | None
         return False
     except RequestError:
         return True
-    words = re.findall("[a-z]+", after_thinking(reply, "").lower())
+    words = re.findall("[a-z]+", without_thinking(reply).lower())
     if len(named := {*DOMAINS, "none"}.intersection(words)) == 1:
         domain = None if "none" in named else named.pop()
         row |= {"domain": domain, "domain_labelled_by": f"model-labelled: {model.name}"}

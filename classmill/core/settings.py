@@ -91,6 +91,9 @@ class Settings:
     max_environment_mib: int = _setting(2048, "The same: its packages", least=16)
     install_seconds: float = _setting(300.0, "The same: to install them", least=1)
     suite_seconds: float = _setting(60.0, "The same: for one run of its tests", least=1)
+    problem_test_seconds: float = _setting(
+        5.0, "The same: for the tests that decide one problem", least=0
+    )
     repository_seconds: float = _setting(1800.0, "The same: after this no class is begun", least=1)
     context_tokens: int = _setting(
         CONTEXT_TOKENS, "`generate`: for the skeletons of a project's other files"

@@ -1,10 +1,10 @@
 """A project's own environment: its tree, with the project and its tests' needs installed."""
 
 import hashlib
+import os
 import platform
 import posixpath
 import shutil
-import tempfile
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -15,6 +15,7 @@ from glob import escape, glob
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
@@ -29,6 +30,7 @@ from classmill.environments.leftovers import keeping_only_bytecode
 from classmill.environments.needs import needs_of
 from classmill.environments.pythons import choose_python
 from classmill.environments.records import Blueprint, load_blueprint, load_tree
+from classmill.environments.sealing import lack_of_room, seal, state_of
 from classmill.sandbox.base import Limits, Sandbox
 from classmill.sandbox.interpreter import Interpreter, Mount, find_interpreter
 from classmill.sandbox.pool import Sandboxes
@@ -45,7 +47,7 @@ VERSION_VARIABLES = (
 )
 # The machine's own packages, among which the project may be.
 _FOREIGN = ("python*/site-packages", "python*/dist-packages", "python*/ensurepip", "python-wheels")
-_WARM, _WARM_VERSION = "warm", 3
+_INSTALLED, _WARM_VERSION = "installed", 3
 
 
 def _place_of(tree: str) -> str:
@@ -68,36 +70,60 @@ class ProjectEnvironment:
         self.place, self.suite_seconds = _place_of(blueprint.tree), maker.settings.suite_seconds
         self.sandbox, self.packages = maker.sandbox, [n.replace("==", "-") for n in blueprint.lock]
         self._lock, self._views = threading.Lock(), dict[tuple[str, ...], Sandbox]()
-        self.fault: str | None = None
+        self._is_verified = False
+        self._fault: str | None = None
+        self.lacks_python: str | None = None
         try:
             self._python = choose_python(f"=={blueprint.python}.*", None)
         except SetupError as error:
-            self._python, self.fault = (blueprint.python, ""), str(error)
+            self._python, self.lacks_python = (blueprint.python, ""), str(error)
         self.python_version = self._python[0]
         self.hash = digest([blueprint, self.python_version, platform.machine()])
         self.identity = self.sandbox.name, self.limits, self.hash
 
     @cached_property
     def tree(self) -> ProjectTree:
-        return load_tree(self._maker.store, self.blueprint.environment_id)
+        return load_tree(self._maker.store, self.blueprint.environment_id).needed()
 
     def prepare(self, sandboxes: Sandboxes, warm_up: Callable[[Launch], None]) -> str | None:
-        """Installs it, or says why not. `warm_up` is called once, and may write bytecode there."""
+        """Verifies or installs it, or says why not. `warm_up` may write bytecode there."""
         with self._lock:
-            warm, recipe = self.folder / _WARM, f"{_WARM_VERSION} {self._python[1]}"
-            if self.fault or (warm.exists() and warm.read_text() == recipe):
-                return self.fault
-            try:
-                if warm.exists() or not self.folder.exists():
-                    shutil.rmtree(self.folder, ignore_errors=True)  # that of another recipe
-                    self._maker.install(self.tree, self.blueprint, self._python, sandboxes)
-                own = _mounts(self.folder, self.place, is_writable=True)
-                with keeping_only_bytecode(self.folder):
-                    warm_up(self._launch(self._around(own)))
-                warm.write_text(recipe)
-            except SetupError as error:
-                self.fault = str(error)
-            return self.fault
+            if not (self._is_verified or self.lacks_python):
+                try:
+                    self._maker.make_blanks()
+                    with FileLock(self._maker.empty_file.with_name(f"{self.folder.name}.lock")):
+                        self._views.clear()
+                        self._mend(sandboxes, warm_up)
+                    self._fault = None
+                except (SetupError, OSError) as error:
+                    self._fault = lack_of_room(self._maker.folder) or str(error)
+                self._is_verified = True
+            return self.lacks_python or self._fault
+
+    def _mend(self, sandboxes: Sandboxes, warm_up: Callable[[Launch], None]) -> None:
+        warm = f"warm {_WARM_VERSION} {self._python}"
+        if (state := state_of(self.folder)) == warm:
+            return
+        if state != _INSTALLED:
+            shutil.rmtree(self.folder, ignore_errors=True)
+            whole = ProjectTree(self.tree.packed)
+            self._maker.install(whole, self.blueprint, self._python, sandboxes)
+        for path in self.tree.left_out:
+            if (
+                (file := self.folder / "tree" / path)
+                .resolve()
+                .is_relative_to(self.folder.resolve())
+            ):
+                file.unlink(missing_ok=True)
+        own = _mounts(self.folder, self.place, is_writable=True)
+        with keeping_only_bytecode(self.folder):
+            warm_up(self._launch(self._around(own)))
+        seal(self.folder, warm)
+
+    def distrust(self) -> None:
+        """It is then verified again, and gets new sandboxes."""
+        with self._lock:
+            self._is_verified = False
 
     @cached_property
     def _base_mounts(self) -> list[Mount]:
@@ -135,10 +161,11 @@ class ProjectEnvironment:
         return self._around([*mounts, *masks])
 
     def launch(self, hidden: Sequence[str], preload: tuple[str, ...] = (), seed: int = 0) -> Launch:
-        if (key := tuple(hidden)) not in self._views:
-            mounts = _mounts(self.folder, PRISTINE, is_writable=False)
-            self._views.setdefault(key, self._hiding(hidden, mounts))
-        return self._launch(self._views[key], PRISTINE, preload, seed)
+        with self._lock:  # what is hidden in a folder that is being mended would be incomplete
+            if (view := self._views.get(key := tuple(hidden))) is None:
+                mounts = _mounts(self.folder, PRISTINE, is_writable=False)
+                view = self._views[key] = self._hiding(hidden, mounts)
+        return self._launch(view, PRISTINE, preload, seed)
 
     def launch_without_tree(self, hidden: Sequence[str]) -> Launch:
         """A launch with the packages alone, and room for a tree that the caller brings."""
@@ -153,11 +180,16 @@ class ProjectEnvironments:
         self.empty_folder, self.empty_file = (self.folder.with_name(n) for n in ("none", "nothing"))
         self._known: dict[str, ProjectEnvironment] = {}
 
+    def make_blanks(self) -> None:
+        """What a sandbox shows in the place of what it hides."""
+        self.empty_folder.mkdir(parents=True, exist_ok=True)
+        self.empty_file.touch()
+
     def get(self, environment_id: str) -> ProjectEnvironment:
         if environment_id not in self._known:
-            self.empty_folder.mkdir(parents=True, exist_ok=True)
-            self.empty_file.touch()
             found = ProjectEnvironment(self, load_blueprint(self.store, environment_id))
+            if found.lacks_python:  # which may be installed before the next call
+                return found
             self._known.setdefault(environment_id, found)
         return self._known[environment_id]
 
@@ -173,24 +205,28 @@ class ProjectEnvironments:
     def install(
         self, tree: ProjectTree, blueprint: Blueprint, python: tuple[str, str], sandboxes: Sandboxes
     ) -> Blueprint:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        folder = Path(tempfile.mkdtemp(prefix="new-", dir=self.folder))
+        folder = self.folder / f"new-{os.urandom(8).hex()}"
         date = datetime.fromisoformat(blueprint.date) if blueprint.date else None
         mounts = _mounts(folder, _place_of(blueprint.tree), is_writable=True)
         workplace = Workplace(python[1], int(python[0].split(".")[1]), mounts, date)
         try:
+            (folder / "environment").mkdir(parents=True)
             folder.chmod(0o755)
-            (folder / "environment").mkdir()
             tree.unpack(folder / "tree")
             with open_installer(
                 self.settings, self.sandbox, sandboxes, workplace, self.cancellation
             ) as installer:
                 blueprint = replace(blueprint, lock=_install(installer, tree, blueprint))
+            seal(folder, _INSTALLED)
             with suppress(OSError):  # another command has made it meanwhile
                 folder.rename(self.folder / blueprint.environment_id)
         except OSError as error:
-            cause = f"its tree cannot be written: {error.strerror}"
+            cause = lack_of_room(self.folder) or f"its tree cannot be written: {error.strerror}"
             raise InstallError(cause, may_pass=True) from None
+        except InstallError:
+            if full := lack_of_room(self.folder):
+                raise InstallError(full, may_pass=True) from None
+            raise
         finally:
             shutil.rmtree(folder, ignore_errors=True)
         return blueprint

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -48,9 +48,13 @@ def run_on_host(*command: str | Path) -> str | None:
 
 
 def tools_for(folder: Path, settings: Settings, warn: Callable[[str], None]) -> Tools:
-    if sys.platform == "linux" and settings.sandbox != "none":
-        with suppress(SetupError):
-            return _Sandboxed(folder, settings).tools
+    if settings.sandbox != "none":
+        if sys.platform != "linux":
+            raise SetupError(
+                "Packages are installed into a folder in a sandbox only on Linux. Use --image, "
+                "or add --sandbox none to run their build scripts with your own rights."
+            )
+        return _Sandboxed(folder, settings).tools
     warn("Warning: there is no sandbox, so the packages' build scripts run with your own rights.")
     python = folder / "bin/python"
     pip: list[str | Path] = [python, "-m", "pip"]

@@ -53,7 +53,7 @@ def _is_written(piece: Piece) -> bool:
 
 def offer_in(reply: str, class_name: str, name: str, known: Collection[str]) -> Offer | None:
     """None if the reply lacks that method. It replaces none of the skeleton's `known` members."""
-    blocks = [_sorted_out(pieces, class_name, name) for pieces in blocks_in(reply, f" {name}")]
+    blocks = [_sorted_out(pieces, class_name, name) for pieces in blocks_in(reply)]
 
     def definitions_in(block: _Block) -> list[Piece]:
         return [piece for piece in block.members if _defines(piece, name)]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from classmill.answers.replies.marks import after_thinking
+from classmill.answers.replies.marks import without_thinking
 from classmill.answers.replies.parts import parts_of
 from classmill.extract.syntax.unparse import unparse
 from classmill.extract.text import SourceText
@@ -55,9 +55,9 @@ def pieces_of(code: str) -> list[Piece]:
     return found[0].members() if is_indented else found
 
 
-def blocks_in(reply: str, wanted: str) -> list[list[Piece]]:
+def blocks_in(reply: str) -> list[list[Piece]]:
     """The statements of each fenced block, and of each stretch of text between them."""
-    parts = parts_of(after_thinking(reply, wanted))[-_MOST_PARTS:]
+    parts = parts_of(without_thinking(reply))[-_MOST_PARTS:]
     return [list(_scan(_with_decorators_aligned(part.split("\n")))) for part in parts]
 
 

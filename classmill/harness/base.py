@@ -12,6 +12,8 @@ from classmill.sandbox.session import Launch
 if TYPE_CHECKING:
     from classmill.harness.suite import Suite
 
+UNTRIED = ""  # in the place of a test, for an edit that has brought its process down
+
 
 class Edit(NamedTuple):
     """A replacement of one stretch of the cut's text."""
@@ -87,8 +89,10 @@ class Harness(Protocol):
         wanted: Collection[str],
         forbids_harm: bool,
         /,
+        tries_all: bool,
     ) -> dict[Edit, str | None]:
         """For each edit that compiles, one of its tests that then fails alone, if any does.
 
         `seconds` are what each test takes on the reference. The `wanted` are tried first.
+        Unless it `tries_all`, it may stop after a second's worth of tests for an edit.
         """

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 from classmill.environments.environment import Environments
-from classmill.harness.base import Edit, Reach
+from classmill.harness.base import UNTRIED, Edit, Reach
 from classmill.harness.inside.jobs import (
     CatchInProject,
     Caught,
@@ -17,11 +17,12 @@ from classmill.harness.inside.jobs import (
     TraceInProject,
     file_of,
 )
-from classmill.harness.inside.outcomes import Execution
+from classmill.harness.inside.outcomes import Execution, group_run
 from classmill.harness.inside.running import execute
 from classmill.harness.suite import MARKING, OPENING_THE_BOARD, Suite
 from classmill.harness.switches import MOST_EDITS, with_switches
 from classmill.harness.tracebacks import Source, with_tracebacks
+from classmill.problems.copies import copies_of
 from classmill.problems.cutting import filled
 from classmill.problems.problem import InProject
 from classmill.sandbox.pool import Sandboxes
@@ -29,6 +30,7 @@ from classmill.sandbox.session import Launch
 from classmill.sources.trees import ProjectTree
 
 _MOST_MARKS = 20_000
+_TRIED_FIRST, _MANY = 10, 40
 _START_SECONDS, _LISTING_SECONDS = 30, 60.0
 
 
@@ -40,14 +42,17 @@ class ProjectHarness:
         self.environment = environments.projects.get(home.environment_id)
         self.suite = Suite(self.environment, sandboxes)
         self.groups = {name: name for name in map(file_of, home.tests)}
-        self._hidden = [*(f"tree/{path}" for path in home.paths), *home.copies]
+
+    @cached_property
+    def _hidden(self) -> list[str]:
+        return [*(f"tree/{path}" for path in self._home.paths), *copies_of(self._home, self.tree)]
 
     @property
     def tree(self) -> ProjectTree:
         return self.environment.tree
 
     def sandbox_key(self, seed: int) -> object:
-        return self._home.environment_id, *self._hidden, *self._home.preload, seed
+        return self._home.environment_id, *self._home.paths, *self._home.preload, seed
 
     def launch(self, seed: int = 0) -> Launch:
         return self.environment.launch(self._hidden, tuple(self._home.preload), seed)
@@ -66,6 +71,13 @@ class ProjectHarness:
             return None if data is None else (path, data.decode(errors="replace"))
 
         send = partial(self.sandboxes.run, self.launch(seed))
+        if job.stops_early and isinstance(job, RunInProject) and len(self._home.tests) > _MANY:
+            # To collect them all would take longer than to find most wrong answers out.
+            first = {name: tests[:_TRIED_FIRST] for name, tests in job.tests.items()}
+            name = next(iter(limits))
+            run = execute(send, replace(job, tests=first), {name: limits[name]})[name]
+            if any(one["outcome"] != "passed" for one in run["outcomes"].values()):
+                return {other: group_run("exit") for other in limits} | {name: run}
         return with_tracebacks(execute(send, job, limits), source_of)
 
     def modules_used(self) -> list[str]:
@@ -91,15 +103,16 @@ class ProjectHarness:
         wanted: Collection[str],
         _forbids_harm: bool,
         /,
+        tries_all: bool,
     ) -> dict[Edit, str | None]:
         cut, found = self._home.cut, dict[Edit, str | None]()
         limit = 30 * sum(seconds.values()) + _START_SECONDS
         for start in range(0, len(edits), MOST_EDITS):
             code, numbers = with_switches(cut.code, list(edits)[start : start + MOST_EDITS])
             files = filled(self.tree, cut.holes, cut.split(code), OPENING_THE_BOARD)
-            job_for = partial(CatchInProject, files, dict(seconds), list(wanted))
+            job_for = partial(CatchInProject, files, dict(seconds), list(wanted), tries_all)
             items = [(number, list(edits[edit])) for edit, number in numbers.items()]
             events = self.sandboxes.run_each(self.launch(), job_for, items, Caught, limit)
             for edit, event in zip(numbers, events, strict=True):
-                found[edit] = event.killer if event else None
+                found[edit] = event.killer if event else UNTRIED
         return found

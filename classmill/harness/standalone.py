@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 from classmill.environments.environment import Environments
-from classmill.harness.base import Edit, Reach
+from classmill.harness.base import UNTRIED, Edit, Reach
 from classmill.harness.inside.guarding import TEST_FILE
 from classmill.harness.inside.jobs import (
     CatchInModule,
@@ -125,15 +125,16 @@ class ModuleHarness:
         seconds: Mapping[str, float],
         wanted: Collection[str],
         forbids_harm: bool,
+        /,
+        tries_all: bool,  # noqa: ARG002 (it always does)
     ) -> dict[Edit, str | None]:
         job_for = partial(CatchInModule, self._module(forbids_harm), dict(seconds), list(wanted))
         items = [(*edit, list(tests)) for edit, tests in edits.items()]
         limit = 60 * max(seconds.values(), default=0) + _SPARE_SECONDS
         launch = self.environment.launch(_MEASURING)
         events = self.sandboxes.run_each(launch, job_for, items, Caught, limit)
-        # One that brings its process down may well be caught, but that is not shown.
         return {
-            edit: event.killer if event else None
+            edit: event.killer if event else UNTRIED
             for edit, event in zip(edits, events, strict=True)
             if event is None or event.is_valid
         }

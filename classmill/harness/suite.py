@@ -70,8 +70,13 @@ class Suite:
         path = self._environment.folder / f"suite-{key}.json"
         with suppress(OSError, ValueError):
             return cast(_Found, decode(path.read_text()))
-        write_atomically(path, encode(found := find()).encode())
+        found = find()
+        with suppress(OSError):  # on a full disk it is found again next time
+            write_atomically(path, encode(found).encode())
         return found
+
+    def distrust(self) -> None:
+        self._environment.distrust()
 
 
 def stem_of(path: str) -> str:

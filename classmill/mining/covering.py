@@ -20,6 +20,7 @@ class Chosen(NamedTuple):
     survivors: list[Mutant]
     strength: Strength
     free: list[Function]  # the methods that no test needs
+    catches: Counter[str | None]  # the mutants that each test was the first to catch
 
 
 def covering(marks: Sequence[frozenset[int]], costs: Sequence[float], times: int) -> list[int]:
@@ -61,4 +62,5 @@ def choose_tests(
     wanted.update(spare[: max(_FEWEST_KEPT - len(wanted), len(wanted) // 3)])
     kept = {name: reaches[name] for name in names if name in wanted}
     survivors = [mutant for mutant, killer in killers.items() if killer is None]
-    return Chosen(kept, survivors, strength_of(prover.marked, kept.values(), killers), free)
+    strength = strength_of(prover.marked, kept.values(), killers)
+    return Chosen(kept, survivors, strength, free, Counter(killers.values()))

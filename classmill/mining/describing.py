@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from classmill.answers.replies.marks import after_thinking
+from classmill.answers.replies.marks import without_thinking
 from classmill.core.markdown import fenced
 from classmill.environments.environment import Environments
 from classmill.llm.asker import Asker
@@ -92,7 +92,7 @@ class _Dialogue:
         values |= {"code": fenced(code), "most_words": str(most_words(code))}
         for turn in range(1, self._rules.rounds + 1):
             reply = self._ask(model, prompt, f"{step}, try {turn}", refusal=refusal, **values)
-            if (text := after_thinking(reply, "").strip()).strip("*.` ").upper() == _EXPLAINED:
+            if (text := without_thinking(reply).strip()).strip("*.` ").upper() == _EXPLAINED:
                 return False
             if not (fault := giveaway_in(text, code, self._prover.shown)):
                 demanded = original.proof.hidden_requirements or ()

@@ -20,6 +20,7 @@ from classmill.mining.specifying import unless_underspecified
 from classmill.mining.standing import mined_rows
 from classmill.problems.benchmarks import UNANSWERED, Derivation
 from classmill.problems.ledger import Ledger
+from classmill.screening.terms import Terms
 from classmill.selection.pool import Pool
 from classmill.store.query import literal
 from classmill.store.results import Row
@@ -62,6 +63,7 @@ class Mining(BenchmarkJob, ABC):
         self._pool, self.workers = Pool(store, settings, options.choice), settings.worker_count
         self._pool.require_contexts()
         super().__init__(store, settings, options, "mined", options.asked(settings), options.models)
+        self.warn_at_once: Callable[[str], None] = self.warnings.append
         self._cancellation = Cancellation()
         self._decisions: dict[str, Decision] = {}  # by class id
         self._handed_out: set[str] = set()
@@ -99,9 +101,19 @@ class Mining(BenchmarkJob, ABC):
             self._apply(screen, self._pool)
         self._pool.drop_copies(of_known_code=True)
         self._repositories = self._pool.repositories()
+        if not screen:  # which has dropped those
+            self._warn_of_terms()
         if self.settled:
             self._decisions = self._settled_decisions(self.settled)
         return self._pool.funnel.text()
+
+    def _warn_of_terms(self) -> None:
+        terms = Terms(self._settings, ())
+        sources = dict.fromkeys((row["license"], row["repository_name"]) for row in self._pool.rows)
+        if refused := {name: why[1] for one, name in sources if (why := terms.refusal(one, name))}:
+            first = "; ".join(f"{name}: {why}" for name, why in list(refused.items())[:3])
+            more = f"; and {len(refused) - 3:,} more" if len(refused) > 3 else ""
+            self.warn_at_once(f"An export would withhold problems from {first}{more}.")
 
     def _settled_decisions(self, stored: Ledger) -> dict[str, Decision]:
         """The stored decisions that still hold, by class id: their repositories have not moved."""

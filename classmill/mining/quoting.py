@@ -15,7 +15,7 @@ from classmill.problems.names import supplied
 
 DEFINING = Function | ast.ClassDef | ast.Assign | ast.AnnAssign
 _SET_UP = ("setUp", "setUpClass", "setup_method", "setup_class", "asyncSetUp")
-_LONGEST_HELPER, _LONGEST_TITLE = 600, 200
+_LONGEST_HELPER, _LONGEST_TITLE = 600, 800
 
 
 class Quote(NamedTuple):
@@ -77,8 +77,11 @@ class _File:
 def _title(holder: ast.AST, test: Function) -> str:
     group = re.sub(r"^Test|Tests?(?:Case)?$", "", getattr(holder, "name", "")).strip("_")
     name = re.sub(r"^test_*", "", test.name)
-    about = " ".join((ast.get_docstring(test) or "").partition("\n\n")[0].split())
-    return f"{group and f'{group}: '}{name}{about and f' - {about}'}"[:_LONGEST_TITLE]
+    docstring = ast.get_docstring(test) or ""
+    # A part of a sentence could say the opposite of the whole.
+    texts = (" ".join(text.split()) for text in (docstring, docstring.partition("\n\n")[0]))
+    about = next((text for text in texts if len(text) <= _LONGEST_TITLE), "")
+    return f"{group and f'{group}: '}{name}{about and f' - {about}'}"
 
 
 def quotes_in_module(test: str, test_ids: Iterable[str]) -> dict[str, Quote]:

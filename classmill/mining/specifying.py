@@ -19,7 +19,7 @@ from classmill.proving.rejection import RejectedError
 
 UNDERSPECIFIED = "underspecified"
 STEPS = ("twin", "free_methods", "few_cases", UNDERSPECIFIED)
-_MOST_GIVEN, _MOST_TITLES = 0.5, 60
+_MOST_GIVEN, _MOST_TITLES = 0.5, 200
 
 
 def _size_of(methods: list[Function]) -> int:

@@ -37,6 +37,7 @@ class Benchmark(NamedTuple):
     hash: str
     problems: list[Problem]
     absent: frozenset[str] = frozenset()  # the ids of its retired problems, and of later editions'
+    other_hashes: frozenset[str] = frozenset()  # of its editions, in which a problem is the same
 
     def problem(self, task_id: str) -> Problem:
         if task_id in self.absent:
@@ -187,7 +188,9 @@ def load_benchmark(store: Store, given: str) -> Benchmark:
         edition, own_hash = found["edition"], found["benchmark_hash"]
     problems = ledger.standing(edition)
     known = {one.task_id for one in ledger.problems} | {row["task_id"] for row in ledger.retired}
-    return Benchmark(given, own_hash, problems, frozenset(known - {p.task_id for p in problems}))
+    hashes = frozenset([ledger.hash_as_read, *(row["benchmark_hash"] for row in ledger.editions)])
+    absent = frozenset(known - {one.task_id for one in problems})
+    return Benchmark(given, own_hash, problems, absent, hashes)
 
 
 def _with_problems(store: Store, given: str, tell: Callable[[str], None]) -> Benchmark:

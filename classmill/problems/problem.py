@@ -131,6 +131,7 @@ class InProject(Struct, frozen=True, tag="project", tag_field="kind"):
     copies: list[str]  # other files that hold the reference, and are hidden from answers
     tests: list[str] = []  # as pytest names them
     preload: list[str] = []  # what they import from outside the project
+    tests_left_out: int | None = None  # for lack of time; None if that is not known
 
     kind: ClassVar = "project"
 

@@ -15,6 +15,7 @@ from classmill.proving.proof import Prover, faults_in
 from classmill.sandbox.pool import Sandboxes, SandboxPool
 from classmill.scoring.evaluation import require_tests
 from classmill.scoring.inside.judge import JUDGE_VERSION, expected_tests
+from classmill.scoring.left_out import tests_left_out
 from classmill.scoring.trials import SAVE_SECONDS, OnStep, Trial, TrialRunner, run_trials
 from classmill.store.journal import Journal, digest
 from classmill.store.results import Row, frame_of_rows, put_result
@@ -43,7 +44,7 @@ def check_benchmark(
     with closing(pool):
         list(runner(trials, workers, journal, show))
         doubted = zip(provers, trials, strict=False) if warns else ()
-        warnings = _warnings(list(doubted), settings, journal, show)
+        warnings = _warnings(list(doubted), settings, journal, show, stored_name(benchmark.name))
     journal.clear()
 
     faults, slow = [], {}
@@ -69,19 +70,26 @@ def check_benchmark(
 
 
 def _warnings(
-    first_trials: list[tuple[Prover, Trial]], settings: Settings, journal: Journal, show: OnStep
+    first_trials: list[tuple[Prover, Trial]],
+    settings: Settings,
+    journal: Journal,
+    show: OnStep,
+    benchmark: str,
 ) -> list[Row]:
-    """Doubts about sound problems that have not met mining's gates."""
+    """Doubts about sound problems that have not met today's gates."""
     doubted = {
         prover.problem.task_id: (prover, trial)
         for prover, trial in first_trials
-        if prover.problem.is_specified is None and not trial.is_left_out
+        if (prover.problem.is_specified is None or prover.harness.suite) and not trial.is_left_out
     }
 
     def doubts(task_id: str, min_cases: int) -> list[tuple[str, str]]:
         prover, trial = doubted[task_id]
         tests = [test for run in trial.reference.values() for test in expected_tests(run)]
-        return list(doubts_about(prover, tests, min_cases))
+        is_gated = prover.problem.is_specified is not None
+        own = [] if is_gated else list(doubts_about(prover, tests, min_cases))
+        cause = tests_left_out(prover.problem, prover.harness, benchmark)
+        return [*own, ("tests_left_out", cause)] if cause else own
 
     found = {}
     recalled = partial(journal.recall, doubts)
@@ -95,7 +103,7 @@ def _warnings(
     for problem in (prover.problem for prover, _ in first_trials):
         if hidden := problem.proof.hidden_requirements:
             cause = f"its tests demand {', '.join(hidden)}"
-            found[problem.task_id] = [("hidden_requirements", cause)]
+            found.setdefault(problem.task_id, []).insert(0, ("hidden_requirements", cause))
     ids = (prover.problem.task_id for prover, _ in first_trials)
     return [{"task_id": one, "kind": k, "cause": c} for one in ids for k, c in found.get(one, ())]
 

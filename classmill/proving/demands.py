@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from classmill.harness.base import Reach
+from classmill.harness.suite import TEST_SECONDS
 from classmill.problems.code import Function
 from classmill.proving.cases import count_cases
 from classmill.proving.constants import Constant, constants_of, reveals
@@ -14,10 +15,25 @@ _LONGEST_EXAMPLE, _LONGEST_IN_ALL = 1_500, 6_000
 def demanded(
     prover: Prover, reaches: Mapping[str, Reach], methods: Collection[Function], shown: str
 ) -> list[Constant]:
+    """Each constant that a test reaches, unless all such tests are seen to pass without it."""
     constants = constants_of(prover.marked, methods, shown)
-    edits = {one.edit: _reaching(one, reaches) for one in constants}
-    killers = prover.catch({edit: tests for edit, tests in edits.items() if tests}, reaches, ())
-    return [one for one in constants if killers.get(one.edit)]
+    edits = {one.edit: tests for one in constants if (tests := _reaching(one, reaches))}
+    killers = prover.catch(edits, reaches, (), tries_all=True)
+    return [one for one in constants if killers.get(one.edit) is not None]
+
+
+def tests_demanding(
+    prover: Prover, reaches: Mapping[str, Reach], labels: Collection[str]
+) -> set[str]:
+    """Those that fail if a constant with one of the labels is changed."""
+    code, found = prover.marked.code, set[str]()
+    for constant in constants_of(prover.marked, prover.asked, ""):
+        if constant.label in labels:
+            start, end, text = constant.edit
+            tests = [test for test in _reaching(constant, reaches) if test not in found]
+            changed = prover.trace(code[:start] + text + code[end:], tests, TEST_SECONDS)
+            found.update(test for test, reach in changed.items() if not reach.passed)
+    return found
 
 
 def _reaching(constant: Constant, reaches: Mapping[str, Reach]) -> list[str]:

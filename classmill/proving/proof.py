@@ -121,11 +121,17 @@ class Prover:
         return asked_methods(self.marked.code, cut_stub(self.problem))
 
     def catch(
-        self, edits: Mapping[Edit, list[str]], reaches: Mapping[str, Reach], wanted: Collection[str]
+        self,
+        edits: Mapping[Edit, list[str]],
+        reaches: Mapping[str, Reach],
+        wanted: Collection[str],
+        tries_all: bool = False,
     ) -> dict[Edit, str | None]:
         """For each edit that compiles, the first of its tests to fail; the `wanted` go first."""
         seconds = {name: reach.seconds for name, reach in reaches.items()}
-        return self.harness.catch(edits, seconds, wanted, self.forbids_harm) if edits else {}
+        if not edits:
+            return {}
+        return self.harness.catch(edits, seconds, wanted, self.forbids_harm, tries_all)
 
     def killers(
         self,
@@ -137,7 +143,8 @@ class Prover:
         mutants = mutants_of(self.marked) if mutants is None else mutants
         edits = {m.edit: [n for n, one in reaches.items() if m.mark in one.marks] for m in mutants}
         found = self.catch(edits, reaches, wanted)
-        return {mutant: found[mutant.edit] for mutant in mutants if mutant.edit in found}
+        # One that brings its process down may well be caught, but that is not shown.
+        return {mutant: found[mutant.edit] or None for mutant in mutants if mutant.edit in found}
 
     def require_sound(self) -> None:
         """More than `bench check` asks: no test may be skipped, or need an order."""
@@ -163,8 +170,8 @@ class Prover:
 def _failures_of(trials: Iterable[Trial]) -> dict[str, str]:
     found: dict[str, str] = {}
     for trial in trials:
-        if trial.setup_fault:
-            return {"setup": trial.setup_fault}
+        if trial.our_fault:
+            return {"setup": trial.our_fault}
         for name, cause in failures_in(trial.reference):
             found.setdefault(name, cause)
     return found
@@ -181,7 +188,8 @@ def failures_in(execution: Execution) -> Iterator[tuple[str, str]]:
 
 
 def skeleton_passes(trial: Trial) -> bool:
-    return SKELETON in trial.results and has_passed(trial.results[SKELETON])
+    """It has no verdict where the reference is flaky, which the caller then finds."""
+    return SKELETON in trial.results and trial.results[SKELETON].verdict.status == "passed"
 
 
 def faults_in(trials: Sequence[Trial]) -> Iterator[tuple[str, str]]:

@@ -9,6 +9,7 @@ from classmill.scoring.inside.judge import JUDGE_VERSION
 
 def estimate_of(row: Row, level: str) -> tuple[Any, Any, Any]:
     """A level's pass@1 in a row of the leaderboard, and the ends of its interval."""
+    level = "overall" if level == "class" else level  # which counts the unanswered problems too
     return row[f"{level}_pass"], row[f"{level}_low"], row[f"{level}_high"]
 
 
@@ -76,9 +77,9 @@ def _note(group: Row, scores: QueryResult) -> str:
     if _is_outdated(group):
         note += " Its verdicts may differ from today's. Repeating its command scores it again."
     if most := max(scores.column("unanswered")):
+        where = "no score" if _is_outdated(group) else "the class level, as failed, and in no other"
         note += (
-            f" Incomplete: problems that were left unanswered, {most:,}, are in no score here. "
-            "They are not counted as failed."
+            f" Incomplete: the problems that a run left unanswered, up to {most:,}, are in {where}."
         )
     if most := max(scores.column("left_out")):
         note += f" Problems that are left out as their reference could not pass: {most:,}."

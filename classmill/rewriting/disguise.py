@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from classmill.extract.syntax.nodes import last_name
+from classmill.extract.syntax.nodes import dotted_name, last_name
 from classmill.extract.syntax.parse import parse
 from classmill.extract.syntax.unparse import unparse
 from classmill.problems.code import Function, fields_in, nodes_in
@@ -13,6 +13,7 @@ from classmill.problems.code import Function, fields_in, nodes_in
 _LOGS = frozenset("debug info warning warn error exception critical log".split())
 _COMPLAINS = re.compile(r"(?i)warn|error|fail|raise|abort|exception|invalid")
 _PLACEHOLDER = re.compile(r"%%|%(\(\w+\))?[-#+ 0-9.]*[a-zA-Z]")
+_HANDING_ON = frozenset(["join", "format", "strip", "str", "dedent"])
 _REWORDED = "Something else."
 
 
@@ -49,25 +50,68 @@ def _reworded(message: ast.expr) -> ast.Constant:
 
 
 def messages_in(tree: ast.AST) -> Iterator[ast.expr]:
-    """Each text that is raised, warned of or logged, also by way of a variable."""
-    for function in (node for node in ast.walk(tree) if isinstance(node, Function)):
-        said = list(_said_in(function))
-        yield from (node for node, may_be_a_word in said if _is_message(node, may_be_a_word))
-        names = {node.id for node, _ in said if isinstance(node, ast.Name)}
-        for node in ast.walk(function):
-            if isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign) and node.value:
-                target = node.targets[0] if isinstance(node, ast.Assign) else node.target
-                if getattr(target, "id", "") in names and _is_message(node.value):
-                    yield node.value
+    """Each text that is raised, warned of or logged, also by way of a variable or a helper."""
+    functions = [node for node in ast.walk(tree) if isinstance(node, Function)]
+    pending = [(function, *said) for function in functions for said in _said_in(function)]
+    seen: set[ast.expr] = set()
+    while pending:
+        function, node, may_be_a_word = pending.pop()
+        if node not in seen:
+            seen.add(node)
+            if _is_message(node, may_be_a_word):
+                yield node
+            else:
+                pending += ((*one, False) for one in _sources_of(node, function, functions))
+
+
+def _sources_of(
+    node: ast.expr, function: Function, functions: list[Function]
+) -> Iterator[tuple[Function, ast.expr]]:
+    """The expressions whose value that one may hand on, each with the function that holds it."""
+    if isinstance(node, ast.Name):
+        yield from ((function, value) for value in _assigned_to(node.id, function))
+        names = [one.arg for one in function.args.args if one.arg not in ("self", "cls")]
+        for caller in functions if node.id in names else ():
+            for call in nodes_in(caller, ast.Call):
+                if last_name(call.func) == function.name:
+                    given = dict(zip(names, call.args, strict=False))
+                    given |= {one.arg or "": one.value for one in call.keywords}
+                    yield from ((caller, value) for name, value in given.items() if name == node.id)
+    elif isinstance(node, ast.Call):
+        private = (one for one in functions if one.name.startswith("_"))  # others have callers
+        for helper in (one for one in private if one.name == last_name(node.func)):
+            yield from ((helper, one.value) for one in nodes_in(helper, ast.Return) if one.value)
+        if last_name(node.func) in _HANDING_ON or last_name(node.func)[:1].isupper():
+            owner = [node.func.value] if isinstance(node.func, ast.Attribute) else []
+            yield from ((function, one) for one in (*owner, *node.args))
+    elif isinstance(node, ast.BinOp | ast.BoolOp | ast.List | ast.Tuple | ast.JoinedStr):
+        parts = (one for one in ast.iter_child_nodes(node) if isinstance(one, ast.expr))
+        yield from (
+            (function, one.value if isinstance(one, ast.FormattedValue) else one) for one in parts
+        )
+
+
+def _assigned_to(name: str, function: Function) -> Iterator[ast.expr]:
+    """Also what is added to a list of that name."""
+    for node in ast.walk(function):
+        if isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign) and node.value:
+            target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+            if getattr(target, "id", "") == name:
+                yield node.value
+        elif isinstance(node, ast.Call) and dotted_name(node.func) == (name, "append"):
+            yield from node.args
 
 
 def _said_in(function: Function) -> Iterator[tuple[ast.expr, bool]]:
     raised = {node.exc for node in nodes_in(function, ast.Raise)}
     for call in nodes_in(function, ast.Call):
         name = last_name(call.func)
-        if call in raised or name in _LOGS or _COMPLAINS.search(name):
+        is_a_log = name in _LOGS or re.match(r"_*log(?:_|$)", name)
+        if call in raised or is_a_log or _COMPLAINS.search(name):
             yield from ((one, call in raised and not n) for n, one in enumerate(call.args))
             yield from ((keyword.value, False) for keyword in call.keywords)
+    # `raise self._failure(...)` and `raise error` have their text elsewhere.
+    yield from ((one, False) for one in raised if one)
     yield from ((node.msg, True) for node in nodes_in(function, ast.Assert) if node.msg)
 
 

@@ -44,6 +44,14 @@ class SandboxPool:
             if oldest is not None:
                 oldest.close()
 
+    def discard(self, launch: Launch) -> None:
+        """Ends its warm sandboxes."""
+        with self._changed:
+            warm = [one for one in self._idle if one.launch == launch]
+            self._idle = [one for one in self._idle if one not in warm]
+        for session in warm:
+            session.close()
+
     def close(self) -> None:
         with self._changed:
             self._is_closed = True
@@ -60,6 +68,9 @@ class Sandboxes:
     def __init__(self, pool: SandboxPool) -> None:
         self._pool = pool
         self.met_a_limit = False
+
+    def discard(self, launch: Launch) -> None:
+        self._pool.discard(launch)
 
     def greeting(self, launch: Launch) -> Greeting:
         with self._pool.session(launch) as session:

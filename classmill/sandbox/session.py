@@ -31,6 +31,10 @@ VARIABLES = {
 }
 
 
+class JobError(SetupError):
+    """The sandbox has started, so the cause may lie in the job."""
+
+
 class Launch(NamedTuple):
     """How a server is started, as in `Setup`. Jobs with the same launch can share one."""
 
@@ -113,7 +117,7 @@ class Session:
                 self.close()
             if isinstance(reply, Reply):
                 for fault in (ended := reply.ended()).all_of(Fault):
-                    raise SetupError(f"The sandbox cannot run a job: {fault.cause}")
+                    raise JobError(f"The sandbox cannot run a job: {fault.cause}")
                 return ended
         self.greeting()  # which fails if it is the machine that is at fault
         return Ended("crash", [], [0.0])

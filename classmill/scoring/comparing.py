@@ -6,7 +6,7 @@ import polars as pl
 
 from classmill.core.errors import ClassmillError
 from classmill.scoring.intervals import difference
-from classmill.scoring.statistics import LEVELS, by_problem, repositories_of, unit_counts
+from classmill.scoring.statistics import by_problem, known_levels, repositories_of, unit_counts
 from classmill.store.result_schema import SIMILARITIES, SIMILARITY
 from classmill.store.results import find_run, read_result
 from classmill.store.store import Store
@@ -39,7 +39,8 @@ def compare_runs(store: Store, first: str, second: str) -> dict[str, Any]:
     ]
     known = max(both, key=lambda tables: tables["run_problems"]["repository_name"].count())
     levels = {}
-    for level in () if SIMILARITY in (a["protocol"], b["protocol"]) else LEVELS:
+    shared_levels = min(map(known_levels, both), key=len)
+    for level in () if SIMILARITY in (a["protocol"], b["protocol"]) else shared_levels:
         units = (unit_counts(t, level).filter(pl.col("task_id").is_in(shared)) for t in both)
         before, after = (by_problem(one, 1) for one in units)
         shares = [rows["total"] / rows["units"] for rows in (before, after)]

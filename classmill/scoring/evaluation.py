@@ -20,7 +20,7 @@ from classmill.scoring.inside.judge import JUDGE_VERSION
 from classmill.scoring.protocols import protocol_for
 from classmill.scoring.rows import RunRows, period_of
 from classmill.scoring.submission import ScoringOptions, Submission
-from classmill.scoring.summary import Tables, score_rows, summarise
+from classmill.scoring.summary import COUNTED, Tables, score_rows, summarise
 from classmill.scoring.trials import SAVE_SECONDS, OnStep, Trial
 from classmill.similarity.scorer import Scorer
 from classmill.store.journal import Journal, digest
@@ -95,7 +95,7 @@ def evaluate(
         protocol = protocol_for(scoring.protocol, problem, timeout, submission.is_incoder)
         answers = [SKELETON, *(protocol.given(sample.answer) for sample in own)]
         if harness := harnesses.get(problem.task_id):
-            trial = Trial(harness, protocol, scoring.seed, answers)
+            trial = Trial(harness, protocol, scoring.seed, answers, scores_methods=True)
             if earlier and (kept := earlier.rows_for(trial, own)):
                 rows.add_kept(problem, kept)
             else:
@@ -181,6 +181,7 @@ def _tables(rows: RunRows, run: Row, submission: Submission) -> Tables:
     shares = samples.group_by("task_id", maintain_order=True).agg(pl.col("passed").mean())
     counts = {"problems": len(positions), "problems_scored": len(shares), "samples": len(samples)}
     run = run | counts | {"created_at": now(), "pass_at_1": shares["passed"].mean()}
-    run["group_id"] = digest([*map(run.get, MUST_MATCH), sorted(shares["task_id"])])[:8]
+    counted = tables["run_problems"].filter(pl.col("status").is_in(COUNTED))["task_id"]
+    run["group_id"] = digest([*map(run.get, MUST_MATCH), sorted(counted)])[:8]
     run["label"] = _label(run, any(problem.has_notes for problem in submission.benchmark.problems))
     return tables | {"runs": frame_of_rows("runs", [run])}

@@ -96,6 +96,7 @@ class RunRows:
             problem,
             "scored",
             fault=trial and trial.reference_fault,
+            methods=list(trial.tests_by_method) if trial and trial.tests_by_method else None,
             dep_f_total=dependencies.totals[0],
             dep_m_total=dependencies.totals[1],
             reference_dep_f_found=in_reference[0],
@@ -160,6 +161,12 @@ def rows_of(trial: Trial, answer: Answer, graded: Graded) -> AnswerRows:
         "files": files_text({k: v for k, v in answer.files.items() if k not in graded.not_taken}),
         "not_taken": named,
     }
+    if trial.tests_by_method:
+        # What is wrong with the answer as a whole is wrong with each of its methods.
+        good = {one["test"] for one in tests if one["outcome"] == "passed"}
+        good, methods = set() if graded.verdict.kind else good, trial.tests_by_method.items()
+        row["methods_passed"] = [name for name, own in methods if good.issuperset(own)]
+        row["methods_partly_passed"] = [name for name, own in methods if good.intersection(own)]
     if not passed:
         row["failure_kind"], row["message"] = failure_of(protocol, answer.code, graded, not_passed)
         row["message"] += f" (not taken: {'; '.join(named):.500})" if named else ""

@@ -15,6 +15,10 @@ _IS_GOOD = {
     "method_partial_success": pl.col("verdict").is_in(["success", "partial_success"]),
 }
 LEVELS = tuple(_IS_GOOD)
+_GOOD_METHODS = {
+    "method_success": "methods_passed",
+    "method_partial_success": "methods_partly_passed",
+}
 
 
 def pass_at_k(samples: int, good: int, k: int) -> float:
@@ -22,12 +26,28 @@ def pass_at_k(samples: int, good: int, k: int) -> float:
     return 1 - comb(max(samples - good, 0), k) / comb(samples, k)
 
 
+def known_levels(tables: dict[str, pl.DataFrame]) -> list[str]:
+    """A project's tests come in files, which say nothing of methods unless their reach is known."""
+    in_files = tables["verdicts"].filter(pl.col("test_class").str.ends_with(".py"))
+    unknown = tables["run_problems"].filter(pl.col("methods").is_null())
+    if in_files.join(unknown, on="task_id", how="semi").is_empty():
+        return list(LEVELS)
+    return [level for level in LEVELS if level not in _GOOD_METHODS]
+
+
 def unit_counts(tables: dict[str, pl.DataFrame], level: str) -> pl.DataFrame:
-    """`samples` and `good` for each unit: a problem, or at method level a test class."""
-    is_class = level.startswith("class")
-    rows = tables["sample_results" if is_class else "verdicts"]
-    keys = ["task_id"] if is_class else ["task_id", "test_class"]
-    return rows.group_by(keys).agg(samples=pl.len(), good=_IS_GOOD[level].sum()).sort(keys)
+    """`samples` and `good` for each unit: a problem, a test class, or a method in a project."""
+    samples, keys, is_good = tables["sample_results"], ["task_id"], _IS_GOOD[level].alias("good")
+    if level in _GOOD_METHODS:
+        methods = tables["run_problems"].select("task_id", test_class="methods").drop_nulls()
+        of_projects = samples.join(methods, on="task_id").explode("test_class")
+        others = tables["verdicts"].join(methods, on="task_id", how="anti")
+        keys = ["task_id", "test_class"]
+        is_listed = pl.col(_GOOD_METHODS[level]).list.contains(pl.col("test_class"))
+        rows = pl.concat([others.select(*keys, is_good), of_projects.select(*keys, good=is_listed)])
+    else:
+        rows = samples.select(*keys, is_good)
+    return rows.group_by(keys).agg(samples=pl.len(), good=pl.col("good").sum()).sort(keys)
 
 
 def by_problem(units: pl.DataFrame, k: int) -> pl.DataFrame:
@@ -44,8 +64,8 @@ def repositories_of(tables: dict[str, pl.DataFrame], task_ids: Iterable[str]) ->
 
 def pass_rates(tables: dict[str, pl.DataFrame]) -> dict[str, dict[str, Estimate]]:
     """By level and k, for each k that every problem has enough samples for."""
-    rates: dict[str, dict[str, Estimate]] = {level: {} for level in LEVELS}
-    for level in LEVELS:
+    rates: dict[str, dict[str, Estimate]] = {level: {} for level in known_levels(tables)}
+    for level in rates:
         units = unit_counts(tables, level)
         for k in (k for k in KS if k <= min(units["samples"])):
             rows = by_problem(units, k)

@@ -80,7 +80,7 @@ def make_submission(
 ) -> Submission:
     if isinstance(samples, Path):
         records = [] if samples.suffix.lower() == ".eval" else read_records(samples, "entry")
-        records = read_log(samples) if not records or is_log(records) else records
+        records = read_log(samples, benchmark) if not records or is_log(records) else records
         path, labels = str(samples), {"model": Path(samples.name.removesuffix(".gz")).stem}
     else:
         records = [(f"Sample {n}", dict(one)) for n, one in enumerate(samples, 1)]

@@ -11,6 +11,7 @@ from classmill.scoring.paper import paper_rates
 from classmill.scoring.statistics import (
     KS,
     LEVELS,
+    known_levels,
     pass_at_k,
     pass_rates,
     unit_counts,
@@ -18,6 +19,7 @@ from classmill.scoring.statistics import (
 from classmill.store.result_schema import FAILURE_KINDS, PERIODS, SIMILARITIES, SIMILARITY
 
 Tables = dict[str, pl.DataFrame]
+COUNTED = "scored", "no_answer"  # in the overall score, by which runs are ranked
 
 
 def summarise(tables: Tables) -> dict[str, Any]:
@@ -40,6 +42,8 @@ def summarise(tables: Tables) -> dict[str, Any]:
         **_dependencies(problems, samples),
         "similarity": _similarity(problems, samples),
     }
+    if summary["pass_at_k"]:
+        summary["overall"] = _overall(problems, samples)
     if run["cutoff"] is not None:
         summary["periods"] = {
             one: _of_some(problems.filter(period=one), samples) for one in PERIODS
@@ -72,6 +76,9 @@ def score_rows(summary: dict[str, Any]) -> list[dict[str, Any]]:
         passes = [{"measure": LEVELS[0], "k": 1, **one["pass_at_1"]}] if one["pass_at_1"] else []
         own = {"period": period, "problems": one["problems"]}
         rows += [row | own for row in (*passes, *means(one["similarity"]))]
+    if overall := summary.get("overall"):
+        own = {"measure": f"overall_{LEVELS[0]}", "k": 1, "problems": overall["problems"]}
+        rows.append(own | overall["pass_at_1"])
     if (specified := summary.get("specified")) and specified["pass_at_1"]:
         own = {"measure": f"specified_{LEVELS[0]}", "k": 1, "problems": specified["problems"]}
         rows.append(own | specified["pass_at_1"])
@@ -80,6 +87,15 @@ def score_rows(summary: dict[str, Any]) -> list[dict[str, Any]]:
         rows.append(own | {"month": one["month"]} | one["pass_at_1"])
     shared = {"run_id": summary["run_id"], "problems": summary["problems_scored"]}
     return [shared | row for row in rows]
+
+
+def _overall(problems: pl.DataFrame, samples: pl.DataFrame) -> dict[str, Any]:
+    """Class-level pass@1, in which a problem without an answer has failed."""
+    shares = samples.group_by("task_id").agg(pl.col("passed").mean())
+    counted = problems.filter(pl.col("status").is_in(COUNTED))
+    rows = counted.join(shares, on="task_id", how="left").sort("task_id")
+    rate = share(rows["passed"].fill_null(0), rows["repository_name"].to_list())
+    return {"problems": len(rows), "pass_at_1": rate}
 
 
 def _of_some(problems: pl.DataFrame, samples: pl.DataFrame) -> dict[str, Any]:
@@ -137,7 +153,7 @@ def _similarity(problems: pl.DataFrame, samples: pl.DataFrame) -> dict[str, Any]
 
 def _as_the_harness_counts(tables: Tables, fewest: int) -> dict[str, Any]:
     """ClassEval-Pro takes the fewest samples of any problem for all, which inflates uneven runs."""
-    good = {level: unit_counts(tables, level)["good"].to_list() for level in LEVELS}
+    good = {level: unit_counts(tables, level)["good"].to_list() for level in known_levels(tables)}
     ks = [k for k in KS[:3] if k <= fewest]
     return {
         "avg_pass_1": tables["sample_results"]["passed"].mean(),

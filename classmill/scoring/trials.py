@@ -3,9 +3,11 @@
 import random
 import threading
 from collections import Counter
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
+from math import inf
+from time import monotonic
 from typing import TypeVar
 
 from classmill.answers.inside.taking import Layout
@@ -14,14 +16,20 @@ from classmill.answers.sheet import Given, Sheet, module_in
 from classmill.core.errors import SetupError
 from classmill.core.threads import Fanned
 from classmill.harness.base import Harness
-from classmill.harness.inside.outcomes import Execution
+from classmill.harness.inside.jobs import RunTests
+from classmill.harness.inside.outcomes import Execution, group_run
+from classmill.sandbox.session import JobError
 from classmill.scoring.inside.examiner import Exam, Examiner, Graded, OtherTests
 from classmill.scoring.inside.judge import Verdict
+from classmill.scoring.methods import tests_by_method
 from classmill.scoring.others import other_tests
 from classmill.scoring.protocols import Strict
 from classmill.store.journal import Journal
 
 SAVE_SECONDS = 3  # a file for each program would cost more than running it
+# A failure is believed for so long after the reference has passed. That costs a fifth at most.
+_TRUSTED_SECONDS, _TRUSTED_RUNS = 1.0, 5
+_OF_FILES = "ImportError", "ModuleNotFoundError", "OSError", "FileNotFoundError", "UsageError"
 
 OnStep = Callable[[int, int], None]  # is told the steps that are done, and their total
 _Found = TypeVar("_Found")
@@ -36,14 +44,18 @@ class Trial:
     seed: int = 0
     answers: Sequence[Given] = ()
     shuffles: bool = False
+    scores_methods: bool = False
     setup_fault: str | None = None
     reference_fault: str | None = None
     reference: Execution = field(default_factory=dict)
     results: dict[Given, Graded] = field(default_factory=dict)
+    tests_by_method: dict[str, list[str]] | None = None  # in a project, where that is known
 
     def __post_init__(self) -> None:
         self.layout = _once(self._layout)
         self.other_tests = _once(self._other_tests)
+        self._checking = threading.Lock()
+        self._passed_at = -inf  # when the reference's last run began, if that passed
 
     @property
     def identity(self) -> object:
@@ -68,8 +80,10 @@ class Trial:
         groups = list(self.harness.groups.values())
         if self.shuffles:
             random.Random(self.seed).shuffle(groups)
-        job = self.harness.job(self.sheet.reference(), self.shuffles)
-        return self.harness.run(job, self.protocol.reference_limits(groups), self.seed)
+        job, began = self.harness.job(self.sheet.reference(), self.shuffles), monotonic()
+        execution = self.harness.run(job, self.protocol.reference_limits(groups), self.seed)
+        self._passed_at = -inf if self.protocol.reference_fault(execution) else began
+        return execution
 
     def begin(self, run: Callable[["Trial"], Execution] = run_reference) -> list[Given]:
         """Runs the reference, and gives the answers that are then to be graded."""
@@ -77,6 +91,8 @@ class Trial:
         if self.setup_fault is None:
             self.reference = run(self)
             self.reference_fault = self.protocol.reference_fault(self.reference)
+        if self.scores_methods and not self.is_left_out:
+            self.tests_by_method = tests_by_method(self.protocol.problem, self.harness)
         return [] if self.is_left_out else list(dict.fromkeys(self.answers))
 
     def complete(self) -> "Trial":
@@ -92,7 +108,7 @@ class Trial:
             sheet.start,
             self.protocol.rule,
             job=partial(harness.job, shuffles=self.shuffles),
-            run=partial(harness.run, seed=self.seed),
+            run=self._run_answer,
             parse=module_in,
             layout=self.layout,
             other_tests=self.other_tests,
@@ -114,15 +130,75 @@ class Trial:
         problem, timeout = self.protocol.problem, self.protocol.timeout
         return other_tests(problem, self.harness, self.sheet.reference(), timeout, self.seed)
 
-    def grade(self, given: Given, checks_the_rest: bool = True) -> Graded:
+    def _run_answer(self, job: RunTests, limits: Mapping[str, float]) -> Execution:
+        try:
+            return self.harness.run(job, limits, self.seed)
+        except JobError as error:  # or an answer could buy its way out of a verdict
+            return {name: group_run("crash", {"message": str(error)}) for name in limits}
+
+    def grade(
+        self, given: Given, checks_the_rest: bool = True, stops_early: bool = False
+    ) -> Graded:
+        """A failure stands only while the reference passes. After a fault, it is tried again."""
         if self.is_left_out:
             return Graded(
                 Verdict("none", self.setup_fault or f"its reference fails: {self.reference_fault}")
             )
-        try:
-            return self.examiner.grade(self.sheet.answer(given), checks_the_rest)
-        except SetupError as error:
-            return Graded(Verdict("none", str(error)))
+        answer, began = self.sheet.answer(given), monotonic()
+
+        def attempt() -> Graded:
+            try:
+                return self.examiner.grade(answer, checks_the_rest, stops_early)
+            except SetupError as error:
+                return Graded(Verdict("none", str(error)))
+
+        graded = attempt()
+        if graded.verdict.status == "passed" or graded.verdict.kind in ("patch", "syntax"):
+            return graded
+        is_lost = graded.verdict.status == "none" or _has_ending(graded, "crash")
+        if not is_lost:
+            seconds = sum(run["seconds"] for run in self.reference.values())
+            trusted = max(_TRUSTED_SECONDS, _TRUSTED_RUNS * seconds)
+            since = began if _may_be_damage(graded) else monotonic() - trusted
+            if not self.protocol.leaves_out_broken or not self._fault_since(since):
+                return graded
+        self.renew()
+        if fault := self._fault_since(monotonic()):
+            return Graded(Verdict("none", fault))
+        return attempt()
+
+    def renew(self) -> None:
+        """What follows runs in new sandboxes, in an environment that has been verified again."""
+        if self.harness.suite:
+            self.harness.suite.distrust()
+        else:
+            self.harness.sandboxes.discard(self.harness.launch(self.seed))
+
+    def _fault_since(self, moment: float) -> str | None:
+        """Why the reference does not pass now, unless it has passed since then."""
+        with self._checking:
+            if self._passed_at >= moment:
+                return None
+            try:
+                if fault := self.harness.setup_fault(self.seed):
+                    return fault
+                fault = self.protocol.reference_fault(self.run_reference())
+            except SetupError as error:
+                return str(error)
+        if fault and self.protocol.leaves_out_broken:
+            return f"its reference no longer passes: {fault}"
+        return None
+
+
+def _has_ending(graded: Graded, *endings: str) -> bool:
+    return any(run["ending"] in endings for run in (graded.execution | graded.broken).values())
+
+
+def _may_be_damage(graded: Graded) -> bool:
+    """Whether it has failed as any code would where files are missing."""
+    runs = (graded.execution | graded.broken).values()
+    outcomes = (one for run in runs for one in (run["error"], *run["outcomes"].values()))
+    return _has_ending(graded, "disk") or any(one.get("exception") in _OF_FILES for one in outcomes)
 
 
 def _once(find: Callable[[], _Found]) -> Callable[[], _Found]:

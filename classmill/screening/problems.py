@@ -1,8 +1,9 @@
-"""Choose the problems that a bundle may hold. Each that it may not has its reason."""
+"""Choose the problems that an export may hold. Each that it may not has its reason."""
 
 from collections.abc import Callable, Collection
 from contextlib import closing
 
+from classmill.core.errors import ClassmillError, UsageError
 from classmill.core.settings import Settings
 from classmill.environments.records import load_tree
 from classmill.extract.pool import ParserPool
@@ -16,15 +17,22 @@ from classmill.store.store import Store
 _Refusal = tuple[str, str]  # its kind and its reason
 
 
-def withheld_from(
+def screened(
     store: Store,
     settings: Settings,
     ledger: Ledger,
     terms: Terms,
     cleared: Collection[str],
     tell: Callable[[str], None],
+    spares_own: bool = False,
 ) -> list[Row]:
-    """A row for each. `cleared` are repositories whose secrets are no secrets."""
+    """A row for each that is withheld. `cleared` are repositories whose secrets are no secrets.
+
+    With `spares_own`, a problem that names no source, as of a user's file, needs no licence.
+    """
+    known = {name.lower() for problem in ledger.problems for name in problem.repositories}
+    if strangers := [name for name in cleared if name.lower() not in known]:
+        raise UsageError(f"--allow-secret: {ledger.name} has no problem from {strangers[0]}.")
     removed = {row["task_id"]: row["reason"] for row in ledger.retired if row["kind"] == REMOVED}
     trees: dict[str, Findings] = {}
     found, cleared = [], {name.lower() for name in cleared}
@@ -33,6 +41,8 @@ def withheld_from(
             names = problem.repositories
             is_cleared = bool(names) and cleared.issuperset(map(str.lower, names))
             refusal = terms.refusal(problem.provenance.license, *names)
+            if spares_own and not (names or problem.provenance.license):
+                refusal = None
             if problem.task_id in removed:
                 refusal = REMOVED, removed[problem.task_id]
             elif secret and not (refusal or is_cleared):
@@ -45,6 +55,11 @@ def withheld_from(
             if refusal:
                 whose = {"task_id": problem.task_id, "repository_name": ", ".join(names) or None}
                 found.append(whose | {"kind": refusal[0], "reason": refusal[1]})
+    if {one.task_id for one in ledger.standing()} <= {row["task_id"] for row in found} and found:
+        raise ClassmillError(
+            f"No problem of {ledger.name} may be shared. {found[0]['task_id']}: "
+            f"{found[0]['reason']}. See --allow-license and --allow-secret."
+        )
     return found
 
 

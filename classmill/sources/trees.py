@@ -6,11 +6,14 @@ import re
 import stat
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 
 from classmill.core.errors import SourceError
+from classmill.sources.readings import lines_in
 from classmill.sources.snapshot import MIB, TreeFile
 from classmill.sources.spec import printable_path
+from classmill.sources.unneeded import unneeded_in
 
 _MOST_FILES = 100_000
 # History, bytecode and earlier builds hold a second copy of every class.
@@ -55,6 +58,21 @@ class ProjectTree(Mapping[str, bytes]):
         self._modes = {one.filename: one.external_attr >> 16 for one in self._archive.infolist()}
         self._paths = dict.fromkeys(p for p, mode in self._modes.items() if stat.S_ISREG(mode))
         self.links = [path for path in self._modes if path not in self._paths]
+        self.left_out: set[str] = set()
+
+    def needed(self) -> "ProjectTree":
+        """The tree that solvers and tests get. Only its `packed` is still whole."""
+        own = ProjectTree(self.packed)
+        own.left_out = unneeded_in(self)
+        for path in own.left_out:
+            del own._paths[path], own._modes[path]
+        return own
+
+    @cached_property
+    def code_in_other_files(self) -> dict[str, set[str]]:
+        """The lines that each file holds that is not itself Python."""
+        found = ((path, lines_in(self[path])) for path in self if not path.endswith(".py"))
+        return {path: lines for path, lines in found if lines}
 
     def __getitem__(self, path: str) -> bytes:
         self._paths[path]

@@ -72,6 +72,11 @@ PROBLEMS = Table(
     optional("hidden_requirements", TEXTS, "What its tests demand and its prompt lacks"),
     Column("edition", INT, "The edition that added it, from 1"),
     Column("record", TEXT, "The whole problem as classmill reads it back. Its form may change"),
+    optional(
+        "tests_left_out",
+        INT,
+        "In a project: tests that reach it and did not fit in the time; null if that is unknown",
+    ),
     has_grown=True,
 )
 

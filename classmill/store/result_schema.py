@@ -33,7 +33,7 @@ _EXTRA_BODY = optional("extra_body", TEXT, "The requests' further fields, as JSO
 _PROMPT_CUT = optional("prompt_cut", BOOL, "Whether the endpoint seems to have cut a prompt")
 _RUN = Column("run_id", TEXT, "Its run")
 _SAMPLE = Column("sample", INT, "Which answer to that problem, from 0")
-_TEST_CLASS = Column("test_class", TEXT, "As the benchmark spells it")
+_TEST_CLASS = Column("test_class", TEXT, "As the benchmark spells it; in a project, a file")
 
 RUNS = Table(
     "runs",
@@ -64,7 +64,7 @@ RUNS = Table(
     Column("classmill_version", TEXT, "That scored it"),
     Column("created_at", TIME, "When it finished"),
     Column("problems", INT, "In the benchmark"),
-    Column("problems_scored", INT, "The denominator of every score"),
+    Column("problems_scored", INT, "The denominator of every score but `overall_class_success`"),
     Column("samples", INT, "Answers that were scored"),
     optional("pass_at_1", FLOAT, "At class level; null without tests"),
     optional("context", TEXT, "From `generate`: how much of a project the prompts showed"),
@@ -110,6 +110,7 @@ RUN_PROBLEMS = Table(
     NEW_AFTER,
     optional("is_specified", BOOL, "Whether it has no hidden requirement, if that is known"),
     optional("repository_name", TEXT, "Where a mined problem is from"),
+    optional("methods", TEXTS, "In a project: those to write that its tests reach, if known"),
     has_grown=True,
 )
 
@@ -136,6 +137,8 @@ SAMPLE_RESULTS = Table(
         "files", TEXT, "The answer as it was run: JSON with each path's text, or null if deleted"
     ),
     optional("not_taken", TEXTS, "Each change that was left out, as `path: reason`"),
+    optional("methods_passed", TEXTS, "In a project: the `methods` all of whose tests pass"),
+    optional("methods_partly_passed", TEXTS, "Those of which one test does"),
     has_grown=True,
 )
 

@@ -9,7 +9,11 @@ SELECT
     any_value(high) FILTER (measure = 'method_success') AS method_high,
     any_value(value) FILTER (measure = 'dep_f') AS dep_f,
     any_value(value) FILTER (measure = 'dep_m') AS dep_m,
-    prompt_tokens, completion_tokens, unanswered, left_out, evaluator_version
+    prompt_tokens, completion_tokens, unanswered, left_out, evaluator_version,
+    -- With the unanswered problems as failed. An older judge's run has no such score.
+    coalesce(any_value(value) FILTER (measure = 'overall_class_success'), class_pass) AS overall_pass,
+    coalesce(any_value(low) FILTER (measure = 'overall_class_success'), class_low) AS overall_low,
+    coalesce(any_value(high) FILTER (measure = 'overall_class_success'), class_high) AS overall_high
 FROM runs JOIN run_scores USING (run_id)
 JOIN (
     SELECT run_id, count(*) FILTER (status = 'no_answer') AS unanswered,
@@ -17,5 +21,5 @@ JOIN (
     FROM run_problems GROUP BY run_id
 ) USING (run_id)
 WHERE period IS NULL AND coalesce(k, 1) = 1
-GROUP BY ALL
-ORDER BY group_id, class_pass DESC, label, run_id;
+GROUP BY group_id, run_id, label, model, strategy, samples, prompt_tokens, completion_tokens, unanswered, left_out, evaluator_version
+ORDER BY group_id, overall_pass DESC, label, run_id;

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from classmill.answers.replies.marks import after_thinking, ends_of_turns, without_margins
+from classmill.answers.replies.marks import ends_of_turns, without_margins, without_thinking
 from classmill.answers.replies.parts import json_objects, parts_of
 from classmill.answers.replies.program import program_of
 from classmill.answers.replies.scanning import modules_in, python_in
@@ -59,7 +59,7 @@ def _readings(reply: str, class_name: str, definition: re.Pattern[str]) -> Itera
         yield reply
         return
     reply = _HTML.sub(lambda found: f"<code>{html.unescape(found[1])}</code>", reply)
-    text = without_margins(after_thinking(reply, f"class {class_name}"), class_name)
+    text = without_margins(without_thinking(reply), class_name)
     if not definition.search(text):
         held = "\n".join(one for found in json_objects(text) for one in _texts_in(found))
         text = held if definition.search(held) else text

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 _THINKING = re.compile(
-    r"</(?:think|thinking|thought|reasoning)>|\[/THINK\]|<\|channel\|>final<\|message\|>"
+    r"(</(?:think|thinking|thought|reasoning)>|\[/THINK\]|<\|channel\|>final<\|message\|>)"
+    r"|(?<![^\n>]) ?(?:<(?:think|thinking|thought|reasoning)>|\[THINK\])|<\|channel\|>analysis"
 )
 # None of these is Python. `<code>` and `[PYTHON]` are fences.
 _TOKEN = re.compile(
@@ -32,10 +33,16 @@ def _outside_strings(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[s
         yield from pattern.finditer(bare)
 
 
-def after_thinking(reply: str, wanted: str) -> str:
-    """What follows the thinking. If `wanted` is not there, all: it may hold the only answer."""
-    rest = reply[max((one.end() for one in _outside_strings(_THINKING, reply)), default=0) :]
-    return rest if wanted in rest else reply
+def without_thinking(reply: str) -> str:
+    """Thinking may be cut off before its end, and a chat template may have written its start."""
+    said: list[str] = []
+    start: int | None = 0  # of what is being said; None while the model thinks
+    for mark in _outside_strings(_THINKING, reply):
+        if mark[1]:
+            said, start = said if start is None or said else [], mark.end()
+        elif start is not None:
+            said, start = [*said, reply[start : mark.start()]], None
+    return "\n".join(filter(None, said if start is None else [*said, reply[start:]]))
 
 
 def ends_of_turns(reply: str) -> list[int]:

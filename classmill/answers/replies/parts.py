@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from classmill.answers.replies.marks import after_thinking, without_tokens
+from classmill.answers.replies.marks import without_thinking, without_tokens
 from classmill.core.textfiles import with_plain_lines
 from classmill.problems.code import tree_of
 
@@ -37,7 +37,7 @@ def _cleaned(part: str) -> str:
 
 def json_objects(reply: str) -> Iterator[dict[str, Any]]:
     """The outermost JSON objects in a reply, in order."""
-    text, decoder, position = after_thinking(reply, "{"), json.JSONDecoder(), 0
+    text, decoder, position = without_thinking(reply), json.JSONDecoder(), 0
     for _ in range(_MOST_TRIES * 8):
         if (start := text.find("{", position)) < 0:
             return

@@ -16,6 +16,7 @@ from classmill.problems.names import free_names, read_at_import
 
 _DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _HEADS_A_DEMONSTRATION = re.compile(r"#\W*(?:example|usage|demo|sample|try it)", re.I)
+_HEADING = re.compile(r"(\w+)[\w.]* +\([\w ,.'\"-]*\)")
 _EMPTY = re.compile(r"= *(?:\{\}|\[\]|[\w.]+\(\w*\))\s*$")
 _FINDS_BY_NAME = frozenset(["globals", "eval", "exec", "vars", "modules", "get_type_hints"])
 
@@ -63,6 +64,13 @@ class _Program:
     def _is_above(self, one: _Statement) -> bool:
         return one.block == 0 and one.node.lineno < self._class.node.lineno
 
+    def _is_a_heading(self, one: _Statement, body: list[ast.stmt]) -> bool:
+        """As `Answer (final)` is, which parses as a call of a name that nothing defines."""
+        found = _HEADING.fullmatch(self._lines[one.block][one.node.lineno - 1].strip())
+        if not (found and isinstance(one.node, ast.Expr)) or hasattr(builtins, found[1]):
+            return False
+        return all(found[1] not in bound_by(node) for node in body)
+
     def _read(self, block: int, body: list[ast.stmt]) -> list[_Statement]:
         """A block's statements, less stray words and what would replace the class."""
         found, shown, is_in_usage, is_draft, end = [], set[str](), False, False, 0
@@ -83,7 +91,7 @@ class _Program:
                 is_in_usage |= is_below and bool(block or binds or asks_a_user(node))
                 one.is_in_usage = True
                 found += [one] if binds or self._completes_class(one) else []
-            elif not is_stray(node):
+            elif not (is_stray(node) or self._is_a_heading(one, body)):
                 found.append(one)
         for one in found if block else ():
             one.is_in_usage = is_in_usage or is_draft

@@ -4,7 +4,7 @@ import ast
 import re
 import sys
 
-from classmill.answers.replies.marks import after_thinking
+from classmill.answers.replies.marks import without_thinking
 from classmill.answers.replies.parts import parts_of
 from classmill.problems.code import Function, lines_of, nodes_in, source_of, tree_of
 from classmill.problems.names import supplied
@@ -29,7 +29,7 @@ def tests_of(node: ast.ClassDef) -> list[Function]:
 
 def test_code_in(reply: str, own_names: set[str]) -> str | None:
     """The last block that has tests, less what would hide one of the module's `own_names`."""
-    for part in reversed(parts_of(after_thinking(reply, "TestCase"))):
+    for part in reversed(parts_of(without_thinking(reply))):
         if (tree := tree_of(part)) and any(map(tests_of, test_classes_in(tree))):
             lines = lines_of(part)
             kept = [source_of(node, lines) for node in tree.body if _belongs(node, own_names)]

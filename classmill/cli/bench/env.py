@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def env(
-    settings: flags.StoreSettings,
+    settings: Annotated[flags.StoreSettings, flags.SANDBOX],
     benchmark: options.BenchmarkArgument,
     out: Annotated[
         Path | None,

@@ -5,14 +5,18 @@ from collections import defaultdict
 from contextlib import closing
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Context, Exit, Option
+from typer import Exit, Option
 
 from classmill.cli import flags, options, output
 from classmill.cli.bench.summary import size_and_hash
 from classmill.core.errors import UsageError
 from classmill.core.settings import Settings
+from classmill.store.store import Store
+
+if TYPE_CHECKING:
+    from classmill.problems.benchmarks import Benchmark
 
 
 class FileFormat(StrEnum):
@@ -26,7 +30,6 @@ def export(
     settings: Annotated[
         flags.StoreSettings, flags.PYTHON, flags.SANDBOX, flags.IMAGE, flags.OPT_OUT
     ],
-    context: Context,
     benchmark: options.BenchmarkArgument,
     out: Annotated[
         Path, Option(metavar="PATH", help="A .json or .jsonl file; for the others, a new folder.")
@@ -43,30 +46,39 @@ def export(
     as_json: options.JsonOption = False,
 ) -> None:
     """Write a benchmark for another harness, or whole, as a bundle for another machine."""
+    from classmill.bundles.writing import shareable
+    from classmill.cli.progress import status_line
     from classmill.problems.benchmarks import open_benchmark
     from classmill.problems.formats.classeval_pro import as_classeval_pro, needs_more_than_methods
     from classmill.problems.formats.files import write_benchmark
     from classmill.problems.formats.seals import sealed_record
+    from classmill.screening.terms import Terms
 
     if form == FileFormat.BUNDLE:
         summary = make_bundle(settings, benchmark, out, allow_licenses, allow_secrets)
         output.print_result(summary, as_json, _print_bundle)
         return
-    if allow_licenses or allow_secrets or context.params["opt_out"]:
-        raise UsageError("Only a bundle is screened, so those flags need --as bundle.")
-    if form == FileFormat.HARBOR:
-        _export_harbor(settings, benchmark, out, base_image, allow_network, as_json)
-        return
-    if out.suffix.lower() not in (".json", ".jsonl"):
-        raise UsageError(f"--out: {out} is not a .json or .jsonl file.")
-    output.refuse_overwriting(out, Path(benchmark))
-    _, found = open_benchmark(settings, benchmark, output.note)
-    if any(problem.home.environment_id for problem in found.problems):
+    is_a_file = form != FileFormat.HARBOR
+    if is_a_file:
+        if out.suffix.lower() not in (".json", ".jsonl"):
+            raise UsageError(f"--out: {out} is not a .json or .jsonl file.")
+        output.refuse_overwriting(out, Path(benchmark))
+    terms = Terms(settings, allow_licenses or ())
+    store, found = open_benchmark(settings, benchmark, output.note)
+    if is_a_file and any(problem.home.environment_id for problem in found.problems):
         raise UsageError(
             f"--as {form.value} cannot hold {found.name}, whose problems run in their projects. "
             "Use --as bundle or harbor; or take prompts from `classmill bench show` or `generate`, "
             "and score answers with `classmill eval`."
         )
+    with status_line(f"Screening {found.name}") as tell:
+        found, withheld = shareable(store, settings, found, terms, allow_secrets or (), tell)
+    _note_withheld(withheld)
+    if not is_a_file:
+        summary = _export_harbor(store, settings, found, out, base_image, allow_network)
+        written = f"Wrote {output.count_of(summary['problems'], 'task')} to {out}."
+        output.say_result(summary | {"withheld": withheld}, as_json, written)
+        raise Exit(output.EXIT_INCOMPLETE if summary["left_out"] else 0)
     problems, is_pro = found.problems, form == FileFormat.CLASSEVAL_PRO
     write_benchmark(list(map(as_classeval_pro if is_pro else sealed_record, problems)), out)
     if is_pro and (count := sum(map(needs_more_than_methods, problems))):
@@ -77,7 +89,7 @@ def export(
         )
     summary = {"benchmark": found.name, "problems": len(problems), "path": str(out)}
     written = f"Wrote {output.count_of(len(problems), 'problem')} to {out}."
-    output.say_result(summary, as_json, written)
+    output.say_result(summary | {"withheld": withheld}, as_json, written)
 
 
 def make_bundle(
@@ -96,13 +108,17 @@ def make_bundle(
     store, found = open_benchmark(settings, benchmark, output.note)
     with status_line(f"Bundling {found.name}") as tell:
         summary = write_bundle(store, settings, found, out, terms, cleared or (), tell)
+    _note_withheld(summary["withheld"])
+    output.note_each(summary["warnings"])
+    return summary
+
+
+def _note_withheld(withheld: list[dict[str, Any]]) -> None:
     by_reason = defaultdict(list)
-    for row in summary["withheld"]:
+    for row in withheld:
         by_reason[row["repository_name"], row["reason"]].append(row["task_id"])
     for (source, reason), ids in by_reason.items():
         output.note(f"Withheld {output.some(ids, 3)}{f' of {source}' if source else ''}: {reason}.")
-    output.note_each(summary["warnings"])
-    return summary
 
 
 def _print_bundle(summary: dict[str, Any]) -> None:
@@ -114,18 +130,13 @@ def _print_bundle(summary: dict[str, Any]) -> None:
 
 
 def _export_harbor(
-    settings: Settings, benchmark: str, out: Path, base_image: str, has_network: bool, as_json: bool
-) -> None:
+    store: Store, settings: Settings, found: "Benchmark", out: Path, image: str, has_network: bool
+) -> dict[str, Any]:
     from classmill.adapters.grading import Grading
     from classmill.adapters.harbor import export_harbor
     from classmill.cli.progress import counter
-    from classmill.problems.benchmarks import open_benchmark
 
-    store, found = open_benchmark(settings, benchmark, output.note)
     with closing(Grading(store, settings, found, 0)) as grading, counter("Exporting") as show:
-        summary = export_harbor(grading, settings, found, out, base_image, has_network, show)
+        summary = export_harbor(grading, settings, found, out, image, has_network, show)
     output.note_each(f"Left out: {fault}" for fault in summary["left_out"].values())
-    written = f"Wrote {output.count_of(summary['problems'], 'task')} to {out}."
-    output.say_result(summary, as_json, written)
-    if summary["left_out"]:
-        raise Exit(output.EXIT_INCOMPLETE)
+    return summary

@@ -84,7 +84,9 @@ def mine(
     )
     mining = ProjectMining if in_project else StandaloneMining
     with status_line(f"Mining {name}") as tell:
-        summary = run_job("mine", mining(Store.open(settings), settings, asked, tell))
+        job = mining(Store.open(settings), settings, asked, tell)
+        job.warn_at_once = output.note
+        summary = run_job("mine", job)
     rows = [
         ("Tiers", output.listed(summary["tiers"])),
         ("Repositories", f"{summary['repositories']:,}"),

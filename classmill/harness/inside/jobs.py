@@ -96,6 +96,7 @@ class CatchInProject(Message):
     files: Files
     seconds: dict[str, float]
     wanted: list[str]
+    tries_all: bool
     edits: list[tuple[int, list[str]]]  # the number of each switch, with the tests that reach it
 
 

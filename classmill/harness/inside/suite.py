@@ -244,7 +244,8 @@ class _Suite:
         for edit, tests in job.edits:
             names = [t for t in sorted(tests, key=lambda t: t not in wanted) if t in items]
             starts = accumulate((job.seconds[t] for t in names), initial=0.0)
-            own = [items[t] for t, start in zip(names, starts) if start < _SECONDS_FOR_AN_EDIT]
+            most = float("inf") if job.tries_all else _SECONDS_FOR_AN_EDIT
+            own = [items[t] for t, start in zip(names, starts) if start < most]
             killer = None
             while own and killer is None:
                 item = first_failure(edit, own)

@@ -36,7 +36,8 @@ class Related:
         """From other files: the bases of the class on that line, what it names, then the rest."""
         statements = self._parsed(path)[1]
         own = next(n for n in statements if n.lineno == line and isinstance(n, ast.ClassDef))
-        used = map(dotted_name, nodes_in(own, ast.expr))
+        used = list(map(dotted_name, nodes_in(own, ast.expr)))
+        needed = {self._find(path, parts) for parts in set(used)}
         imports = (node for node in statements if isinstance(node, ast.ImportFrom))
         others = [(bound_name(alias),) for node in imports for alias in node.names]
         named = filter(None, (self._find(path, parts) for parts in dict.fromkeys([*used, *others])))
@@ -45,6 +46,11 @@ class Related:
         for source_path, node in dict.fromkeys([*bases, *named]):
             is_base = (source_path, node) in bases
             text = self._shown(source_path, node, is_base) if source_path != path else ""
+            is_a_table = (
+                not isinstance(node, ast.ClassDef | Function) and len(text) > _LONGEST_VALUE
+            )
+            if is_a_table and (source_path, node) not in needed:
+                continue
             if text and size + len(text) <= _MOST_CHARACTERS:
                 found.append(Excerpt(source_path, text))
                 size += len(text)
@@ -84,8 +90,7 @@ class Related:
         if isinstance(node, Function):
             docstring = [source.statement(node.body[0], "    ")] if ast.get_docstring(node) else []
             return "\n".join([move(header_of(source, node)), *docstring, "    ..."])
-        text = source.statement(node)
-        return text if len(text) <= _LONGEST_VALUE else f"{text.partition('=')[0]}= ..."
+        return source.statement(node)
 
 
 def _routes(node: ast.Import | ast.ImportFrom, parts: _Name) -> Iterator[tuple[str, _Name]]:

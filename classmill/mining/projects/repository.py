@@ -30,7 +30,7 @@ from classmill.mining.memory import Memory, Newness
 from classmill.mining.projects.attempt import ProjectRules, mine_in_project, require_coverage
 from classmill.mining.projects.copies import copies_in, twins_in
 from classmill.mining.projects.related import Related
-from classmill.mining.projects.survey import survey
+from classmill.mining.projects.survey import Reaching, survey
 from classmill.mining.specifying import unless_underspecified
 from classmill.problems.code import statements_of
 from classmill.problems.cutting import cut_of, parsed_file
@@ -75,7 +75,7 @@ class _Ready(Struct, tag=True):
     """An environment with its survey. Each mapping is by class id."""
 
     environment_id: str
-    tests: dict[str, list[tuple[str, list[int]]]]
+    tests: dict[str, Reaching]
     copies: dict[str, list[str]]
     misplaced: dict[str, str | None]
     twins: dict[str, str]
@@ -101,7 +101,8 @@ class _RepositoryMiner:
 
     def decisions(self) -> dict[str, Decision]:
         work, settings = self._work, self._work.settings
-        limits = settings.max_tree_mib, settings.max_environment_mib, settings.suite_seconds
+        sizes = settings.max_tree_mib, settings.max_environment_mib
+        limits = *sizes, settings.suite_seconds, settings.problem_test_seconds
         rows = list(map(undated, work.rows))
         inputs = RULES_VERSION, self._rules.environments, limits, work.repository["revision"], rows
         ready = self._journal.recall(
@@ -145,7 +146,7 @@ class _RepositoryMiner:
             misplaced = {one["class_id"]: _misplaced(environment, one) for one in self._work.rows}
             rows = [one for one in self._work.rows if not misplaced[one["class_id"]]]
             self._tell("running its tests")
-            found = survey(environment, rows, sandboxes)
+            found = survey(environment, rows, sandboxes, self._work.settings.problem_test_seconds)
             row |= {"tests_passed": found.passed, "tests_run": found.run}
             if not found.passed:
                 shutil.rmtree(environment.folder, ignore_errors=True)
@@ -157,7 +158,7 @@ class _RepositoryMiner:
             return Rejected(step, str(error), is_final=is_lasting)
         save_environment(self._store, row | {"status": "ready", "reason": found.fault}, kept)
         copies = copies_in(environment.folder, rows)
-        twins = twins_in(tree, [one for one in rows if found.tests[one["class_id"]]], copies)
+        twins = twins_in(tree, [one for one in rows if found.tests[one["class_id"]].few], copies)
         return _Ready(blueprint.environment_id, found.tests, copies, misplaced, twins)
 
     def _try_classes(
@@ -182,8 +183,9 @@ class _RepositoryMiner:
                 related.of(path, line),
                 ready.copies[class_id],
                 tests,
+                tests_left_out=ready.tests[class_id].left_out,
             )
-            inputs = self._rules, undated(row), home, docs.about(row)
+            inputs = self._rules, undated(row), home, ready.tests[class_id].more, docs.about(row)
             decision = decide(self._journal, self.pool, None, mine_in_project, *inputs)
             if not self._work.keeps_underspecified:
                 decision = unless_underspecified(decision)
@@ -197,7 +199,7 @@ class _RepositoryMiner:
             raise RejectedError("per_repository", f"it has {made} problems already")
         if fault := ready.misplaced.get(row["class_id"]):
             raise RejectedError("load", fault)
-        if not (surveyed := ready.tests[row["class_id"]]):
+        if not (surveyed := ready.tests[row["class_id"]].few):
             raise RejectedError("no_tests", "no test that passes reaches it")
         marked = MarkedCode(row["human_written_code"])
         reached = marked.outside_methods.union(*(marks for _, marks in surveyed))

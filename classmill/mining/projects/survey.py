@@ -3,11 +3,14 @@
 import re
 import zlib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import accumulate
 from math import ceil
 from typing import NamedTuple
 
+from msgspec import Struct
+
+from classmill.environments.needs import test_files_in
 from classmill.environments.project import ProjectEnvironment
 from classmill.harness.inside import jobs
 from classmill.harness.inside.outcomes import Outcome, described
@@ -21,20 +24,31 @@ from classmill.sandbox.inside.messages import Ended
 from classmill.sandbox.pool import Sandboxes
 from classmill.store.results import Row
 
-_SLOWEST_USED, _SECONDS_WITH_SPARES = 1.0, 1.5
+_SLOWEST_USED, _SECONDS_WITH_SPARES, _LEAST_SECONDS = 1.0, 1.5, 0.005
 SLOW_STEP = 0.1  # less than this is the same, or chance would choose the tests
 _MOST_ALIKE, _MOST_COVERING, _SPARE = 6, 90, 30
 _TEST, _SKIPS = re.compile(rb"(?m)^[ \t]*(?:async )?def test"), ("Skipped", "SkipTest")
+
+
+class Reaching(Struct):
+    """The passing tests that reach one class."""
+
+    few: list[tuple[str, list[int]]]  # enough to try the gates with, each with its marks
+    more: list[str]  # the others that fit in `problem_test_seconds`
+    left_out: int | None  # None if the survey was cut off
 
 
 class Survey(NamedTuple):
     passed: int
     run: int  # those that were not skipped, and those of files that cannot be collected
     fault: str | None  # the commonest cause of a failure
-    tests: dict[str, list[tuple[str, list[int]]]]  # by class id: some ids, each with its marks
+    tests: dict[str, Reaching]  # by class id
 
 
-def survey(environment: ProjectEnvironment, rows: Sequence[Row], sandboxes: Sandboxes) -> Survey:
+def survey(
+    environment: ProjectEnvironment, rows: Sequence[Row], sandboxes: Sandboxes, seconds: float
+) -> Survey:
+    """`seconds` are for the tests of one class."""
     tree, root = environment.tree, environment.blueprint.root
     holes, parts, spans, end = [], [], {}, 0
     for row in rows:
@@ -51,20 +65,51 @@ def survey(environment: ProjectEnvironment, rows: Sequence[Row], sandboxes: Sand
     passed = [one for one in results if one.outcome["outcome"] == "passed"]
     times = {one.test: one.outcome["seconds"] for one in passed}
     reaching: dict[str, dict[bytes, list[str]]] = {class_id: {} for class_id in spans}
+    every: dict[str, list[str]] = {class_id: [] for class_id in spans}
     for event in passed:
-        if event.outcome["seconds"] <= _SLOWEST_USED and has_stable_id(event.test):
-            marks = zlib.decompress(event.packed_marks)
-            for class_id, span in spans.items():
-                if 1 in (own := marks[span]):
+        marks = zlib.decompress(event.packed_marks)
+        is_usable = times[event.test] <= _SLOWEST_USED and has_stable_id(event.test)
+        for class_id, span in spans.items():
+            if 1 in (own := marks[span]):
+                every[class_id].append(event.test)
+                if is_usable:
                     reaching[class_id].setdefault(own, []).append(event.test)
-    tests = {
-        row["class_id"]: _few_of(reaching[row["class_id"]], times, row, tree, root) for row in rows
-    }
+    tests, is_whole = {}, _is_whole(ended, len(test_files_in(tree, root)))
+    for row in rows:
+        few, all_own = (
+            _few_of(reaching[row["class_id"]], times, row, tree, root),
+            every[row["class_id"]],
+        )
+        more = _that_fit(all_own, dict(few).keys(), times, seconds)
+        left_out = len(set(all_own)) - len(few) - len(more) if is_whole else None
+        tests[row["class_id"]] = Reaching(few, more, left_out)
     collected = ended.all_of(jobs.FileCollected)
     unread = {one.path for one in collected if _errors_of(one) and not one.tests}
     unread_tests = sum(len(_TEST.findall(tree[root + path])) for path in unread)
     run = len(results) + len(ended.all_of(jobs.TestStopped)) + unread_tests
     return Survey(len(passed), run, _fault_in(ended, results), tests)
+
+
+def _is_whole(ended: Ended, files: int) -> bool:
+    counts = {one.path: one.tests for one in reversed(ended.all_of(jobs.FileCollected))}
+    run = len(ended.all_of(jobs.TestSurveyed)) + len(ended.all_of(jobs.TestStopped))
+    return ended.ending == "done" and len(counts) >= files and run >= sum(counts.values())
+
+
+def _that_fit(
+    tests: list[str], taken: Collection[str], seconds: Mapping[str, float], most: float
+) -> list[str]:
+    """As many of the others as the time allows, in their order."""
+    others = [test for test in dict.fromkeys(tests) if test not in taken and has_stable_id(test)]
+    # Quick tests all count the same, or chance would choose among them.
+    costs = {test: max(seconds[test], _LEAST_SECONDS) for test in (*taken, *others)}
+    ranked = sorted(
+        others, key=lambda test: (costs[test] // SLOW_STEP, zlib.crc32(ascii(test).encode()))
+    )
+    room = most - sum(costs[test] for test in taken)
+    totals = accumulate(costs[test] for test in ranked)
+    fitting = {test for test, total in zip(ranked, totals, strict=True) if total <= room}
+    return [test for test in others if test in fitting]
 
 
 def _errors_of(file: jobs.FileCollected) -> list[Outcome]:

@@ -145,7 +145,7 @@ class TestSearch:
     def finish(self, measured: Measured, model: str | None, min_cases: int) -> Problem:
         if not measured.cases:
             raise RejectedError("no_tests", self._why_no_tests())
-        cases, (reaches, _, strength, free), prover = measured
+        cases, (reaches, _, strength, free, _), prover = measured
         if shortfall := strength.shortfall(self._gates):
             step, why = shortfall
             hangs = self._stage.hangs
