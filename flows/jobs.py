@@ -48,12 +48,12 @@ class JobRun(Generic[_Job]):
         return self.do_on(self.job, task, *arguments)
 
     def do_on(self, job: object, task: Callable[..., Any], *arguments: Any) -> Any:
-        """Runs a step on that job. It is counted, so that the server is kept until it has it."""
+        """Gives a step's result on that job. It is counted, so the server stays until it has it."""
         from prefect.runtime import flow_run
 
         self.flow_run_id = flow_run.id
         try:
-            return task(job, *arguments)
+            return task(job, *arguments).result()  # a step returns its state, for the message
         finally:
             self.task_runs += 1
 
