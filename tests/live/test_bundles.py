@@ -178,7 +178,7 @@ def _forge(source, out, environment_id, entry, lock):
         for n in ("problems", "environments", "editions")
     }
     tables["problems"] = tables["problems"].with_columns(
-        pl.col("other_fields").str.replace(environment_id, new)
+        pl.col("record").str.replace(environment_id, new)
     )
     tables["environments"] = tables["environments"].with_columns(
         pl.col("environment_id").replace(environment_id, new)
