@@ -11,6 +11,7 @@ import httpx2
 
 from classmill.core.errors import UsageError
 from classmill.core.textfiles import read_text
+from classmill.llm.responses import fields_of
 from classmill.store.files import replacing, require_writable
 
 # OpenAI takes 50,000 requests and 200 MB in a file, and some others that read its format 100 MB.
@@ -86,8 +87,7 @@ class BatchFolder:
 
 def _response_in(record: dict[str, Any]) -> httpx2.Response:
     """A result as the endpoint would have sent it. A request that expired has only an `error`."""
-    response, error = record.get("response"), record.get("error")
-    response = response if isinstance(response, dict) else {}
+    response, error = fields_of(record.get("response")), record.get("error")
     body, status = response.get("body", response), response.get("status_code")
     if type(status) is not int or (error and status < 300):
         status = 500 if error else 200

@@ -17,12 +17,22 @@ _DELAY = re.compile(
     r"(?:(\d+)m(?!s))?(\d+(?:\.\d+)?) ?(ms|s)",
     re.I,
 )
+_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_COUNT = re.compile(r"(?:total_(?!token))?([a-z]+)_token(?:s|_count)")
+_SENT, _RECEIVED = ("prompt", "input"), ("completion", "output", "candidates", "response")
+_THOUGHT = "reasoning", "thinking", "thought", "thoughts"
+
+
+def fields_of(value: Any) -> dict[str, Any]:
+    """A JSON object with its names in snake case, as some services spell them in camel case."""
+    pairs = value.items() if isinstance(value, dict) else ()
+    return {_WORD_START.sub("_", name).lower(): one for name, one in pairs}
 
 
 def completion_of(reply: Any) -> Completion:
     """The completion in a reply's JSON. Any other shape raises as indexing it would."""
-    choice = reply["choices"][0]
-    message, reason = choice.get("message") or {}, choice.get("finish_reason")
+    reply, choice = fields_of(reply), fields_of({**reply["choices"][0]})
+    message, reason = fields_of({**(choice.get("message") or {})}), choice.get("finish_reason")
     text = message.get("content") or message.get("refusal") or ""
     if isinstance(text, list):
         text = "".join(part.get("text") or "" for part in text)
@@ -32,21 +42,32 @@ def completion_of(reply: Any) -> Completion:
         reason = "error"
     elif message.get("refusal"):
         reason = "refusal"
-    usage = reply["usage"] if isinstance(reply.get("usage"), dict) else {}
-    names = "prompt_tokens", "completion_tokens", "total_tokens"
-    sent, received, total = (_count(usage.get(name)) for name in names)
-    # Some leave thinking out of the second, and charge for it.
-    hidden = max(total - sent - (received or 0), 0) if total and sent else 0
-    details = usage.get("completion_tokens_details")
-    thought = isinstance(details, dict) and _count(details.get("reasoning_tokens"))
+    sent, received, thought = _tokens_in(reply.get("usage") or reply.get("usage_metadata"))
     shown = message.get("reasoning_content") or message.get("reasoning")
-    reasoned = bool((hidden and received) or thought or shown or text.lstrip().startswith("<think"))
-    received = (received or 0) + hidden if hidden else received
-    return Completion(text, sent, received, reason and str(reason), reasoned=reasoned)
+    reasoned = bool(thought or shown or text.lstrip().startswith("<think"))
+    return Completion(
+        text, sent or None, received or None, reason and str(reason), reasoned=reasoned
+    )
 
 
-def _count(value: Any) -> int | None:
-    return value if type(value) is int and 0 <= value < 2**31 else None
+def _tokens_in(usage: Any) -> tuple[int, int, bool]:
+    """Those sent, those received with any thinking, and whether there was some. 0 is unknown."""
+    usage = fields_of(usage)
+    sent, stated, total = (_count(usage, *kinds) for kinds in (_SENT, _RECEIVED, ["total"]))
+    details = usage.get("completion_tokens_details") or usage.get("output_tokens_details")
+    beside, within = _count(usage, *_THOUGHT), _count(fields_of(details), *_THOUGHT)
+    # Some leave thinking out of the reply's count, and charge for it. A total settles that.
+    received = max(total - sent, stated) if total else max(stated + beside, within)
+    return sent, received, bool(beside or within or (sent and received > stated > 0))
+
+
+def _count(usage: dict[str, Any], *kinds: str) -> int:
+    for name, value in usage.items():
+        if (named := _COUNT.fullmatch(name)) and named[1] in kinds:
+            with suppress(ValueError):  # it may be written as text, or as 12.0
+                if 0 < (number := float(str(value))) < 2**31:
+                    return int(number)
+    return 0
 
 
 def message_in(response: httpx2.Response) -> str:

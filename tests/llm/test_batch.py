@@ -186,3 +186,17 @@ def test_a_kill_loses_nothing(cli):
     summary, _ = in_rounds(cli, words, model)
     asked = [one["custom_id"] for one in requests_in(*Path("batch").glob("requests-*.jsonl"))]
     assert summary["samples"] == 120 and len(asked) == len(set(asked)) == len(query(REPLIES)) == 360
+
+
+def test_a_result_in_camel_case_is_counted_with_its_thinking(cli):
+    [file] = cli.json(*BATCH, status=3)["batch"]["written"]
+    body = {
+        "choices": [{"message": {"content": right()}, "finishReason": "length"}],
+        "usage": {"promptTokens": 20, "completionTokens": 5, "totalTokens": 1_020},
+    }
+    response = {"statusCode": 200, "body": body}
+    results = [{"custom_id": one["custom_id"], "response": response} for one in requests_in(file)]
+    write_results("batch/results.jsonl", results)
+    summary = cli.json(*BATCH)
+    assert [summary[name] for name in COUNTS] == [6, 6 * 20, 6 * 1_000]
+    assert query("SELECT DISTINCT finish_reason FROM replies") == [("length",)]

@@ -13,7 +13,7 @@ from classmill.core.settings import load_settings
 from classmill.llm import asker
 from classmill.llm.endpoint import open_endpoint
 from classmill.llm.models import Sampling
-from classmill.llm.responses import retry_after
+from classmill.llm.responses import completion_of, retry_after
 from tests.support.benchmarks import RIGHT, SKELETON, problem, write_benchmark
 from tests.support.chat import JSON, ChatEndpoint, completion, error
 from tests.support.commands import query
@@ -49,6 +49,39 @@ def test_the_budget_counts_thinking(endpoint):
     reply = with_usage(prompt_tokens=20, completion_tokens=424, total_tokens=1_016)
     summary = generate(endpoint, reply, problems=11, max_total_tokens=5_000)
     assert (summary["calls"], summary["reasoned"], summary["completion_tokens"]) == (4, 4, 4 * 996)
+
+
+@pytest.mark.parametrize(
+    ("usage", "counts"),
+    [
+        ({"promptTokens": 20, "completionTokens": 5, "totalTokens": 125}, (20, 105, True)),
+        ({"promptTokens": "20", "completionTokens": 5.0, "totalTokens": 25}, (20, 5, False)),
+        ({"input_tokens": 20, "output_tokens": 5}, (20, 5, False)),
+        (
+            {"promptTokenCount": 20, "candidatesTokenCount": 5, "thoughtsTokenCount": 100},
+            (20, 105, True),
+        ),
+        (
+            {"inputTokens": 20, "outputTokens": 105, "outputTokensDetails": {"reasoningTokens": 9}},
+            (20, 105, True),
+        ),
+        (
+            {
+                "prompt_tokens": 20,
+                "completion_tokens": 9,
+                "reasoning_tokens": 4,
+                "total_tokens": 29,
+            },
+            (20, 9, True),
+        ),
+        ({"completionTokens": 5, "totalTokens": 125}, (None, 125, False)),
+        ({"promptTokens": True, "completionTokens": -1, "totalTokens": "nan"}, (None, None, False)),
+    ],
+)
+@pytest.mark.parametrize("field", ["usage", "usageMetadata"])
+def test_usage_is_read_in_any_usual_spelling(field, usage, counts):
+    found = completion_of({"choices": [{"message": {"content": "x"}}], field: usage})
+    assert (found.prompt_tokens, found.completion_tokens, found.reasoned) == counts
 
 
 @pytest.mark.parametrize(
