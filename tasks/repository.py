@@ -78,12 +78,12 @@ def run_stages(work: Work) -> tuple[BuildOutcome, int]:
         assert work.outcome is not None
         return work.outcome, started
     except (SourceError, DamagedFileError) as error:
-        return work.job.failed(printable_path(str(error))), started
+        return work.failed(printable_path(str(error))), started
     except (StoreError, CancelledError):
         raise
     except Exception as error:  # one odd repository must not end a run over thousands
         cause = redact(traceback.format_exception_only(error)[-1].strip())
-        return work.job.failed(printable_path(cause)), started
+        return work.failed(printable_path(cause)), started
     finally:
         work.release()
 

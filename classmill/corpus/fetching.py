@@ -23,6 +23,14 @@ class Fetched:
     # The source as it stood at each date that is to be inspected. The last may be the head's.
     then: dict[datetime, Snapshot | NoSnapshot] = field(default_factory=dict)
     months: set[datetime] = field(default_factory=set)  # those that nobody asked for
+    is_package: bool = False
+
+    def date_shown(self, moment: datetime, then: Snapshot) -> datetime:
+        """Until when what it lacks is known not to have been public.
+
+        A package's next release may be written in the open from the upload of this one on.
+        """
+        return (then.revision.committed_at or moment) if self.is_package else moment
 
 
 def stored_revision(shard: Shard) -> Revision:
@@ -47,16 +55,11 @@ def _is_old(job: Job, revision: Revision) -> bool:
     return job.cutoff is not None and (revision.committed_at or job.cutoff) <= job.cutoff
 
 
-def _is_dated(job: Job, shard: Shard) -> bool:
-    """Whether the job's cutoff is among its own, and its code was read at those dates."""
-    is_known = job.cutoff is None or job.cutoff.isoformat() in shard["cutoffs"]
-    return is_known and bool(shard["dated_since"] or not shard["cutoffs"])
-
-
 def _outcome_at_stored_revision(job: Job, shard: Shard) -> BuildOutcome | None:
     if _is_old(job, stored_revision(shard)):
         return job.not_updated()
-    if _is_dated(job, shard) and job.wants_radon == shard["has_radon"]:
+    is_dated = job.cutoff is None or job.cutoff.isoformat() in shard["cutoffs"]
+    if is_dated and job.wants_radon == shard["has_radon"]:
         return BuildOutcome(job.source.name, "unchanged", job.record(shard))
     return None
 
@@ -84,6 +87,7 @@ def _fetch_history(job: Job, origin: Origin, fetched: Fetched, head: datetime) -
     asked, fetched.months = moments_for(job, head, has_moved, fetched.continues_history)
     if not asked and not (has_moved and stored_date(job, "dated_since")):
         return
+    fetched.is_package = job.source.kind == "pypi"
     newest = fetched.head or origin.read(fetched.revision)
     by_id, contents = {fetched.revision.id: newest}, {one: one for one in newest.files.values()}
 
@@ -97,13 +101,20 @@ def _fetch_history(job: Job, origin: Origin, fetched: Fetched, head: datetime) -
             own.license_files.clear()
         return replace(by_id[found.id], revision=found)
 
-    for moment in sorted(asked | fetched.months):
+    def look_at(moment: datetime) -> None:
         try:
             fetched.then[moment] = as_of(moment)
         except SourceError as error:
             # An old release that cannot be read costs only the precision that it would give.
             if moment == job.cutoff or isinstance(error, TransientSourceError):
                 raise
+
+    for moment in sorted(asked | fetched.months):
+        look_at(moment)
+    # What a history starts with may be of any age, and only what is added to that is new.
+    is_younger = NoSnapshot.HISTORY_IS_YOUNGER in fetched.then.values()
+    if is_younger and (start := origin.started_at()) and start < head:
+        look_at(start)
     fetched.then[head] = newest
 
 

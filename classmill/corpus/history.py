@@ -50,6 +50,15 @@ class History:
     def has_pieces_of(self, as_of: datetime) -> None:
         self.read_whole = sorted({*self.read_whole, as_of.isoformat()}, reverse=True)
 
+    def forget(self, cutoffs: list[str]) -> None:
+        """Drop the inspections of those dates and of the months. Those of past heads stay."""
+
+        def is_kept(as_of: str) -> bool:
+            return as_of not in cutoffs and not as_of.endswith("-01T00:00:00")
+
+        self.inspections = [one for one in self.inspections if is_kept(one["as_of"])]
+        self.read_whole = list(filter(is_kept, self.read_whole))
+
     def _add(self, as_of: datetime, names: set[str], paths: set[str]) -> None:
         inspection: Inspection = {
             "as_of": as_of.isoformat(),

@@ -12,9 +12,9 @@ from classmill.corpus.parsing import require_few_crashes
 from classmill.extract.file import skipped
 from classmill.extract.pool import ParserPool
 from classmill.extract.records import SkippedFile
-from classmill.extract.versions import Read, Version, read_versions
+from classmill.extract.versions import Read, Version, read_keys, read_versions
 from classmill.extract.worker import Failure
-from classmill.sources.snapshot import NoSnapshot, Snapshot
+from classmill.sources.snapshot import Snapshot
 
 # Each piece, and where it first stood.
 PIECES = pl.Schema(
@@ -43,8 +43,11 @@ def inspect(
     history: History,
     pool: ParserPool,
     timeout: float,
-) -> pl.DataFrame:
-    """Add each fetched date to the history, and give the pieces that `read_before` lacked."""
+) -> tuple[pl.DataFrame, bool]:
+    """Add each fetched date to the history.
+
+    Gives the pieces that `read_before` lacked, and whether those of every file could be read.
+    """
     snapshots = {at: one for at, one in sorted(fetched.then.items()) if isinstance(one, Snapshot)}
     head_date, at_head = max(snapshots), defaultdict(list)
     rows = (
@@ -68,6 +71,16 @@ def inspect(
         (data, moments), *others = dates[path].items()
         return not others and moments[0] in known and (path in at_head or b"class" not in data)
 
+    lost_since = datetime.max
+
+    def without_parser(path: str, data: bytes, failure: Failure) -> Read:
+        nonlocal lost_since
+        first = dates[path][data][0]
+        [keys] = [set[int]()] if first in known else pool.map(read_keys, [(data,)], timeout)
+        if isinstance(keys, Failure):
+            keys, lost_since = set(), min(lost_since, first)
+        return Read(keys, skipped(path, data, *failure))
+
     calls = [
         (path, [version_of(path, *one) for one in own.items()], b"".join(own))
         for path, own in dates.items()
@@ -79,7 +92,7 @@ def inspect(
     require_few_crashes(results, len(dates))
     for (path, _, _), found in zip(calls, results, strict=True):
         if isinstance(found, Failure):
-            reads = [Read(set(), skipped(path, data, *found)) for data in dates[path]]
+            reads = [without_parser(path, data, found) for data in dates[path]]
         else:
             reads = found
         for moments, read in zip(dates[path].values(), reads, strict=True):
@@ -90,9 +103,10 @@ def inspect(
                     unread[moment].append(read.classes)
             else:
                 history.see(read.classes, revision.committed_at or moments[0])
-    for moment, then in fetched.then.items():
-        if then is not NoSnapshot.UNKNOWN:
-            if moment != head_date:
-                history.inspected(moment, unread.get(moment, []))
-            history.has_pieces_of(moment)
-    return pieces_frame(pieces)
+    for moment, then in snapshots.items():
+        as_of = fetched.date_shown(moment, then)
+        if moment != head_date:
+            history.inspected(as_of, unread[moment])
+        if moment < lost_since:  # from then on, any code may be what that file held
+            history.has_pieces_of(as_of)
+    return pieces_frame(pieces), lost_since == datetime.max

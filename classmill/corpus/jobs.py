@@ -80,6 +80,11 @@ class Job:
         return "crashed" in shard["skipped"] or "timeout" in shard["skipped"]
 
     @property
+    def is_misdated(self) -> bool:
+        """Whether the stored shard has cutoffs, and what was noted for them cannot be trusted."""
+        return bool(self.shard and self.shard["cutoffs"] and not self.shard["dated_since"])
+
+    @property
     def wants_radon(self) -> bool:
         """Once a repository has radon's measures, it keeps them."""
         return self.settings.radon or bool(self.shard and self.shard["has_radon"])

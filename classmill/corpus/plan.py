@@ -107,7 +107,7 @@ def _mark_damage(store: Store, plan: Plan) -> None:
     plan.damaged = sorted({*plan.damaged, *damaged})
     for position, job in enumerate(plan.jobs):
         own = job.shard["files"].values() if job.shard else ()
-        if job.was_defeated or any(file["key"] in damaged for file in own):
+        if job.was_defeated or job.is_misdated or any(file["key"] in damaged for file in own):
             plan.jobs[position] = replace(job, is_damaged=True)
 
     def drop_damaged_packs(manifest: Manifest) -> None:

@@ -50,6 +50,8 @@ def draft_shard(
     history = _stored_history(job, store, stored_classes)
     if not fetched.continues_history:
         history = History(history.first_seen)
+    if job.shard and job.is_misdated:
+        history.forget(job.shard["cutoffs"])
     if job.was_defeated:
         history.read_whole.clear()  # the pieces of those dates were lost with the classes
 
@@ -111,16 +113,18 @@ def _new_shard(job: Job, fetched: Fetched, rows: RepositoryRows) -> Shard:
 def _date(job: Job, fetched: Fetched, draft: Draft, store: Store, pool: ParserPool) -> None:
     shard, timeout, classes = draft.shard, job.settings.file_timeout, draft.frames.get("classes")
     is_intact = job.shard is not None and shard["dated_since"] is not None and not job.is_damaged
+    last, stored = stored_date(job, "committed_at"), draft.stored_classes
     parts = [pieces_frame([])]
     with suppress(DamagedFileError):
         parts.append(stored_pieces(store, job.shard))
     if fetched.then:
         before = job.shard["revision"] if job.shard and is_intact else None
-        parts.append(inspect(fetched, classes, before, draft.history, pool, timeout))
-        parts += [] if is_intact else _pieces_of_stored(job, fetched, draft.stored_classes)
-        shard["dated_since"] = min(
-            filter(None, [shard["dated_since"], min(fetched.then).isoformat()])
-        )
+        found, is_whole = inspect(fetched, classes, before, draft.history, pool, timeout)
+        parts += [found, *([] if is_intact else _pieces_of_stored(job, fetched, stored))]
+        if last and fetched.then.get(last) is NoSnapshot.HISTORY_IS_YOUNGER:
+            draft.history.has_pieces_of(last)  # it was rewritten, but we saw what came before
+        since = min(filter(None, [shard["dated_since"], min(fetched.then).isoformat()]))
+        shard["dated_since"] = since if is_whole else None  # and then the next run tries again
     if job.cutoff in fetched.then and job.cutoff:
         shard["cutoffs"] = sorted({*shard["cutoffs"], job.cutoff.isoformat()})
         if (then := fetched.then[job.cutoff]) is not NoSnapshot.UNKNOWN:
@@ -129,14 +133,8 @@ def _date(job: Job, fetched: Fetched, draft: Draft, store: Store, pool: ParserPo
     if not (pieces := earliest(parts)).is_empty():
         draft.frames["pieces"] = pieces
     known: dict[str, Age] = {}
-    last = stored_date(job, "committed_at")
-    if (
-        is_intact
-        and last
-        and last <= min(fetched.then, default=last)
-        and draft.stored_classes is not None
-    ):
-        ages = draft.stored_classes.select("fingerprint", "new_after", "old_share").rows()
+    if is_intact and last and last <= min(fetched.then, default=last) and stored is not None:
+        ages = stored.select("fingerprint", "new_after", "old_share").rows()
         known = {fingerprint: (after, share) for fingerprint, after, share in ages}
     if classes is not None:
         draft.frames["classes"] = with_dates(classes, draft.history, pieces, known, pool, timeout)

@@ -2,10 +2,11 @@
 
 import threading
 from contextlib import suppress
+from dataclasses import replace
 
 from classmill.core.cancellation import Cancellation
-from classmill.core.errors import SourceError
-from classmill.corpus.fetching import Fetched, fetch
+from classmill.core.errors import DamagedFileError, SourceError
+from classmill.corpus.fetching import Fetched, fetch, stored_revision
 from classmill.corpus.jobs import BuildOutcome, Job
 from classmill.corpus.parsing import Parsed, parse
 from classmill.corpus.shards import Draft, draft_shard, write_shard
@@ -85,6 +86,18 @@ class Work:
             f"{sum(shard['skipped'].values())} skipped; {outcome.classes_added} classes added, "
             f"{outcome.classes_changed} changed, {outcome.classes_removed} removed"
         )
+
+    def failed(self, error: str) -> BuildOutcome:
+        """The outcome of a failure. Dates that could not be corrected are withdrawn."""
+        job = self.job
+        if job.stored and job.shard and job.is_misdated:
+            with suppress(DamagedFileError):
+                as_stored = Fetched(stored_revision(job.shard), None)
+                draft = draft_shard(job, as_stored, None, self._store, self._pool)
+                written = write_shard(job, draft, self._store).repository
+                assert written is not None
+                job = replace(job, stored={**job.stored, "shard": written["shard"]})
+        return job.failed(error)
 
     def release(self) -> None:
         self._fetched = self._parsed = self._draft = None

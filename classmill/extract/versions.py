@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from classmill.core.errors import UnreadableFileError
+from classmill.core.textfiles import with_plain_lines
 from classmill.extract.file import file_fingerprints, skipped
 from classmill.extract.pieces import keys_in
 from classmill.extract.records import SkippedFile
@@ -41,6 +42,19 @@ def read_versions(path: str, versions: Sequence[Version], joined: bytes) -> list
     return list(map(Read, keys, reversed(classes)))
 
 
+def read_keys(data: bytes) -> set[int]:
+    """The pieces of one version. No parser is needed, so this serves where that one fails."""
+    return keys_in(_definitions_in(data))
+
+
+def _definitions_in(data: bytes) -> set[Definition]:
+    try:
+        text = decode(data)
+    except UnreadableFileError:  # a stray byte does not make the code around it any newer
+        text = with_plain_lines(data.replace(b"\0", b"").decode(errors="replace"))
+    return set(definitions_in(text))
+
+
 class _Reader:
     def __init__(self, path: str) -> None:
         self._path = path
@@ -50,10 +64,7 @@ class _Reader:
         self._diverged: set[str] = set()
 
     def new_keys(self, version: Version, data: bytes) -> set[int]:
-        try:
-            new = set(definitions_in(decode(data))) - self._definitions
-        except UnreadableFileError:
-            return set()
+        new = _definitions_in(data) - self._definitions
         self._definitions |= new
         return keys_in(new) if version.needs_pieces else set()
 

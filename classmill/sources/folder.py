@@ -49,6 +49,9 @@ class Folder:
     def as_of(self, moment: datetime) -> NoSnapshot:  # noqa: ARG002
         return NoSnapshot.UNKNOWN
 
+    def started_at(self) -> None:
+        """A folder has no history."""
+
     def close(self) -> None:
         self.__dict__.pop("_snapshot", None)
 

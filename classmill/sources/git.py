@@ -93,6 +93,17 @@ class _Repository:
             yield contents[start : start + size]
             offset = start + size + 1
 
+    @cached_property
+    def _head(self) -> Revision:
+        raise NotImplementedError
+
+    def head(self) -> Revision:
+        return self._head
+
+    def started_at(self) -> datetime | None:
+        first = "--first-parent", "--max-parents=0", "--timestamp", str(self.head().id), "--"
+        return from_epoch(int(self.git("rev-list", *first).split()[0]))
+
     def _search_history(self, head: Revision, moment: datetime) -> Revision | NoSnapshot:
         """The head at that moment, by first parents: a branch was not the head until it merged."""
         commits = self.git("rev-list", "--first-parent", "--timestamp", str(head.id), "--").split()
@@ -128,9 +139,6 @@ class LocalRepository(_Repository):
 
     def is_at(self, revision: str | None) -> bool:
         return self._head.id == revision
-
-    def head(self) -> Revision:
-        return self._head
 
     def as_of(self, moment: datetime) -> Revision | NoSnapshot:
         return self._search_history(self._head, moment)
@@ -204,9 +212,6 @@ class RemoteRepository(_Repository):
         if found is None:
             raise _no_such_ref(name)
         return found[0]
-
-    def head(self) -> Revision:
-        return self._head
 
     def read(self, revision: Revision) -> Snapshot:
         self.head()  # `is_at` alone fetches nothing

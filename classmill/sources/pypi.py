@@ -125,8 +125,7 @@ class Package:
         return min(times, default=None)
 
     def _revision(self, version: Version) -> Revision:
-        uploaded = self._releases[version][0].upload_time
-        return Revision(str(version), None, in_utc(uploaded) if uploaded else None)
+        return Revision(str(version), None, self._uploaded_at(version))
 
     def is_at(self, revision: str | None) -> bool:
         head = _version(self.pinned) if self.pinned else self._head
@@ -140,9 +139,11 @@ class Package:
         times = {version: self._uploaded_at(version) for version in self._releases}
         earlier = [version for version, time in times.items() if time and time <= moment]
         if earlier:
-            version = max(earlier, key=lambda version: (version <= self._head, version))
-            return Revision(str(version), None, times[version])
+            return self._revision(max(earlier, key=lambda one: (one <= self._head, one)))
         return NoSnapshot.UNKNOWN if None in times.values() else NoSnapshot.HISTORY_IS_YOUNGER
+
+    def started_at(self) -> datetime | None:
+        return min(filter(None, map(self._uploaded_at, self._releases)), default=None)
 
     def read(self, revision: Revision) -> Snapshot:
         package = self._releases[Version(str(revision.id))][0]

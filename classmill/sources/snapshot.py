@@ -95,6 +95,9 @@ class Origin(Protocol):
     def as_of(self, moment: datetime) -> Revision | NoSnapshot:
         """The head as it stood at that moment."""
 
+    def started_at(self) -> datetime | None:
+        """The date of its first revision, once `as_of` has found its history to be younger."""
+
     def close(self) -> None: ...
 
 

@@ -133,6 +133,7 @@ def test_a_source_that_was_stored_with_only_crashes_is_read_and_dated_again(
         "value(self", "value(self, x"
     )
     repository.commit({"m.py": renamed, "new.py": one_class("FatalNew")}, "2020-03-01")
+    sound.commit({}, "2020-01-01")
     sound.commit({"m.py": one_class("Sound")}, "2020-03-01")
     words = "build", repository, sound, "--updated-after", "2020-02-01"
     with monkeypatch.context() as earlier_version:

@@ -1,11 +1,18 @@
+import os
+import signal
 from copy import deepcopy
 from datetime import datetime
 
+import polars as pl
 import pytest
 
+from classmill.corpus import inspecting
+from classmill.corpus.history import History
+from classmill.extract.versions import read_versions
 from classmill.release.gate_rules import comparable_release
 from classmill.store.frames import from_parquet, to_parquet
 from classmill.store.releases import all_releases
+from classmill.store.store import new_id
 from tests.support.commands import column, query, tables
 from tests.support.old_code import class_of, function
 from tests.support.releases import MIT, cut
@@ -51,9 +58,10 @@ def test_old_new_moved_and_young_classes_for_two_cutoffs(cli, new_repository):
 
     cli("build", old.source, young.source, "--updated-after", FIRST)
     # Each commit is at noon on the first of a month, so that midnight is the last without it.
-    days = {"Middle": "2022-01-01", "YoungEarly": "2022-06-01", "YoungLate": "2024-06-01"}
+    days = {"Middle": "2022-01-01", "YoungLate": "2024-06-01"}
     days |= dict.fromkeys(("New", "Edited"), "2024-01-01")
     unchanged = dict.fromkeys(("Old", "Moved", "Alias", "Restyled"), ("2020-01-01", None))
+    unchanged["YoungEarly"] = "2022-06-01", None
     assert dates() == unchanged | {name: (day, day) for name, day in days.items()}
     assert query("SELECT history_is_younger FROM repositories ORDER BY repository_name") == [
         (False,),
@@ -131,11 +139,121 @@ def test_a_package_is_compared_with_its_last_release_before_the_cutoff(cli, inde
     index.publish("p", "3.0", {"m.py": old + two + new}, "2022-01-01")
     cli("build", "pypi:p", "--updated-after", FIRST)
     seen = ("2020-01-01", None)
-    assert dates() == {"Old": seen, "Two": seen, "New": ("2022-01-01", "2022-01-01")}
+    assert dates() == {"Old": seen, "Two": seen, "New": ("2022-01-01", "2020-01-01")}
 
 
 def new_after(store=None):
     return dict(query("SELECT name, new_after::DATE::TEXT FROM classes", store))
+
+
+def publish_in_turn(index, project, **days):
+    """Each release adds one class."""
+    for number, day in enumerate(days.values(), 1):
+        code = "".join(class_of(name, name.lower()) for name in list(days)[:number])
+        index.publish(project, str(number), {"m.py": code}, day)
+
+
+def test_a_packages_class_is_no_newer_than_the_last_release_that_lacks_it(cli, index):
+    days = {"Ash": "2020-05-10", "Elm": "2021-03-10", "Fir": "2021-08-10", "Oak": "2022-02-10"}
+    publish_in_turn(index, "p", **days)
+    cli("build", "pypi:p==3", "--updated-after", FIRST)
+    index.publish("p", "5", {"m.py": class_of("Yew", "yew")}, "2022-09-10", wheel=True)
+    cli("build", "pypi:p==4")
+    wanted = {"Ash": None, "Elm": "2020-05-10", "Fir": "2021-03-10", "Oak": "2021-08-10"}
+    assert new_after() == wanted == {name: after for name, (_, after) in dates().items()}
+
+    index.publish("p", "5", {"m.py": class_of("Yew", "yew")}, "2022-12-10")  # its sdist came late
+    cli("build", "pypi:p")
+    index.publish("p", "6", {"m.py": class_of("Bay", "bay")}, "2023-01-10")
+    cli("refresh")
+    assert new_after() == {"Bay": "2022-09-10"} == {"Bay": dates()["Bay"][1]}
+
+
+def test_what_a_history_starts_with_is_not_new_and_what_is_added_is(cli, new_repository, index):
+    repository = new_repository("r")
+    repository.commit({"a.py": class_of("Brought", "bay") + function("fig")}, "2022-06-10")
+    added = class_of("Added", "gum") + class_of("Wrapped", "fig")
+    repository.commit({"b.py": added}, "2022-06-20")
+    publish_in_turn(index, "p", Ash="2022-06-10", Elm="2022-06-20")
+    publish_in_turn(index, "only", Oak="2022-06-10")
+    cli("build", repository.source, "pypi:p", "pypi:only", "--updated-after", FIRST)
+    old = dict.fromkeys(("Brought", "Wrapped", "Ash", "Oak"))
+    assert new_after() == old | dict.fromkeys(("Added", "Elm"), "2022-06-10")
+    assert column("SELECT name FROM classes WHERE written_after IS NULL") == [
+        "Ash",
+        "Brought",
+        "Oak",
+    ]
+
+
+def as_format_2_dated_it(store, name, last_month):
+    """Every month since the cutoff counted, as of its first day, and so did the cutoff."""
+    shard = deepcopy(store.manifest()["repositories"][name]["shard"])
+    history = History.from_bytes(store.get(shard["files"]["history"]))
+    history = History(history.first_seen)
+    for moment in (datetime.fromisoformat(FIRST), last_month):
+        history.inspected(moment, [])
+        history.has_pieces_of(moment)
+    late = dict.fromkeys(("new_after", "written_after"), pl.lit(last_month))
+    classes = from_parquet(store.get(shard["files"]["classes"])).with_columns(**late)
+    shard["id"] = new_id()
+    shard["files"]["history"] = store.put(f"shards/{new_id()}.json", history.to_bytes())
+    shard["files"]["classes"] = store.put(f"shards/{new_id()}.parquet", to_parquet(classes))
+
+    def change(manifest):
+        manifest["repositories"][name] = manifest["repositories"][name] | {"shard": shard}
+
+    store.commit(change)
+
+
+@pytest.mark.parametrize(
+    "command", ["refresh", f"refresh --updated-after {SECOND}", "build pypi:p code/young"]
+)
+def test_an_older_store_is_corrected_though_no_source_has_moved(cli, index, tmp_path, command):
+    young = Repository(tmp_path / "code/young")
+    young.commit({"a.py": class_of("Brought", "bay")}, "2022-06-10")
+    young.commit({"b.py": class_of("Added", "gum")}, "2022-06-20")
+    publish_in_turn(index, "p", Ash="2020-05-10", Elm="2022-06-20")
+    cli("build", "pypi:p", young, "--updated-after", FIRST)
+    right, store = tables(), open_store()
+    for name in list(store.manifest()["repositories"]):
+        as_format_2_dated_it(store, name, datetime(2022, 6, 1))
+    store.commit(lambda manifest: manifest.update(format_version=2))
+    assert set(new_after().values()) == {"2022-06-01"}
+
+    releases = index.projects.pop("p")
+    cli(*command.split(), status=3)
+    assert new_after() == dict.fromkeys(("Ash", "Elm", "Brought")) | {"Added": "2022-06-10"}
+    index.projects["p"] = releases
+    cli(*command.split())
+    assert tables() == right
+    assert cli.json(*command.split())["changed"] == 0
+
+
+def crashing(_data):
+    os.kill(os.getpid(), signal.SIGSEGV)
+
+
+def crashing_on_old_py(path, *arguments):
+    return crashing(path) if path == "old.py" else read_versions(path, *arguments)
+
+
+@pytest.mark.parametrize("fault", ["parser", "pieces", "encoding"])
+def test_code_in_a_file_that_could_not_be_inspected_is_not_new(cli, tmp_path, monkeypatch, fault):
+    repository = Repository(tmp_path / "code")
+    old = function("ash").encode() + (b"# \xff\n" if fault == "encoding" else b"")
+    repository.commit({"old.py": old, "a.py": "", "b.py": ""}, "2020-01-01")
+    later = class_of("Wrapped", "ash") + class_of("New", "elm")
+    repository.commit({"old.py": None, "new.py": later}, "2021-03-10")
+    with monkeypatch.context() as patch:
+        if fault != "encoding":
+            patch.setattr(inspecting, "read_versions", crashing_on_old_py)
+        if fault == "pieces":
+            patch.setattr(inspecting, "read_keys", crashing)
+        cli("build", repository, "--updated-after", FIRST)
+    assert new_after() == {"Wrapped": None, "New": None if fault == "pieces" else "2021-03-01"}
+    assert cli.json("refresh")["changed"] == (fault == "pieces")
+    assert new_after() == {"Wrapped": None, "New": "2021-03-01"}
 
 
 def test_old_code_is_not_new_in_another_shape(cli, new_repository):
@@ -178,12 +296,12 @@ def test_old_code_is_not_new_in_another_shape(cli, new_repository):
     assert "50% stood in a.py by 2024-12-01" in cli("show", "Split").out
 
 
-def test_a_release_that_cannot_be_read_costs_only_its_month(cli, index):
+def test_a_release_that_cannot_be_read_is_passed_over(cli, index):
     index.publish("p", "1", {"m.py": class_of("Old", "ash")}, "2020-01-01")
     index.add("p", "p-2.tar.gz", b"not an archive", "2021-03-10")
     index.publish("p", "3", {"m.py": class_of("New", "elm")}, "2021-06-10")
     cli("build", "pypi:p", "--updated-after", FIRST)
-    assert new_after() == {"New": "2021-03-01"}
+    assert new_after() == {"New": "2020-01-01"}
 
 
 def test_stored_classes_stay_old_when_history_is_rewritten(cli, new_repository):
@@ -199,7 +317,7 @@ def test_stored_classes_stay_old_when_history_is_rewritten(cli, new_repository):
 
 
 def test_a_store_from_before_new_after_has_nothing_new_until_it_is_refreshed(cli, index):
-    index.publish("p", "1", {"m.py": class_of("Edited", "ash")} | MIT, "2020-01-01")
+    index.publish("p", "1", {"m.py": class_of("Edited", "ash")} | MIT, FIRST)
     later = class_of("Edited", "ash", "elm") + class_of("New", "fir")
     index.publish("p", "2", {"m.py": later} | MIT, "2022-01-01")
     cli("build", "pypi:p", "--updated-after", FIRST)

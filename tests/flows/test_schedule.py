@@ -53,6 +53,7 @@ def test_a_scheduled_run_takes_a_new_commit_and_the_ui_shows_it(
     monkeypatch.setenv("CLASSMILL_GITHUB_URL", git_server.url)
     old, found = git_server.repository("owner/old"), git_server.repository("owner/found")
     old.commit({**MIT, "a.py": one_class("First")})
+    found.commit({})
     found.commit({"a.py": one_class("Found")}, "2022-01-01")
     cli("discover")
     cli("build", "owner/old")

@@ -18,7 +18,8 @@ def upgraded(store: Store, old: Manifest, drafts: Store) -> Manifest:
     manifest = deepcopy(old)
     manifest["format_version"] = FORMAT_VERSION
     for shard in shards_of(manifest):
-        shard.setdefault("dated_since", None)
+        # Cutoffs gave dates that were too late. Without this field, the next refresh redoes them.
+        shard["dated_since"] = None if shard["cutoffs"] else shard.get("dated_since")
     for result in manifest.get("benchmarks", {}).values():
         own = new_id()
         with suppress(DamagedFileError):  # it stays as it is, and whatever reads it says so
