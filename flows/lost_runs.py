@@ -2,18 +2,16 @@
 
 import json
 import os
-import subprocess
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from classmill.core.guards import Guard
 from classmill.flows.server import Server
 from classmill.flows.server_state import ServerState, living, process_identity
 from classmill.store.journal import digest
-
-# It costs nothing while it waits. The pipe closes with no line only if we are killed.
-_AFTER_A_KILL = 'read -r _ || { sleep 1; exec "$@"; }'
 
 
 def _folder() -> Path:
@@ -33,19 +31,13 @@ class RunRecord:
     def __init__(self, server: Server, flow_run_id: str) -> None:
         self.flow_run_id = flow_run_id
         self._path: Path | None = None
-        self._guard: subprocess.Popen[bytes] | None = None
+        self._guard: Guard | None = None
         with suppress(OSError):  # a home that cannot be written costs only this
             self._path = _folder() / f"{_prefix(server)}{flow_run_id}.json"
             self._path.write_text(json.dumps(process_identity(os.getpid())))
             if server.state is None:  # ours looks for itself
-                self._guard = subprocess.Popen(
-                    ["sh", "-c", _AFTER_A_KILL, "sh", sys.executable, "-P", "-m", __name__],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                    env=os.environ | {"PREFECT_API_URL": server.api_url},
-                    start_new_session=True,
-                )
+                environment = os.environ | {"PREFECT_API_URL": server.api_url}
+                self._guard = Guard(sys.executable, "-P", "-m", __name__, env=environment)
 
     def close(self) -> None:
         if self._path:
@@ -61,9 +53,8 @@ class RunRecord:
         self._dismiss()
 
     def _dismiss(self) -> None:
-        guard, self._guard = self._guard, None
-        if guard:
-            guard.communicate(b"\n")
+        if self._guard:
+            self._guard.close()
 
 
 def close_lost_runs(server: Server) -> None:
@@ -95,4 +86,5 @@ def _end(client: Any, flow_run_id: str, ending: dict[str, str] | None) -> None:
 
 
 if __name__ == "__main__":
+    time.sleep(1)  # for the killed process to be gone
     close_lost_runs(Server(os.environ["PREFECT_API_URL"]))

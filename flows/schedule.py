@@ -2,10 +2,11 @@
 
 import asyncio
 import hashlib
+import multiprocessing
 import os
 import re
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,15 +15,18 @@ import httpx
 from prefect import State, flow, get_run_logger
 from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
 from prefect.runner import Runner
+from prefect.runtime import flow_run
 from prefect.schedules import Cron, Schedule
 from prefect.states import Failed
 from prefect.types.entrypoint import EntrypointType
 
 from classmill.core.dates import parse_cutoff
 from classmill.core.errors import ClassmillError
+from classmill.core.guards import Guard
 from classmill.core.settings import Settings, load_settings
 from classmill.flows.cron import wrong_cron
 from classmill.flows.jobs import JobRun
+from classmill.flows.lost_runs import RunRecord
 from classmill.flows.refresh import refresh_steps
 from classmill.flows.run import open_run
 from classmill.flows.server import GATE_FAILED, console_log_silenced, prefect_server
@@ -30,6 +34,17 @@ from classmill.store.releases import scheduled_name
 from classmill.store.store import Store
 
 _POLL_SECONDS = 5
+
+
+@contextmanager
+def _ending_with_the_schedule() -> Iterator[None]:
+    """Prefect starts a process for each run, and would leave it going if the schedule is killed."""
+    with console_log_silenced(), ExitStack() as stack:
+        if schedule := multiprocessing.parent_process():
+            record = RunRecord(stack.enter_context(prefect_server()), str(flow_run.id))
+            stack.callback(record.close)
+            stack.callback(Guard("kill", "-9", str(os.getpid()), lifeline=schedule.sentinel).close)
+        yield
 
 
 @flow(name="classmill-scheduled-refresh", persist_result=False)
@@ -42,7 +57,7 @@ def scheduled_refresh(
 ) -> State[Any]:
     """Bring the stored repositories up to date, and then cut a release if one is named."""
     try:
-        with console_log_silenced():
+        with _ending_with_the_schedule():
             settings, cutoff = load_settings(store=store), parse_cutoff(updated_after)
             with open_run(settings, cutoff, discover=discover) as (run, _):
                 state = refresh_steps(run)
@@ -70,7 +85,7 @@ def scheduled_update(
     from classmill.live.update import Update
 
     try:
-        with console_log_silenced():
+        with _ending_with_the_schedule():
             settings, cutoff = load_settings(store=store), parse_cutoff(updated_after)
             if discover or cutoff:  # an update's own refresh knows of neither
                 with open_run(settings, cutoff, discover=discover) as (run, _):

@@ -15,7 +15,8 @@ from urllib.parse import urlsplit
 import psutil
 
 from classmill.core.errors import ClassmillError
-from classmill.flows.server_state import ServerState
+from classmill.core.guards import Guard
+from classmill.flows.server_state import ServerState, stop
 from classmill.sources.spec import redact
 
 # The names of the failed states of a flow that ran to its end.
@@ -178,6 +179,7 @@ def _shared_server(
                 with suppress(ClassmillError):
                     port = _free_port(_USUAL_PORT)
             process = _start(state, home, port)
+    guard = Guard(sys.executable, "-P", "-m", ServerState.__module__, str(home))
     try:
         if own_port is not None:
             yield Server(f"http://127.0.0.1:{own_port}/api")
@@ -189,20 +191,12 @@ def _shared_server(
             if (running := state.server()) and not state.has_users():
                 # Under the lock, so that a new server does not share the database with this one.
                 state.withdraw()
-                _stop(psutil.Process(running["pid"]))
+                stop(psutil.Process(running["pid"]))
                 if process is not None:
                     process.wait()
         if process is not None:
             process.poll()
-
-
-def _stop(process: psutil.Process) -> None:
-    (process.kill if process.status() == psutil.STATUS_STOPPED else process.terminate)()
-    deadline = time.monotonic() + _STALLED_SECONDS
-    while process.status() != psutil.STATUS_ZOMBIE:
-        if time.monotonic() > deadline:
-            process.kill()
-        time.sleep(0.02)
+        guard.close()
 
 
 def _start(state: ServerState, home: Path, port: int) -> subprocess.Popen[bytes]:

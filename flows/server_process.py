@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 import threading
 import time
@@ -10,9 +11,9 @@ from pathlib import Path
 
 from classmill.flows.lost_runs import close_lost_runs
 from classmill.flows.server import Server
-from classmill.flows.server_state import ServerState
+from classmill.flows.server_state import SHUTDOWN_SECONDS, ServerState
 
-_SHUTDOWN_SECONDS, _TICKS_BETWEEN_LOOKS = 20, 20
+_TICKS_BETWEEN_LOOKS = 20
 
 
 def main(home: str, port: str) -> None:
@@ -48,9 +49,8 @@ def main(home: str, port: str) -> None:
                         state.withdraw()
                         break
         finally:
+            signal.alarm(SHUTDOWN_SECONDS)  # which ends it even inside a call that never returns
             server.should_exit = True
-            time.sleep(_SHUTDOWN_SECONDS)
-            os._exit(1)
 
     threading.Thread(target=stop_when_unused, daemon=True).start()
     server.run()

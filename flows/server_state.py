@@ -7,11 +7,16 @@ one that was killed.
 import json
 import os
 import platform
+import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import psutil
 from filelock import FileLock
+
+_TO_NOTICE_SECONDS, SHUTDOWN_SECONDS = 5, 20
 
 
 def process_identity(pid: int) -> dict[str, Any]:
@@ -66,3 +71,28 @@ class ServerState:
                 return True
             ticket.unlink(missing_ok=True)
         return False
+
+    def stop_if_forsaken(self) -> None:
+        """After a user was killed. The server ends by itself, unless it is stuck or starting.
+
+        This takes no lock, as a server that is stuck may hold it.
+        """
+        deadline = time.monotonic() + _TO_NOTICE_SECONDS
+        while (running := self.server()) and time.monotonic() < deadline:
+            time.sleep(0.1)
+        if running and not any(map(living, self.folder.glob("user-*.json"))):
+            stop(psutil.Process(running["pid"]))
+
+
+def stop(process: psutil.Process) -> None:
+    with suppress(psutil.NoSuchProcess):
+        (process.kill if process.status() == psutil.STATUS_STOPPED else process.terminate)()
+        deadline = time.monotonic() + SHUTDOWN_SECONDS
+        while process.status() != psutil.STATUS_ZOMBIE:
+            if time.monotonic() > deadline:
+                process.kill()
+            time.sleep(0.02)
+
+
+if __name__ == "__main__":
+    ServerState(Path(sys.argv[1])).stop_if_forsaken()

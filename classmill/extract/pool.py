@@ -20,6 +20,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from classmill.core.cancellation import CancelledError
 from classmill.core.errors import ClassmillError
+from classmill.core.guards import Guard, tether
 from classmill.extract.worker import Failure, receive, send
 
 Result = TypeVar("Result")
@@ -37,6 +38,7 @@ _START_SECONDS = 120
 class _Worker:
     def __init__(self) -> None:
         self.process: subprocess.Popen[bytes] | None = None
+        self._guard: Guard | None = None
         self.is_ready = False
         self.deadline: float | None = None
         self.timed_out = False
@@ -52,6 +54,7 @@ class _Worker:
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,
             )
+            self._guard = tether(self.process)
             _widen_pipes(self.process)
         return self.process
 
@@ -79,6 +82,8 @@ class _Worker:
         process, self.process, self.is_ready = self.process, None, False
         if process is not None:
             process.kill()
+            if self._guard is not None:
+                self._guard.close()
             with contextlib.suppress(OSError), process:
                 pass  # leaving the block closes the pipes and reaps the process
 

@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from classmill.core.cancellation import Cancellation
 from classmill.core.errors import SourceError, TransientSourceError
+from classmill.core.guards import tether
 from classmill.sources.spec import Source, redact
 
 # Without this, GitPython fails on import where git is missing, before we can say so.
@@ -69,13 +70,16 @@ class GitCommand:
             raise SourceError("git is not installed, or not on PATH.") from None
         assert handle.proc is not None
         process: subprocess.Popen[bytes] = handle.proc
-        with process, self.cancellation.stopping(lambda: _kill(process)):
+        stopping = self.cancellation.stopping(lambda: _kill(process))
+        with process, contextlib.closing(tether(process)), stopping:
             try:
                 output, errors = process.communicate(stdin, self.timeout)
             except subprocess.TimeoutExpired:
-                _kill(process)
                 message = f"git took more than {self.timeout:g} s. Raise fetch_timeout to wait."
                 raise SourceError(message) from None
+            finally:
+                if process.returncode is None:
+                    _kill(process)
         if process.returncode:
             raise self._error(errors.decode(errors="replace"))
         return output

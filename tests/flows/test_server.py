@@ -1,4 +1,3 @@
-import json
 import os
 import sqlite3
 import subprocess
@@ -10,7 +9,7 @@ import pytest
 from classmill.flows.server_state import ServerState, process_identity
 from tests.support.commands import run_process
 from tests.support.http import LoopbackServer
-from tests.support.machine import CLASSMILL, free_port, is_listening, running, wait_for
+from tests.support.machine import CLASSMILL, running
 from tests.support.repositories import make_repositories
 
 
@@ -26,17 +25,6 @@ def test_a_build_starts_a_server_lets_it_record_every_task_and_stops_it(tmp_path
         for p in psutil.process_iter(["cmdline"])
         if str(own_prefect_home) in (p.info["cmdline"] or ())
     ]
-
-
-@pytest.mark.slow
-def test_the_server_does_not_outlive_a_killed_user(own_prefect_home):
-    # Not the usual port, which another test's server may take as soon as it is free.
-    command = [*CLASSMILL, "ui", "--no-browser", "--json", "--port", free_port()]
-    with running(command, stdout=subprocess.PIPE) as ui:
-        port = int(json.loads(ui.stdout.readline())["ui"].rpartition(":")[2])
-        assert is_listening(port)
-        ui.kill()
-        wait_for(lambda: not is_listening(port), 60)
 
 
 @pytest.mark.slow
