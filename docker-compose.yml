@@ -1,5 +1,5 @@
 # Object storage, a Prefect server on PostgreSQL, and workers that run on a schedule.
-# Copy infra/env.example to .env and fill it in first: see docs/operations.md.
+# Write its secrets to .env with infra/make_env.sh first: see docs/operations.md.
 name: classmill
 
 x-classmill: &classmill
@@ -62,6 +62,7 @@ services:
       DO_NOT_TRACK: "1"
       PREFECT_SERVER_ANALYTICS_ENABLED: "false"
       PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT: "false"
+      PREFECT_SERVER_API_AUTH_STRING: ${PREFECT_PASSWORD:?choose one in .env}
       PREFECT_SERVER_UI_API_URL: /api
       PREFECT_SERVER_UI_STATIC_DIRECTORY: /home/classmill/ui
       PREFECT_SERVER_DATABASE_DRIVER: postgresql+asyncpg
@@ -97,6 +98,7 @@ services:
       <<: *store
       GITHUB_TOKEN: ${GITHUB_TOKEN:-}
       PREFECT_API_URL: http://prefect:4200/api
+      PREFECT_API_AUTH_STRING: ${PREFECT_PASSWORD:?choose one in .env}
       PREFECT_RUNNER_SERVER_ENABLE: "true"
       PREFECT_RUNNER_SERVER_HOST: 127.0.0.1
       PREFECT_RUNNER_SERVER_PORT: "8080"

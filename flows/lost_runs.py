@@ -22,7 +22,7 @@ def _folder() -> Path:
 
 def _prefix(server: Server) -> str:
     """What the files of this server's runs start with. Our own has another port each time."""
-    return f"run-{'own' if server.state else digest(server.api_url)}-"
+    return f"run-{'own' if server.secret else digest(server.api_url)}-"
 
 
 class RunRecord:
@@ -35,7 +35,7 @@ class RunRecord:
         with suppress(OSError):  # a home that cannot be written costs only this
             self._path = _folder() / f"{_prefix(server)}{flow_run_id}.json"
             self._path.write_text(json.dumps(process_identity(os.getpid())))
-            if server.state is None:  # ours looks for itself
+            if server.secret is None:  # ours looks for itself
                 environment = os.environ | {"PREFECT_API_URL": server.api_url}
                 self._guard = Guard(sys.executable, "-P", "-m", __name__, env=environment)
 
@@ -64,8 +64,8 @@ def close_lost_runs(server: Server) -> None:
         for path in _folder().glob(f"{_prefix(server)}*.json"):
             if not living(path):
                 own = (
-                    SyncPrefectClient(server.api_url)
-                    if server.state
+                    SyncPrefectClient(server.api_url, auth_string=server.secret)
+                    if server.secret
                     else get_client(sync_client=True)
                 )
                 with own as client:

@@ -29,7 +29,7 @@ from classmill.flows.jobs import JobRun
 from classmill.flows.lost_runs import RunRecord
 from classmill.flows.refresh import refresh_steps
 from classmill.flows.run import open_run
-from classmill.flows.server import GATE_FAILED, console_log_silenced, prefect_server
+from classmill.flows.server import GATE_FAILED, Server, console_log_silenced, prefect_server
 from classmill.store.releases import scheduled_name
 from classmill.store.store import Store
 
@@ -122,7 +122,7 @@ def serve(
     settings: Settings,
     cron: str,
     parameters: dict[str, Any],
-    announce: Callable[[str, str], None],
+    announce: Callable[[str, Server], None],
 ) -> None:
     try:
         timetable = Cron(cron, timezone="UTC")
@@ -136,7 +136,9 @@ def serve(
     if update := parameters.get("update"):
         name, served = f"{name}-{update['name']}", scheduled_update
     with prefect_server(prefer_usual_port=True) as server, server.connected():
-        on_ready = partial(announce, f"{served.name}/{name}", server.ui_url)
+        on_ready = partial(announce, f"{served.name}/{name}", server)
+        if server.secret:  # in a run's process, the environment overrides the settings
+            os.environ["PREFECT_API_AUTH_STRING"] = server.secret
         try:
             asyncio.run(_serve(served, name, timetable, parameters, on_ready))
         except* (httpx.HTTPError, OSError, RuntimeError) as errors:

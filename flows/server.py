@@ -2,6 +2,8 @@
 
 import logging
 import os
+import re
+import secrets
 import socket
 import subprocess
 import sys
@@ -48,9 +50,21 @@ class ServerLostError(ClassmillError):
 
 
 class Server:
-    def __init__(self, api_url: str, state: ServerState | None = None) -> None:
+    def __init__(self, api_url: str, secret: str | None = None) -> None:
         self.api_url = api_url.rstrip("/")
-        self.state = state  # set where classmill runs the server
+        self.secret = secret  # set where classmill started the server
+        self.state: ServerState | None = None  # set where this process keeps it running
+
+    @classmethod
+    def own(cls, port: int, secret: str | None, state: ServerState) -> "Server":
+        server = cls(f"http://127.0.0.1:{port}/api", secret)
+        server.state = state
+        return server
+
+    @property
+    def settings(self) -> dict[Any, Any]:
+        """Prefect passes these on to Dask workers and to the processes of scheduled runs."""
+        return {"api.url": self.api_url} | ({"api.auth_string": self.secret} if self.secret else {})
 
     @property
     def ui_url(self) -> str:
@@ -59,9 +73,7 @@ class Server:
     @contextmanager
     def connected(self) -> Iterator[None]:
         """Wait until it answers, and point Prefect at it for the block."""
-        from prefect.settings import PREFECT_API_URL, temporary_settings
-
-        with temporary_settings({PREFECT_API_URL: self.api_url}):
+        with _with_settings(self.settings):
             self.wait_until_ready()
             with console_log_silenced():
                 try:
@@ -75,7 +87,7 @@ class Server:
 
         if self.state is not None and not self.is_running():
             return "it has ended"
-        settings = {"client.max_retries": 0, "api.url": self.api_url}
+        settings = self.settings | {"client.max_retries": 0}
         # Ours may only be waiting for a core.
         is_busy = self.state is not None and not self.state.is_suspended()
         patience = {"timeout": _STALLED_SECONDS if is_busy else _ANSWER_SECONDS}
@@ -133,7 +145,7 @@ def _with_settings(values: dict[Any, Any]) -> AbstractContextManager[Any]:
 @contextmanager
 def in_use(server: Server) -> Iterator[None]:
     """Point Prefect at it. A task then asks it nothing, and only sends it events."""
-    settings = {"api.url": server.api_url, "client.server_version_check_enabled": False}
+    settings = server.settings | {"client.server_version_check_enabled": False}
     # Once the server is lost, a task's log belongs to no run.
     settings |= {"client.max_retries": 2, "logging.to_api.when_missing_flow": "ignore"}
     with _with_settings(settings), console_log_silenced():
@@ -147,7 +159,7 @@ def prefect_server(port: int | None = None, prefer_usual_port: bool = False) -> 
 
     settings = get_current_settings()
     if settings.api.url:
-        yield Server(settings.api.url)
+        yield Server(settings.api.url, _secret_at(settings.api.url, Path(settings.home)))
         return
     with ExitStack() as stack:
         try:
@@ -162,6 +174,15 @@ def prefect_server(port: int | None = None, prefer_usual_port: bool = False) -> 
         yield server
 
 
+def _secret_at(api_url: str, home: Path) -> str | None:
+    """The user may have configured the server that another of their commands has started."""
+    if own := re.fullmatch(r"http://(?:127\.0\.0\.1|localhost):(\d+)/api/?", api_url):
+        with suppress(OSError):
+            if (running := ServerState(home).server()) and running["port"] == int(own[1]):
+                return running.get("secret")
+    return None
+
+
 @contextmanager
 def _shared_server(
     home: Path, wanted_port: int | None, prefer_usual_port: bool
@@ -172,19 +193,19 @@ def _shared_server(
         own_port = None if running or wanted_port else _port_of_users_own_server(home)
         ticket = state.join()
         if running is not None:
-            port = running["port"]
+            port, secret = running["port"], running.get("secret")
         elif own_port is None:
             port = _free_port(wanted_port)
             if prefer_usual_port and wanted_port is None:
                 with suppress(ClassmillError):
                     port = _free_port(_USUAL_PORT)
-            process = _start(state, home, port)
+            process = _start(state, home, port, secret := _new_secret())
     guard = Guard(sys.executable, "-P", "-m", ServerState.__module__, str(home))
     try:
         if own_port is not None:
             yield Server(f"http://127.0.0.1:{own_port}/api")
         else:
-            yield Server(f"http://127.0.0.1:{port}/api", state)
+            yield Server.own(port, secret, state)
     finally:
         with suppress(OSError, psutil.Error), state.lock:
             ticket.unlink(missing_ok=True)
@@ -199,12 +220,21 @@ def _shared_server(
         guard.close()
 
 
-def _start(state: ServerState, home: Path, port: int) -> subprocess.Popen[bytes]:
+def _new_secret() -> str:
+    """Unless the user has chosen one. A browser may show the last to whoever has the port next."""
+    from prefect.settings import get_current_settings
+
+    chosen = get_current_settings().server.api.auth_string
+    return (chosen and chosen.get_secret_value()) or f"classmill:{secrets.token_hex(20)}"
+
+
+def _start(state: ServerState, home: Path, port: int, secret: str) -> subprocess.Popen[bytes]:
     environment = {
         **_SERVER_SETTINGS,
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(state.folder / "ui"),
         **os.environ,
         "PREFECT_HOME": str(home),
+        "PREFECT_SERVER_API_AUTH_STRING": secret,
     }
     with state.log.open("wb") as log:
         # In a session of its own, it survives the Ctrl-C whose outcome it has yet to record.
@@ -215,8 +245,9 @@ def _start(state: ServerState, home: Path, port: int) -> subprocess.Popen[bytes]
             stderr=log,
             env=environment,
             start_new_session=True,
+            umask=0o077,  # its database holds every run
         )
-    state.announce(process.pid, port)
+    state.announce(process.pid, port, secret)
     return process
 
 

@@ -11,18 +11,27 @@ from pathlib import Path
 
 from classmill.flows.lost_runs import close_lost_runs
 from classmill.flows.server import Server
-from classmill.flows.server_state import SHUTDOWN_SECONDS, ServerState
+from classmill.flows.server_state import SHUTDOWN_SECONDS, SIGN_IN, ServerState
 
 _TICKS_BETWEEN_LOOKS = 20
+# It puts the secret where Prefect's own form would.
+_SIGN_IN_PAGE = """<script>
+localStorage.setItem("prefect-password", location.hash.slice(1));
+location.replace("/");
+</script>"""
 
 
 def main(home: str, port: str) -> None:
     gc.disable()  # collecting during the imports is a fifth of the start, and frees nothing
     import uvicorn
     from prefect.server.api.server import create_app
+    from starlette.responses import HTMLResponse
+    from starlette.routing import Route
 
+    app = create_app(final=True)
+    app.router.routes.insert(0, Route(SIGN_IN, lambda _: HTMLResponse(_SIGN_IN_PAGE)))
     config = uvicorn.Config(
-        create_app(final=True),
+        app,
         host="127.0.0.1",
         port=int(port),
         log_level="warning",
@@ -38,12 +47,13 @@ def main(home: str, port: str) -> None:
     def stop_when_unused() -> None:
         try:
             state = ServerState(Path(home))
+            itself = Server.own(int(port), os.environ["PREFECT_SERVER_API_AUTH_STRING"], state)
             for tick in count():
                 time.sleep(0.1)
                 with state.lock:
                     is_used = state.has_users()
                 if server.started and not (is_used and tick % _TICKS_BETWEEN_LOOKS):
-                    close_lost_runs(Server(f"http://127.0.0.1:{port}/api", state))
+                    close_lost_runs(itself)
                 with state.lock:
                     if not state.has_users():
                         state.withdraw()

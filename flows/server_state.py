@@ -1,7 +1,7 @@
 """Files through which one user's classmill processes share a Prefect server.
 
 The server lives while any of them does, so it neither stops under a second build nor outlives
-one that was killed.
+one that was killed. Only that user can read them, as they hold the server's secret.
 """
 
 import json
@@ -9,6 +9,7 @@ import os
 import platform
 import sys
 import time
+from base64 import b64encode
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,12 @@ import psutil
 from filelock import FileLock
 
 _TO_NOTICE_SECONDS, SHUTDOWN_SECONDS = 5, 20
+SIGN_IN = "/sign-in"
+
+
+def sign_in_link(ui_url: str, secret: str) -> str:
+    """A browser sends no fragment, so the secret reaches only the page."""
+    return f"{ui_url}{SIGN_IN}#{b64encode(secret.encode()).decode()}"
 
 
 def process_identity(pid: int) -> dict[str, Any]:
@@ -43,6 +50,7 @@ class ServerState:
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         self.lock = FileLock(self.folder / "lock")
         self.log = self.folder / "server.log"
+        self.sign_in = self.folder / "sign-in.html"
         self._record = self.folder / "server.json"
 
     def server(self) -> dict[str, Any] | None:
@@ -54,11 +62,19 @@ class ServerState:
             record is not None and psutil.Process(record["pid"]).status() == psutil.STATUS_STOPPED
         )
 
-    def announce(self, pid: int, port: int) -> None:
-        self._record.write_text(json.dumps({**process_identity(pid), "port": port}))
+    def announce(self, pid: int, port: int, secret: str) -> None:
+        record = {**process_identity(pid), "port": port, "secret": secret}
+        # A browser is given this file. A link would show the secret among its arguments.
+        link = sign_in_link(f"http://127.0.0.1:{port}", secret)
+        page = f'<meta http-equiv="refresh" content="0; url={link}">'
+        self.withdraw()
+        for path, text in (self.sign_in, page), (self._record, json.dumps(record)):
+            path.touch(0o600)
+            path.write_text(text)
 
     def withdraw(self) -> None:
-        self._record.unlink(missing_ok=True)
+        for path in self._record, self.sign_in:
+            path.unlink(missing_ok=True)
 
     def join(self) -> Path:
         ticket = self.folder / f"user-{os.urandom(8).hex()}.json"

@@ -80,12 +80,13 @@ def _server():
 def prefect(_server):
     """A client of the real server, which flows in this process use as a configured one."""
     from prefect.client.base import PrefectHttpxSyncClient
-    from prefect.settings import PREFECT_API_URL, temporary_settings
+    from prefect.settings import temporary_settings
 
+    login = tuple(_server.secret.split(":"))
     with (
-        temporary_settings({PREFECT_API_URL: _server.api_url}),
+        temporary_settings(_server.settings),
         # It asks again after a 503, which the server sends while its database is busy.
-        PrefectHttpxSyncClient(base_url=_server.api_url, timeout=60) as client,
+        PrefectHttpxSyncClient(base_url=_server.api_url, auth=login, timeout=60) as client,
     ):
         yield client
 

@@ -1,16 +1,19 @@
 """`classmill schedule`."""
 
 import sys
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Context, Option
 
 from classmill.cli import flags, options, output
-from classmill.cli.ui import end_cleanly_on_sigterm
+from classmill.cli.ui import end_cleanly_on_sigterm, say_how_to_sign_in
 from classmill.core.dates import parse_cutoff
 from classmill.core.errors import UsageError
 from classmill.core.settings import Settings
 from classmill.store.store import Store
+
+if TYPE_CHECKING:
+    from classmill.flows.server import Server
 
 
 def schedule(
@@ -81,18 +84,19 @@ def schedule(
 
     from classmill.flows.schedule import serve
 
-    def announce(deployment: str, ui_url: str) -> None:
+    def announce(deployment: str, server: "Server") -> None:
         if as_json:
             served = {"store": store.location, "deployment": deployment, "cron": expression}
-            output.print_json({**served, "next_run": first_run, "ui": ui_url})
+            output.print_json({**served, "next_run": first_run, "ui": server.ui_url})
             return
         output.print_rows(
             ("Store", store.location),
             ("Deployment", deployment),
             ("Next run", f"{first_run:%Y-%m-%d %H:%M} UTC"),
-            ("Prefect UI", ui_url),
+            ("Prefect UI", server.ui_url),
         )
         sys.stdout.flush()
+        say_how_to_sign_in(server)
         output.note("Press Ctrl-C to stop.")
 
     end_cleanly_on_sigterm()  # Prefect takes the signal over only after the announcement

@@ -3,16 +3,28 @@
 import signal
 import sys
 import time
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from classmill.cli import options, output
 from classmill.core.errors import ClassmillError
 
+if TYPE_CHECKING:
+    from classmill.flows.server import Server
+
 
 def end_cleanly_on_sigterm() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+
+
+def say_how_to_sign_in(server: "Server") -> None:
+    """The secret is shown only on a terminal, as others may read a log."""
+    from classmill.flows.server_state import sign_in_link
+
+    if server.state and server.secret:
+        link = sign_in_link(server.ui_url, server.secret)
+        output.note(f"To sign in, open {link if sys.stderr.isatty() else server.state.sign_in}")
 
 
 def ui(
@@ -37,8 +49,11 @@ def ui(
             output.print_json({"ui": server.ui_url})
         else:
             print(f"The Prefect UI is at {server.ui_url}", flush=True)
+        say_how_to_sign_in(server)
         if browser:
-            webbrowser.open(server.ui_url)
+            webbrowser.open(
+                server.state.sign_in.absolute().as_uri() if server.state else server.ui_url
+            )
         if server.state is not None:
             output.note("Press Ctrl-C to stop.")
             while server.is_running():

@@ -3,11 +3,13 @@ import signal
 import subprocess
 from contextlib import contextmanager
 from datetime import datetime
+from pathlib import Path
 
 import httpx
 import pytest
 
 from classmill.flows import cron as timetables
+from classmill.flows.server_state import ServerState
 from classmill.store.releases import release_names
 from tests.support.commands import column
 from tests.support.machine import CLASSMILL, free_port, is_listening, program, running, wait_for
@@ -33,16 +35,19 @@ def browser_page():
         browser = playwright.chromium.launch(executable_path=program("chromium"))
         page = browser.new_page(viewport={"width": 1400, "height": 1200})
         page.set_default_timeout(60_000)
-        page.route(lambda url: not url.startswith("http://127.0.0.1"), lambda route: route.abort())
+        page.route(
+            lambda url: not url.startswith(("http://127.0.0.1", "file:")),
+            lambda route: route.abort(),
+        )
         yield page
         browser.close()
 
 
-def runs_in(api, state):
+def runs_in(ask, state):
     wanted = {
         "flow_runs": {"state": {"type": {"any_": [state]}}, "deployment_id": {"is_null_": False}}
     }
-    return httpx.post(f"{api}/flow_runs/filter", json=wanted, timeout=60).json()
+    return ask("/flow_runs/filter", json=wanted).json()
 
 
 @pytest.mark.slow
@@ -63,12 +68,18 @@ def test_a_scheduled_run_takes_a_new_commit_and_the_ui_shows_it(
     flags = "--cron", "* * * * *", "--updated-after", "2021-01-01", "--discover"
     flags += "--release", "weekly", "--written-after", "2021-01-01"
     with serving("schedule", *flags) as (schedule, served):
-        [run, *_] = wait_for(lambda: runs_in(served["ui"] + "/api", "COMPLETED"), 240, 1)
+        api, state = served["ui"] + "/api", ServerState(own_prefect_home)
+        assert httpx.post(f"{api}/deployments/filter", json={}).status_code == 401
+        login = tuple(state.server()["secret"].split(":"))
+
+        def ask(path, **options):
+            return httpx.post(api + path, auth=login, timeout=60, **options)
+
+        [run, *_] = wait_for(lambda: runs_in(ask, "COMPLETED"), 240, 1)
         assert column(NAMES) == ["First", "Found", "Second"]
         assert column(NAMES + " WHERE written_after = '2022-01-01'") == ["Found", "Second"]
         count = {"task_runs": {"flow_run_id": {"any_": [run["id"]]}}}
-        api = served["ui"] + "/api"
-        wait_for(lambda: httpx.post(f"{api}/task_runs/count", json=count).json() >= 9, 60, 0.5)
+        wait_for(lambda: ask("/task_runs/count", json=count).json() >= 9, 60, 0.5)
         [release, *_] = release_names(open_store())
         assert release.startswith("weekly-")
         assert sorted(rows_of(release, NAMES)) == [("Found",), ("Second",)]
@@ -76,9 +87,13 @@ def test_a_scheduled_run_takes_a_new_commit_and_the_ui_shows_it(
         assert schedule.wait(60) == 0
 
     port = free_port()
-    with serving("ui", "--no-browser", "--port", port) as (ui, shown), browser_page() as page:
+    monkeypatch.setenv("BROWSER", "sh -c 'echo $0 >opened' %s")
+    with serving("ui", "--port", port) as (ui, shown), browser_page() as page:
         assert shown == {"ui": f"http://127.0.0.1:{port}"}
-        page.goto(f"{shown['ui']}/runs")
+        opened = wait_for(lambda: Path("opened").exists() and Path("opened").read_text().strip())
+        assert opened == state.sign_in.as_uri() and state.server()["secret"] != ":".join(login)
+        page.goto(opened)
+        page.get_by_role("link", name="Runs", exact=True).first.click()
         page.get_by_role("link", name=run["name"]).first.click()
         page.get_by_text("owner/old: ").first.wait_for()
         page.get_by_role("tablist").get_by_text("Task Runs").click()

@@ -8,7 +8,7 @@ import threading
 import httpx
 import psutil
 import pytest
-from prefect.settings import temporary_settings
+from prefect.settings import get_current_settings, temporary_settings
 
 from classmill.flows.server_state import ServerState
 from tests.support.benchmarks import RIGHT, write_benchmark
@@ -76,6 +76,8 @@ def test_a_killed_server_costs_seconds(endpoint, held, own_prefect_home):
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_a_killed_run_does_not_stay_running(prefect, held, own_prefect_home, monkeypatch, number):
     monkeypatch.setenv("PREFECT_API_URL", str(prefect.base_url))
+    secret = get_current_settings().api.auth_string.get_secret_value()
+    monkeypatch.setenv("PREFECT_API_AUTH_STRING", secret)
     with running([*CLASSMILL, *GENERATE]) as process:
         (record,) = wait_for(lambda: list(own_prefect_home.glob("classmill/*/run-*.json")))
         wait_for(lambda: number == signal.SIGTERM or process.children())

@@ -4,6 +4,7 @@ import re
 import secrets
 import subprocess
 import sys
+from base64 import b64encode
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -14,7 +15,12 @@ from tests.support.commands import column, run_process
 from tests.support.machine import ROOT, free_port, program, running, wait_for
 from tests.support.repositories import one_class
 
-SECRETS = ("CLASSMILL_S3_ACCESS_KEY", "CLASSMILL_S3_SECRET_KEY", "POSTGRES_PASSWORD")
+SECRETS = (
+    "CLASSMILL_S3_ACCESS_KEY",
+    "CLASSMILL_S3_SECRET_KEY",
+    "POSTGRES_PASSWORD",
+    "PREFECT_PASSWORD",
+)
 
 
 def compose_config(variables):
@@ -37,6 +43,22 @@ def test_there_is_no_built_in_password(variables, name):
     del variables[name]
     done = compose_config(variables)
     assert done.returncode != 0 and name in done.stderr
+
+
+@pytest.mark.parametrize("before", [None, "POSTGRES_PASSWORD=kept\nPREFECT_PASSWORD="])
+def test_the_secrets_are_made_once_and_for_their_owner_alone(before):
+    file = Path(".env")
+    if before:
+        file.write_text(before)
+    texts = set()
+    for _ in range(2):
+        subprocess.run([ROOT / "infra/make_env.sh"], check=True)
+        texts.add(file.read_text())
+    [text] = texts
+    made = dict(re.findall(r"(?m)^(\w+)=(.+)", text))
+    assert made.keys() == set(SECRETS) and len(set(made.values())) == len(SECRETS)
+    assert (made["POSTGRES_PASSWORD"] == "kept") == bool(before)
+    assert len(made["PREFECT_PASSWORD"]) == 40 and file.stat().st_mode & 0o077 == 0
 
 
 def test_services_are_pinned_checked_and_on_loopback(variables):
@@ -130,9 +152,13 @@ def test_the_services_work_together_as_local_processes(
         run_process(*words, env=local.environment("bench"), status=3)
         local.ports["8080"] = str(free_port())  # each container has its own
         local.start("bench")
-        served = httpx.post(f"{api}/deployments/filter", json={}).json()
+        assert httpx.post(f"{api}/deployments/filter", json={}).status_code == 401
+        login = {
+            "Authorization": f"Basic {b64encode(variables['PREFECT_PASSWORD'].encode()).decode()}"
+        }
+        served = httpx.post(f"{api}/deployments/filter", json={}, headers=login).json()
         assert [
             one["parameters"]["update"]["name"] for one in served if "update" in one["parameters"]
         ] == ["live"]
-        assert httpx.post(f"{api}/flow_runs/count", json={}).json() >= 2
+        assert httpx.post(f"{api}/flow_runs/count", json={}, headers=login).json() >= 2
         assert not list(tmp_path.rglob("prefect.db")), "the history belongs in PostgreSQL"
