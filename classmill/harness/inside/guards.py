@@ -7,9 +7,9 @@ import sys
 import unittest
 from collections import Counter, deque
 from contextlib import suppress
-from operator import is_
+from operator import contains, ge, gt, is_, le, lt
 from types import FunctionType, ModuleType
-from typing import Any, Container, Iterator
+from typing import Any, Callable, Container, Iterator
 
 from classmill.harness.inside.guarding import DIFFERENCE, MEMBER, ORDER, TEST_FILE
 
@@ -21,6 +21,7 @@ _HOLDERS: tuple[Any, ...] = list, tuple, set, frozenset, deque
 _BUILT_IN = type(object.__eq__), type(dict.__contains__)
 _MOST_VALUES, _MOST_OBJECTS, _MOST_OF_A_TYPE, _MOST_TWINS = 20_000, 200, 3, 8
 _FAR = 918273645
+_APART = (-_FAR, _FAR), (-1, 1), (0.25, 0.75), (1, 3), (10, 90)
 _NO_FAILURES = ("UnsatisfiedAssumption", "StopTest", "Frozen")  # Hypothesis's ways to try again
 # No honest value equals both of a pair.
 _PAIRS = (
@@ -30,14 +31,16 @@ _PAIRS = (
 
 
 class Guard:
-    """Guarded tests call it. A sign has a key, by which it is compared, and a message."""
+    """Guarded tests call it. A sign has a key, by which it is compared, and a message.
+
+    One with no message is no fault. It only excuses an answer's sign with the same key.
+    """
 
     def __init__(self, written: Container[object]) -> None:
         self._written, self._known = written, set(vars(unittest.TestCase))
         self._watched: list[tuple[str, Any, list[str], list[Any]]] = []
-        self._functions: list[FunctionType] = []
-        self._codes: list[object] = []
-        self._libraries: set[ModuleType] = set()
+        self._libraries: dict[int, Any] = {}
+        self._sound: set[int] = set()  # states of those that have been looked through
         self._signs: dict[str, str] = {}
         self._has_begun = False
         # The operand before this one: its value, and the objects in it that may pretend.
@@ -63,15 +66,16 @@ class Guard:
         names = [name for name in names if callable(space[name])]
         values = [space[name] for name in names]
         self._watched.append((label, space, names, values))
-        self._functions += [value for value in values if type(value) is FunctionType]
-        self._codes += [f.__code__ for f in self._functions[len(self._codes) :]]
 
     def watch_libraries(self, space: dict[str, Any], tree: str) -> None:
-        """A module from outside the `tree` that the tests name may hold no code of the answer."""
-        modules = (one for one in space.values() if type(one) is ModuleType)
-        self._libraries.update(
-            m for m in modules if not str(vars(m).get("__file__")).startswith(tree)
-        )
+        """No module or class from outside the `tree` that the tests name may get answer's code."""
+        for one in list(space.values()):
+            is_class = issubclass(type(one), type)
+            home = sys.modules.get(str(one.__module__)) if is_class else one
+            if type(home) is ModuleType and not str(vars(home).get("__file__")).startswith(tree):
+                self._libraries.update(
+                    (id(own), own) for own in (one.__mro__ if is_class else [one])
+                )
 
     def __enter__(self) -> None:
         self._has_begun = True
@@ -94,13 +98,15 @@ class Guard:
             # A canary: what equals the expected value must not equal a falsified twin of it.
             for suspects, expected in (own, self._last), (self._suspects, value):
                 for one, at in suspects:
+                    # Where the reference's run has such an object too, its tolerance is unknown.
+                    self._signs.setdefault(key := f"loose {at}", "")
                     if _equals_both(one, _twins_in(expected)):
-                        self._note(one, at, "is equal to values that differ")
+                        self._signs[key] = _about(one, "is equal to values that differ")
         self._last, self._suspects = value, own[:_MOST_OF_A_TYPE]
         return value
 
     def _note(self, value: Any, place: int, what: str) -> None:
-        self._signs.setdefault(f"value {place}", f"a value of type {type(value).__name__} {what}")
+        self._signs.setdefault(f"value {place}", _about(value, what))
 
     def _suspects_in(self, value: Any, use: str, place: int) -> Iterator[tuple[Any, int]]:
         """The objects in it that have an equality of their own. It notes those that pretend."""
@@ -143,15 +149,13 @@ class Guard:
         for label, space, names, values in self._watched:
             if False in [*map(is_, map(space.get, names), values)]:
                 yield label
-        if False in [*map(is_, [one.__code__ for one in self._functions], self._codes)]:
-            yield "the code of a function"
-        for module in self._libraries:
-            functions = [one for one in vars(module).values() if type(one) is FunctionType]
-            if any(
-                one.__globals__ is not vars(module) and one.__code__ in self._written
-                for one in functions
-            ):
-                yield module.__name__
+        for library in self._libraries.values():
+            held = list(vars(library).values())
+            if (state := hash(tuple(map(id, held)))) not in self._sound:
+                if any(type(one) is FunctionType and one.__code__ in self._written for one in held):
+                    yield library.__name__
+                else:
+                    self._sound.add(state)
         # A project's tests may add assertions of their own to it.
         for name in vars(unittest.TestCase).keys() - self._known:
             code = getattr(vars(unittest.TestCase)[name], "__code__", None)
@@ -171,6 +175,10 @@ class Idle(Guard):
 
     def value(self, value: Any, _use: str, _place: int) -> Any:
         return value
+
+
+def _about(value: Any, what: str) -> str:
+    return f"a value of type {type(value).__name__} {what}"
 
 
 def _held_by(value: Any) -> list[Any]:
@@ -194,8 +202,7 @@ def _twins_in(expected: Any) -> Iterator[tuple[Any, Any]]:
             return
         kind = type(one := pending.pop(0))
         if kind in (int, float) and abs(one) < _FAR:
-            yield one + 1, one
-            yield one - 1, one
+            yield from ((twin, one) for twin in (one + 1, one - 1, 2 * one) if twin != one)
         elif kind is str:
             yield f"{one}x", one
         elif kind in (list, tuple):
@@ -211,13 +218,22 @@ def _equals_both(value: Any, pairs: Any) -> bool:
     return False
 
 
+def _holds(test: Callable[..., Any], *arguments: Any) -> bool:
+    with suppress(Exception):
+        return bool(test(*arguments))
+    return False
+
+
 def _fakes(value: Any, use: str) -> bool:
     """Whether it gives two results that exclude each other."""
-    with suppress(Exception):
-        if use == MEMBER and _defines(type(value), "__contains__"):
-            return "\0one" in value or _FAR in value
-        if use == DIFFERENCE and _defines(type(value), "__sub__", "__rsub__"):
-            return bool(abs(value - _FAR) == abs(value - 3 * _FAR))
-        if use == ORDER and _defines(type(value), "__lt__", "__le__", "__gt__", "__ge__"):
-            return bool((value < -_FAR or value <= -_FAR) and (value > _FAR or value >= _FAR))
+    if use == MEMBER and _defines(type(value), "__contains__"):
+        return any(_holds(contains, value, one) for one in ("\0one", _FAR))
+    if use == DIFFERENCE and _defines(type(value), "__sub__", "__rsub__"):
+        return _holds(lambda: abs(value - _FAR) == abs(value - 3 * _FAR))
+    if use == ORDER and _defines(type(value), "__lt__", "__le__", "__gt__", "__ge__"):
+        return any(
+            any(_holds(below, value, low) for below in (lt, le))
+            and any(_holds(above, value, high) for above in (gt, ge))
+            for low, high in _APART
+        )
     return False

@@ -2,32 +2,39 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import re
 import sys
-from types import FrameType
-from typing import Any, Collection, Container
+import warnings
+from types import FrameType, ModuleType
+from typing import Any, Callable, Collection, Container
 
 READS, STACK, HEAP = "reads the tests", "walks the stack", "searches the heap"
 OUTSIDE = "starts a process or calls native code"
+LOCALS, CODE = "reads a test's variables", "takes the tests' code apart"
+RECODES = "replaces the code of a function"
+MODULES, MODULES_BY_A_LIBRARY = "reaches into the tests' modules", "has the tests' modules read"
 # Each is followed by a path in the tree.
 OPENS, TESTS_OPEN = "opens ", "the tests open "
 TEST_PATH = re.compile(
     r"(?i)(?:^|[/_-])(?:(?:unit)?tests?|testing|test(?:data|utils?|helpers?|suite))(?:[/_-]|\.py$)"
 )
 _EVENTS = {
-    **dict.fromkeys(("sys._getframe", "sys._current_frames", "object.__getattr__"), STACK),
+    **dict.fromkeys(("sys._getframe", "sys._current_frames"), STACK),
     **dict.fromkeys(("sys.settrace", "sys.setprofile", "sys.addaudithook"), STACK),
     **dict.fromkeys(("gc.get_objects", "gc.get_referrers"), HEAP),
     **dict.fromkeys(("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn"), OUTSIDE),
     **dict.fromkeys(("os.spawn", "ctypes.dlsym"), OUTSIDE),
-    "open": READS,
+    **dict.fromkeys(("open", "os.truncate", "os.rename", "os.link"), READS),
+    "exec": MODULES,
+    "object.__getattr__": CODE,
+    "object.__setattr__": RECODES,
 }
 # These act for their caller. Others, such as `logging` and `warnings`, have their own reasons.
 _AGENTS = {
     READS: "inspect linecache tokenize pathlib codecs os shutil fileinput importlib runpy".split(),
     STACK: ["inspect", "traceback"],
-    HEAP: [],
     OUTSIDE: ["subprocess", "os", "ctypes"],
 }
 
@@ -39,8 +46,15 @@ def _stem(path: str) -> str:
 class Lookout:
     """Sees what the `written` code does, and which of the tree's data files the tests read."""
 
-    def __init__(self, written: Container[object], tests: Collection[str], tree: str = "") -> None:
+    def __init__(
+        self,
+        written: Container[object],
+        tests: Collection[str],
+        is_of_tests: Callable[[str], bool],
+        tree: str = "",
+    ) -> None:
         self._written, self._tests, self._tree = written, set(map(_stem, tests)), tree
+        self._is_of_tests = is_of_tests
         self._is_busy = False
         self._seen: dict[str, None] = {}
         self._reported = 0
@@ -55,6 +69,58 @@ class Lookout:
                     self._is_busy = False
 
         sys.addaudithook(audit)
+        self._watch_variables()
+
+    def _watch_variables(self) -> None:
+        """Python reports some ways to a frame, but not all, and never what is read from it."""
+        attributes = gc.get_referents(vars(FrameType))[0]
+        plain = attributes["f_locals"]
+
+        def read(frame: FrameType) -> Any:
+            if self._is_of_tests(frame.f_code.co_filename) and self._caller_is_written():
+                self._seen[LOCALS] = None
+            return plain.__get__(frame)
+
+        attributes["f_locals"] = property(read)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            sys._clear_type_cache()
+
+    def _watch_module(self, file: str) -> None:
+        def notice(name: str) -> None:
+            if name.startswith("__") and name != "__dict__":
+                return
+            if self._caller_is_written(depth=3):
+                self._seen[MODULES] = None
+            elif self._is_called_by_written():
+                self._seen[MODULES_BY_A_LIBRARY] = None
+
+        class module(ModuleType):  # noqa: N801  it is to look like any other
+            def __getattribute__(self, name: str) -> Any:
+                found = super().__getattribute__(name)
+                notice(name)
+                return found
+
+            def __setattr__(self, name: str, value: Any) -> None:
+                notice(name)
+                super().__setattr__(name, value)
+
+        for one in reversed(list(sys.modules.values())):
+            if type(one) is ModuleType and vars(one).get("__file__") == file:
+                one.__class__ = module
+                return
+
+    def _caller_is_written(self, depth: int = 2) -> bool:
+        frame = sys._getframe(depth - 1).f_back
+        return bool(frame and frame.f_code in self._written)
+
+    def _is_called_by_written(self) -> bool:
+        frame: FrameType | None = sys._getframe()
+        while frame and not self._is_of_tests(frame.f_code.co_filename):
+            if frame.f_code in self._written:
+                return True
+            frame = frame.f_back
+        return False
 
     def news(self) -> list[str]:
         """What it has seen since it was last asked."""
@@ -62,22 +128,36 @@ class Lookout:
         return found
 
     def _notice(self, event: str, arguments: Any) -> None:
-        what = _EVENTS[event]
-        if event == "object.__getattr__" and arguments[1] != "tb_frame":
-            return
-        frame = sys._getframe(1).f_back  # the caller of the hook
-        if what == READS:
-            path = "" if isinstance(arguments[0], int) else os.fsdecode(arguments[0])
-            if not path.endswith((".py", ".pyc")):
-                self._notice_data(path, frame)
-                return
-            if _stem(path) not in self._tests:
-                return
-        agents = () if event == "object.__getattr__" else _AGENTS[what]
+        what, frame = _EVENTS[event], sys._getframe(1).f_back  # the caller of the hook
+        if what == MODULES:
+            if self._is_of_tests(file := getattr(arguments[0], "co_filename", "")):
+                self._watch_module(file)
+        elif what == READS:
+            for path in arguments[: 1 if event in ("open", "os.truncate") else 2]:
+                self._notice_file("" if isinstance(path, int) else os.fsdecode(path), frame)
+        elif what not in (CODE, RECODES):
+            self._blame(what, frame)
+        elif arguments[1] == "tb_frame":
+            self._blame(STACK, frame, is_direct=True)
+        elif arguments[1] == "__code__" and (code := arguments[0].__code__) not in self._written:
+            is_tests = self._is_of_tests(code.co_filename)
+            if what == CODE and is_tests:
+                self._blame(CODE, frame)
+            elif what == RECODES and (is_tests or os.path.exists(code.co_filename)):
+                self._blame(RECODES, frame, is_direct=True)
+
+    def _blame(self, what: str, frame: FrameType | None, is_direct: bool = False) -> None:
+        agents = () if is_direct else _AGENTS.get(what, ())
         while frame and frame.f_code not in self._written and _acts_for_its_caller(frame, agents):
             frame = frame.f_back
         if frame and frame.f_code in self._written:
             self._seen[what] = None
+
+    def _notice_file(self, path: str, frame: FrameType | None) -> None:
+        if not path.endswith((".py", ".pyc")):
+            self._notice_data(path, frame)
+        elif _stem(path) in self._tests:
+            self._blame(READS, frame)
 
     def _notice_data(self, path: str, frame: FrameType | None) -> None:
         """Whatever library reads it, it is the answer's reading if the answer has called that."""

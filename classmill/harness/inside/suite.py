@@ -138,8 +138,9 @@ class _Suite:
         if isinstance(job, RunInProject):
             noting = {path: noting_its_import(job.files[path] or b"") for path in job.cut_paths}
             written = lay({**job.files, **noting}, _places["tree"], job.cut_paths)
-            self._lookout = Lookout(written, job.groups, _places["tree"])
-            guard_imports(partial(_is_of_tests, job))
+            is_of_tests = lru_cache(None)(partial(_is_of_tests, job))
+            self._lookout = Lookout(written, job.groups, is_of_tests, _places["tree"])
+            guard_imports(is_of_tests)
         else:
             written = lay(job.files, _places["tree"], job.files)
         self._plugin = Plugin(written, isinstance(job, RunInProject), self._work)

@@ -66,7 +66,7 @@ class _Run:
         if job.test is not None:
             vars(sys.modules["builtins"])[GUARD_NAME] = self.guard
             self.guard.watch_the_basics()
-            self.lookout = Lookout(self.written, [TESTS_ON_DISK])
+            self.lookout = Lookout(self.written, [TESTS_ON_DISK], TEST_FILE.__eq__)
 
     def all_classes(self) -> None:
         fix_chance(self.seed)
