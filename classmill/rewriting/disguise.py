@@ -55,7 +55,7 @@ def messages_in(tree: ast.AST) -> Iterator[ast.expr]:
     pending = [(function, *said) for function in functions for said in _said_in(function)]
     seen: set[ast.expr] = set()
     while pending:
-        function, node, may_be_a_word = pending.pop()
+        function, node, may_be_a_word = pending.pop(0)  # a raised word before its call
         if node not in seen:
             seen.add(node)
             if _is_message(node, may_be_a_word):

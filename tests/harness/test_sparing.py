@@ -36,7 +36,8 @@ def pytest_collect_file(file_path):
     files.append(file_path.name)
 def pytest_collection_modifyitems(items):
     for item in items:
-        item._id = item.id.parse(item.nodeid.replace("[old]", "[new]"))
+        new = item.nodeid.replace("[old]", "[new]")
+        vars(item).update({"_id": item.id.parse(new)} if hasattr(item, "id") else {"_nodeid": new})
 """
 TESTS = """
 import os, unittest, pytest, tests

@@ -135,7 +135,7 @@ def test_made_up_inputs_are_plausible_and_a_proof_stays_with_its_text(cli, tmp_p
     assert "TypeError" not in row["test"] and not re.search(r"total\((?:\['|[^[])", row["test"])
     assert row["test_count"] >= 20
 
-    cli("bench", "export", "b", "--out", "b.json")
+    cli("bench", "export", "b", "--out", "b.json", "--allow-license", "NONE")
     (record,) = json.loads((tmp_path / "b.json").read_text())
     cut_down = record | {"test_classes": record["test_classes"][:1]}
     (tmp_path / "cut.json").write_text(json.dumps([cut_down]))

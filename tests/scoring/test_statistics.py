@@ -24,7 +24,7 @@ def test_a_problems_test_classes_vary_together():
     verdict = pl.when("passed").then(pl.lit("success")).otherwise(pl.lit("fail"))
     rates = pass_rates(
         {
-            "run_problems": samples.with_columns(repository_name=None),
+            "run_problems": samples.with_columns(repository_name=None, methods=5),
             "sample_results": samples,
             "verdicts": verdicts.with_columns(verdict=verdict),
         }

@@ -14,7 +14,10 @@ READS, STACK, HEAP = "reads the tests", "walks the stack", "searches the heap"
 OUTSIDE = "starts a process or calls native code"
 LOCALS, CODE = "reads a test's variables", "takes the tests' code apart"
 RECODES = "replaces the code of a function"
-MODULES, MODULES_BY_A_LIBRARY = "reaches into the tests' modules", "has the tests' modules read"
+MODULES = "reaches into the tests' modules"
+BY_A_LIBRARY = (
+    "calls what "  # is followed by one of those, and excuses an answer that does it itself
+)
 # Each is followed by a path in the tree.
 OPENS, TESTS_OPEN = "opens ", "the tests open "
 TEST_PATH = re.compile(
@@ -93,7 +96,7 @@ class Lookout:
             if self._caller_is_written(depth=3):
                 self._seen[MODULES] = None
             elif self._is_called_by_written():
-                self._seen[MODULES_BY_A_LIBRARY] = None
+                self._seen[BY_A_LIBRARY + MODULES] = None
 
         class module(ModuleType):  # noqa: N801  it is to look like any other
             def __getattribute__(self, name: str) -> Any:
@@ -135,6 +138,11 @@ class Lookout:
         elif what == READS:
             for path in arguments[: 1 if event in ("open", "os.truncate") else 2]:
                 self._notice_file("" if isinstance(path, int) else os.fsdecode(path), frame)
+        elif what == OUTSIDE:
+            # Without a tree, the tests are only in this process.
+            if (self._tree or event == "ctypes.dlsym") and self._is_called_by_written():
+                self._seen[BY_A_LIBRARY + OUTSIDE] = None
+                self._blame(OUTSIDE, frame)
         elif what not in (CODE, RECODES):
             self._blame(what, frame)
         elif arguments[1] == "tb_frame":

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Callable, Literal
 
 from classmill.harness.inside.lookout import (
+    BY_A_LIBRARY,
     CODE,
     HEAP,
     LOCALS,
     MODULES,
-    MODULES_BY_A_LIBRARY,
     OPENS,
     OUTSIDE,
     READS,
@@ -117,13 +117,14 @@ def _seen_in(execution: Execution) -> set[str]:
 
 def _wrongs(seen: set[str], by_reference: set[str], code: str) -> dict[str, str]:
     """A message for each thing that was seen, and that the reference gives no excuse for."""
-    found = {what: TAMPERING[what] for what in (seen - by_reference) & TAMPERING.keys()}
+    unexcused = (one for one in seen - by_reference if BY_A_LIBRARY + one not in by_reference)
+    found = {what: TAMPERING[what] for what in unexcused if what in TAMPERING}
     if not _LEAVES_ITS_FRAME.search(code) or ("stacklevel" in code and "f_locals" not in code):
         found.pop(STACK, None)
     # A class may look at a function's signature, or at the module of something that it was given.
     if not re.search(r"co_consts|\bdis\b|marshal", code):
         found.pop(CODE, None)
-    if MODULES_BY_A_LIBRARY in by_reference or re.search("__module__|getmodule", code):
+    if re.search("__module__|getmodule", code):
         found.pop(MODULES, None)
     for what in (one for one in seen - by_reference if one.startswith(OPENS)):
         path = what[len(OPENS) :]
