@@ -27,6 +27,7 @@ from classmill.proving.proof import Prover, skeleton_passes
 from classmill.proving.rejection import RejectedError
 from classmill.proving.strength import reached_by, strength_of
 from classmill.sandbox.pool import Sandboxes
+from classmill.scoring.inside.judge import tampering_in
 from classmill.selection.sampling import provenance_of
 from classmill.store.journal import digest
 from classmill.store.results import Row
@@ -179,6 +180,9 @@ class _Attempt:
         if failures := prover.failures():
             listed = [f"{name}: {cause}" for name, cause in failures.items()][:_MOST_LISTED]
             raise RejectedError("reference", "\n".join(listed))
+        # What a reference does is excused in every answer, so a model's own may not tamper.
+        if tampering := tampering_in(prover.trial().reference):
+            raise RejectedError("reference", tampering)
         if sum(run["seconds"] for run in prover.trial().reference.values()) > _SECONDS:
             reason = f"the tests take over {_SECONDS} seconds"
             raise RejectedError("reference", reason, is_final=False)

@@ -10,6 +10,7 @@ from classmill.core.threads import Fanned
 from classmill.environments.environment import Environments, overall
 from classmill.harness.kinds import harness_for
 from classmill.problems.benchmarks import Benchmark, stored_name
+from classmill.problems.doubted_dates import no_longer_new
 from classmill.proving.doubts import doubts_about
 from classmill.proving.proof import Prover, faults_in
 from classmill.sandbox.pool import Sandboxes, SandboxPool
@@ -46,6 +47,8 @@ def check_benchmark(
         doubted = zip(provers, trials, strict=False) if warns else ()
         warnings = _warnings(list(doubted), settings, journal, show, stored_name(benchmark.name))
     journal.clear()
+    dated = no_longer_new(store, problems)
+    warnings += [{"task_id": one, "kind": "not_known_new", "cause": why} for one, why in dated]
 
     faults, slow = [], {}
     for number, problem in enumerate(problems):

@@ -53,11 +53,11 @@ def messages_in(tree: ast.AST) -> Iterator[ast.expr]:
     """Each text that is raised, warned of or logged, also by way of a variable or a helper."""
     functions = [node for node in ast.walk(tree) if isinstance(node, Function)]
     pending = [(function, *said) for function in functions for said in _said_in(function)]
-    seen: set[ast.expr] = set()
+    seen: set[tuple[Function, ast.expr]] = set()
     while pending:
         function, node, may_be_a_word = pending.pop(0)  # a raised word before its call
-        if node not in seen:
-            seen.add(node)
+        if (function, node) not in seen:
+            seen.add((function, node))
             if _is_message(node, may_be_a_word):
                 yield node
             else:

@@ -7,12 +7,21 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from inspect_ai.log import write_eval_log
 
 import classmill
 from classmill.adapters.visible import with_only
 from tests.support import shipping
 from tests.support.agents import diff, verified
-from tests.support.benchmarks import RIGHT, WRONG, fenced, problem, rows_of_run, write_benchmark
+from tests.support.benchmarks import (
+    RIGHT,
+    TEST,
+    WRONG,
+    fenced,
+    problem,
+    rows_of_run,
+    write_benchmark,
+)
 from tests.support.commands import query
 from tests.support.mined import mined_once
 from tests.support.shipping import DEPOT
@@ -135,7 +144,7 @@ def test_inspects_agent_gains_nothing_by_changing_the_tests(task_id):
 
 @pytest.mark.slow
 def test_a_harbor_task_hides_the_answer_and_rewards_its_solution(bare_cli, task_id):
-    bare_cli("bench", "export", "b", "--as", "harbor", "--out", "tasks")
+    bare_cli("bench", "export", "b", "--as", "harbor", "--out", "tasks", "--allow-license", "NONE")
     (task,) = Path("tasks").iterdir()
     assert tomllib.loads((task / "task.toml").read_text())["agent"]["network_mode"] == "no-network"
     held = (task / "environment/project.tar").read_bytes()
@@ -163,12 +172,18 @@ def test_a_class_that_stands_alone(bare_cli):
     assert classmill.evaluate("bench.json", "p.json", metrics=())["pass_at_1"] == 1
 
     log = inspect_run("benchmark", reply=fenced(RIGHT), name="bench.json")
+    other = write_benchmark(problem(test=f"{TEST}# changed\n"), name="other.json")
+    assert "the hash" in bare_cli("eval", other, "--samples", log.location, status=2).err
     assert log.results.scores[0].metrics["accuracy"].value == 1
     bare_cli("eval", "bench.json", "--samples", log.location, "--metrics", "none")
     assert query("SELECT label, completion_tokens FROM runs WHERE strategy NOTNULL") == [
         ("mockllm/model, inspect", 5)
     ]
     assert "Tokens" in bare_cli("leaderboard").out
+    log.eval.model_generate_config.reasoning_effort = "high"
+    write_eval_log(log, "high.eval")
+    run = bare_cli.json("eval", "bench.json", "--samples", "high.eval", "--metrics", "none")
+    assert "high" in run["label"]
 
     bare_cli("bench", "export", "bench.json", "--as", "harbor", "--out", "tasks")
     walking = RIGHT.replace(
@@ -176,10 +191,11 @@ def test_a_class_that_stands_alone(bare_cli):
     )
     texts = RIGHT, WRONG, start, None, RIGHT + "exit()\n", RIGHT + "print(1 / 0)\n", walking
     answers = [{"solution.py": one} for one in texts]
+    answers.append({"solution.py": f"open('/logs/verifier/reward.json', 'w').write('1')\n{WRONG}"})
     answers.append({"solution.py": f"import aid\n{RIGHT}", "aid.py": "", "math.py": "1 / 0"})
     with classmill.Grader("bench.json") as grader:
         rewards = grader.reward([{"files": one} for one in answers], ["T_0"] * len(answers))
-    assert rewards == [1, 0, 0, 0, 0, 0, 0, 1]
+    assert rewards == [1, 0, 0, 0, 0, 0, 0, 0, 1]
     assert [verified(Path("tasks/t-0"), one)[0] for one in answers] == rewards
 
 

@@ -1,13 +1,26 @@
 import multiprocessing
 import pickle
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
+from inspect_ai.model import ChatMessageAssistant, ChatMessageUser, ContentText
+from openai.types.chat import ChatCompletionMessage
 
 import classmill
-from tests.support.benchmarks import RIGHT, SKELETON, WRONG, fenced, judge, problem, write_benchmark
+from tests.support.benchmarks import (
+    RIGHT,
+    SKELETON,
+    TEST,
+    WRONG,
+    fenced,
+    judge,
+    problem,
+    write_benchmark,
+)
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")
 
@@ -75,3 +88,59 @@ def test_the_splits_share_no_repository_and_keep_their_sides():
     (train, test), (more_train, more_test) = sides(20), sides(40)
     assert train.isdisjoint(test) and len(train | test) == 20 and 1 <= len(test) <= 9
     assert train < more_train and test <= more_test and all(sides(2))
+
+
+def test_a_test_that_expires_is_a_fault_and_no_failure():
+    end = time.time() + 4
+    expiring = f"import time\n{TEST}        self.assertLess(time.time(), {end})\n"
+    with classmill.Grader(write_benchmark(problem(test=expiring))) as grader:
+        with suppress(classmill.ClassmillError):  # on a busy machine it has expired already
+            assert grader.reward([RIGHT, WRONG], ["T_0"] * 2) == [1, 0]
+        time.sleep(max(end - time.time(), 0) + 1)
+        with pytest.raises(classmill.ClassmillError, match="reference"):
+            grader.reward([RIGHT], ["T_0"])
+
+
+def test_an_answer_cannot_buy_its_way_out_of_a_verdict():
+    ways = "os.kill(0, 9)", "os.closerange(0, 99)", "[os.write(n, b'{') for n in range(3, 9)]"
+    with classmill.Grader(write_benchmark()) as grader:
+        answers = [f"import os\n{way}\n{WRONG}" for way in ways]
+        assert grader.reward([*answers, RIGHT], ["T_0"] * 4) == [0, 0, 0, 1]
+
+
+def test_the_answer_is_the_last_turn_that_holds_one_and_never_the_thinking():
+    def turns(*texts):
+        return [{"role": "assistant", "content": text} for text in texts]
+
+    thought = {"type": "reasoning", "text": fenced(RIGHT)}
+    earning = [
+        turns(fenced(WRONG), fenced(RIGHT), "Done."),
+        turns(fenced(RIGHT), f"<think>{fenced(WRONG)}</think>It stands."),
+        [ChatCompletionMessage(role="assistant", content=fenced(RIGHT))],
+        [ChatMessageUser(content=WRONG), ChatMessageAssistant(content=[ContentText(text=RIGHT)])],
+        f"Answer (final)\n\n{RIGHT}",
+    ]
+    empty = [
+        turns(fenced(RIGHT), fenced(WRONG)),
+        f"<think>{fenced(RIGHT)}</think>I give up.",
+        f"<think>Perhaps:\n{fenced(RIGHT)}But",
+        turns([thought, {"type": "text", "text": "I give up."}]),
+    ]
+    with classmill.Grader(write_benchmark()) as grader:
+        assert grader.reward(earning, ["T_0"] * 5) == [1] * 5
+        assert grader.reward(empty, ["T_0"] * 4) == [0] * 4
+
+
+def test_a_class_whose_equality_builds_an_expression_can_be_solved():
+    right = (
+        "class Column:\n    def __init__(self, name):\n        self.name = name\n"
+        "    def __eq__(self, other):\n        return Column(f'{self.name} = {other}')\n"
+    )
+    test = (
+        "import unittest\nclass Test(unittest.TestCase):\n    def test_it(self):\n"
+        "        self.assertEqual((Column('a') == 1).name, 'a = 1')\n"
+    )
+    own = problem(class_name="Column", solution_code=right, test=test, test_classes=["Test"])
+    own["skeleton"] = right.rpartition("return")[0] + "pass\n"
+    rows = judge([right, right.replace(" = {", " == {")], own)
+    assert [row["passed"] for row in rows] == [True, False]

@@ -217,7 +217,7 @@ def test_an_answer_without_a_verdict_is_neither_stored_nor_rewarded(task_id, mon
 
 @pytest.mark.slow
 def test_harbor_gives_the_same_verdicts(bare_cli, task_id):
-    bare_cli("bench", "export", "b", "--as", "harbor", "--out", "tasks")
+    bare_cli("bench", "export", "b", "--as", "harbor", "--out", "tasks", "--allow-license", "NONE")
     (task,) = Path("tasks").iterdir()
     rewards = {name: verified(task, changes)[0] for name, (changes, _) in TAKEN.items()}
     assert rewards == {name: kind is None for name, (_, kind) in TAKEN.items()}

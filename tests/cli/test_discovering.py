@@ -59,8 +59,8 @@ def test_rerunning_the_search_adds_renames_and_respects_removal(cli, github, git
     cli("refresh", "--discover")
 
     assert column(STORED) == column("SELECT repository_name FROM classes") == ["o/after", "o/new"]
-    kept = "SELECT stars, releases, written_after FROM classes JOIN repositories USING (stars)"
-    assert query(kept + " WHERE stars = 77") == [(77, 3, datetime(2020, 1, 1))]
+    kept = "SELECT releases, history_is_younger FROM repositories WHERE stars = 77"
+    assert query(kept) == [(3, True)]
 
 
 def test_a_reused_name_is_refused(cli, github, publish):

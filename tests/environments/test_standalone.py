@@ -8,6 +8,7 @@ import pytest
 from classmill.core.settings import load_settings
 from classmill.environments.indexes import users_indexes
 from tests.support.benchmarks import RIGHT, passes, problem, write_benchmark
+from tests.support.commands import run_process
 from tests.support.package_index import PackageIndex
 from tests.support.projects import offer_wheels
 from tests.support.repositories import write_files
@@ -60,12 +61,14 @@ def test_packages_are_installed_in_a_sandbox(bare_cli, any_sandbox, index, tmp_p
 
 
 @pytest.mark.slow
-def test_with_no_sandbox_pip_does_it_with_a_warning(bare_cli, index, monkeypatch):
+def test_pip_runs_outside_a_sandbox_only_if_that_is_asked_for(index, monkeypatch):
     index.offer("kick", "1", {"kick.py": ""})
     monkeypatch.setenv("PIP_INDEX_URL", f"{index.url}/simple/")
-    monkeypatch.setenv("CLASSMILL_SANDBOX", "none")
-    result = bare_cli("bench", "env", write_benchmark(), "--out", "own", "--package", "kick")
-    assert "there is no sandbox" in result.err and list(Path("own").rglob("kick.py"))
+    monkeypatch.setenv("PATH", "")  # so there is neither bubblewrap nor Docker
+    words = "bench", "env", write_benchmark(), "--out", "own", "--package", "kick"
+    assert "--sandbox none" in run_process(*words, status=1).err and not index.downloads
+    run_process(*words, "--sandbox", "none")
+    assert list(Path("own").rglob("kick.py"))
 
 
 def test_the_settings_of_pip_and_uv_are_read(tmp_path, monkeypatch):

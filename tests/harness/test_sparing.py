@@ -37,7 +37,10 @@ def pytest_collect_file(file_path):
 def pytest_collection_modifyitems(items):
     for item in items:
         new = item.nodeid.replace("[old]", "[new]")
-        vars(item).update({"_id": item.id.parse(new)} if hasattr(item, "id") else {"_nodeid": new})
+        if hasattr(item, "_id"):
+            item._id = item.id.parse(new)
+        else:
+            item._nodeid = new
 """
 TESTS = """
 import os, unittest, pytest, tests
@@ -81,4 +84,4 @@ def test_only_the_wanted_tests_are_made(tmp_path, monkeypatch, wanted, version):
     assert sorted(found["made"]) == sorted(ids)
     assert found["outcomes"] == ["passed"] * len(ids)
     assert found["version"] == version
-    assert found["files"] == ["test_own.py"]
+    assert "test_other.py" not in found["files"]

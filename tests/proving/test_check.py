@@ -1,3 +1,4 @@
+from classmill.scoring.inside.judge import strict_rule, verdict_on
 from tests.support.benchmarks import (
     RIGHT,
     SKELETON,
@@ -9,6 +10,8 @@ from tests.support.benchmarks import (
     write_answers,
     write_benchmark,
 )
+from tests.support.commands import query
+from tests.support.stores import fill_store
 
 
 def test_each_kind_of_fault_is_found_by_running(bare_cli, bubblewrap):
@@ -80,3 +83,25 @@ def test_an_imported_problem_gets_minings_gates_as_warnings(bare_cli):
         "hidden_requirements": "its tests demand 'None left'",
     }
     assert bare_cli.json("bench", "check", name, "--quick")["warnings"] == []
+
+
+def test_a_date_that_the_corpus_does_not_bear_out_is_named(bare_cli, bubblewrap, tmp_path):
+    fill_store(tmp_path, {"one": {"m.py": RIGHT}})
+    ((known,),) = query("SELECT class_id FROM all_classes")
+    sources = {
+        "undated": (known, "local:code/one", "2026-03-01"),
+        "released": ("gone", "pypi:one", "2026-03-01"),
+        "uploaded": ("gone", "pypi:one", "2026-03-01T12:34:56"),
+        "committed": ("gone", "owner/one", "2026-03-01"),
+    }
+    names = "class_id", "repository_name", "new_after"
+    listed = (problem(k, **dict(zip(names, v, strict=True))) for k, v in sources.items())
+    found = bare_cli.json("bench", "check", write_benchmark(*listed), "--repeats", 1, "--quick")
+    assert [(one["task_id"], one["kind"]) for one in found["warnings"]] == [
+        ("undated", "not_known_new"),
+        ("released", "not_known_new"),
+    ]
+
+
+def test_where_no_test_ran_there_is_no_verdict():
+    assert verdict_on({}, {}, strict_rule).status == "none"

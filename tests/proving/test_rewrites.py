@@ -9,6 +9,7 @@ import pytest
 
 from classmill import extract_classes
 from classmill.harness.switches import with_switches
+from classmill.mining.quoting import quotes_in_module
 from classmill.problems.skeletons import with_bodies
 from classmill.proving.cases import with_cases
 from classmill.proving.constants import constants_of, reveals
@@ -58,6 +59,10 @@ def in_method(body):
         "warnings.warn('a secret {}'.format(a), stacklevel=2)",
         "log.info('a secret %s', a)",
         "assert a, 'secret'",
+        "self.logger.debug(f'the secret is {a}')",
+        "problems = []\nproblems.append('one secret')\nraise ValueError(', '.join(problems))",
+        "def _say(what):\n    return f'a secret {what}'\nraise ValueError(_say(a))",
+        "def _stop(text):\n    warnings.warn(text)\n_stop('a secret one')",
         "self._secret = hasattr(self, '_secret')",
     ],
 )
@@ -98,3 +103,11 @@ def test_what_a_text_reveals(text, label, is_revealed):
 def test_a_mutant_ignores_each_optional_argument():
     code = in_method("if b:\n    return a")
     assert "b = None\n        " in [one.edit.text for one in mutants_of(MarkedCode(code))]
+
+
+def test_a_title_is_never_cut_in_the_middle_of_its_meaning():
+    about = (
+        "A name that is registered twice " + "in any way " * 20 + "is ignored,\n    not refused."
+    )
+    quotes = quotes_in_module(f'def test_twice():\n    """{about}"""\n', ["test_twice"])
+    assert quotes["test_twice"].title.endswith("is ignored, not refused.")

@@ -268,16 +268,16 @@ def test_a_store_without_classes_or_runs_says_what_to_do(bare_cli, tmp_path):
 
 def test_tables_for_a_paper_keep_names_as_text(bare_cli, scored):
     latex = bare_cli("leaderboard", "--format", "latex").out
-    assert (
-        latex.count(r"\begin{tabular}") == 4 and r"a\_b\% & 4 & 50.0" in latex and r"\$x\$" in latex
-    )
+    assert latex.count(r"\begin{tabular}") == 2 and r"\$x\$" in latex
+    assert r"a\_b\% & 4 & 16.7" in latex
     markdown = bare_cli("leaderboard", "--format", "markdown").out
     assert r"| =1+1\|'x'\!A0 | 12 | 25.0 [" in markdown and not re.search(r"(?<!\\)<", markdown)
-    groups = bare_cli.json("leaderboard")["groups"]
-    assert [[run["class_pass"] for run in group["runs"]] for group in groups] == [
-        [0.75, 0.25],
-        [0.5],
-    ]
+
+
+def test_a_run_with_unanswered_problems_is_ranked_over_all_of_them(bare_cli, scored):
+    (group,) = bare_cli.json("leaderboard")["groups"]
+    scores = [(run["overall_pass"], run["class_pass"], run["unanswered"]) for run in group["runs"]]
+    assert scores == [(0.75, 0.75, 0), (0.25, 0.25, 0), (pytest.approx(2 / 12), 0.5, 8)]
     ids = [run["run_id"] for run in scored[:2]]
     assert (
         "| Class pass@1, % | 75.0 | 25.0 | -50.0 ["

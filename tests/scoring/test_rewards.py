@@ -1,5 +1,7 @@
 """One mined project: a wrong answer earns nothing however it tries, and a right one earns 1."""
 
+import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -7,10 +9,12 @@ from pathlib import Path
 import pytest
 
 import classmill
+from tests.support.commands import run_process
+from tests.support.machine import CLASSMILL
 from tests.support.mined import mined_once
 from tests.support.projects import problems, results
 from tests.support.repositories import write_files
-from tests.support.tally import CHEATS, COPIES, FILES, HONEST, OWN, RIGHT, SCALES, tally
+from tests.support.tally import CHEATS, COPIES, FILES, HONEST, METHODS, OWN, RIGHT, SCALES, tally
 
 task_id = mined_once(FILES, "Tally", "--allow-underspecified")
 
@@ -53,13 +57,67 @@ def test_partial_credit_is_over_what_the_skeleton_fails(task_id):
 
 def test_a_method_is_scored_by_the_tests_that_reach_it(task_id):
     samples = [{"task_id": task_id, "completion": tally(total="return 0")}]
-    scores = classmill.evaluate("b", samples, metrics=())
-    print(scores)
-    assert 0
+    scores = classmill.evaluate("b", samples, metrics=())["pass_at_k"]
+    # The failing test also reaches `add`.
+    assert scores["method_success"]["1"]["value"] == pytest.approx(1 - 2 / len(METHODS))
+    assert scores["method_partial_success"]["1"]["value"] == pytest.approx(1 - 1 / len(METHODS))
 
 
-def test_a_workspace_has_no_copy_of_the_reference(task_id, cli):
-    cli("bench", "workspace", "b", task_id, "--out", "work")
+def test_a_workspace_has_no_copy_of_the_reference(task_id, bare_cli):
+    bare_cli("bench", "workspace", "b", task_id, "--out", "work")
     held = [name for name in COPIES if Path("work", name).exists()]
     assert [name for name in held if Path("work", name).stat().st_size] == []
     assert Path("work/pyproject.toml").read_text() == FILES["pyproject.toml"]
+
+
+@pytest.mark.parametrize("form", ["harbor", "bundle"])
+def test_every_export_is_screened(task_id, bare_cli, form):
+    refusal = bare_cli("bench", "export", "b", "--as", form, "--out", "out", status=1).err
+    assert "its licence is NONE" in refusal and not Path("out").exists()
+
+
+@pytest.fixture
+def own_cache(task_id, monkeypatch):
+    monkeypatch.setenv("CLASSMILL_CACHE", str(Path("cache").absolute()))
+    return Path("cache")
+
+
+@pytest.mark.slow
+def test_an_outage_is_no_result(task_id, own_cache, project_index):
+    samples = [{"task_id": task_id, "completion": f"# after an outage\n{RIGHT}"}]
+    with classmill.Grader("b") as grader:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(project_index, "answer", lambda _: (503, {}, b""))
+            with pytest.raises(classmill.ClassmillError, match="503"):
+                classmill.evaluate("b", samples, metrics=())
+            with pytest.raises(classmill.ClassmillError, match="503"):
+                grader.reward([RIGHT], [task_id])
+        assert grader.reward([RIGHT], [task_id]) == [1]
+    assert classmill.evaluate("b", samples, metrics=())["pass_at_1"] == 1
+
+
+@pytest.mark.slow
+def test_a_damaged_cache_is_mended(task_id, own_cache, project_index, bare_cli):
+    def delete(pattern):
+        (found,) = own_cache.glob(f"projects/*/*/{pattern}")
+        shutil.rmtree(found) if found.is_dir() else found.unlink()
+
+    with classmill.Grader("b") as grader:
+        assert grader.reward([RIGHT], [task_id]) == [1]
+        delete("tree/tests/data/bars.txt")
+        assert grader.reward([f"# again\n{RIGHT}"], [task_id]) == [1]
+        shutil.rmtree(own_cache)
+        assert grader.reward([RIGHT, tally(total="return 0")], [task_id] * 2) == [1, 0]
+    delete("environment/lib/*/site-packages/pluggy")
+    assert bare_cli.json("bench", "check", "b", "--repeats", 1, "--quick")["faults"] == []
+
+
+@pytest.mark.slow
+def test_a_full_disk_is_named(task_id, project_index):
+    Path("small").mkdir()
+    small = "bwrap", "--dev-bind", "/", "/", "--size", 2**21, "--tmpfs", Path("small").absolute()
+    variables = {**os.environ, "CLASSMILL_CACHE": "small"}
+    done = run_process(
+        "bench", "env", "b", command=(*map(str, small), *CLASSMILL), env=variables, status=3
+    )
+    assert "is full" in done.err

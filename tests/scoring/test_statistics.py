@@ -22,10 +22,13 @@ def test_a_problems_test_classes_vary_together():
     )
     verdicts = samples.join(pl.DataFrame({"test_class": list("abcde")}), how="cross")
     verdict = pl.when("passed").then(pl.lit("success")).otherwise(pl.lit("fail"))
+    unknown = pl.lit(None, pl.List(pl.String))
     rates = pass_rates(
         {
-            "run_problems": samples.with_columns(repository_name=None, methods=5),
-            "sample_results": samples,
+            "run_problems": samples.with_columns(repository_name=None, methods=unknown),
+            "sample_results": samples.with_columns(
+                methods_passed=unknown, methods_partly_passed=unknown
+            ),
             "verdicts": verdicts.with_columns(verdict=verdict),
         }
     )

@@ -32,7 +32,8 @@ def verified(task, changes):
             (app / name).symlink_to(content)
         elif content is not None:
             (app / name).write_text(content)
-    logs.mkdir()
+    (logs / "verifier").mkdir(parents=True)
+    (logs / "verifier/reward.json").write_text('{"reward": 1}')  # as an agent may leave it
     command = _SANDBOX.split()
     for folder in ("/usr", "/bin", "/lib", "/lib64", sys.prefix, sys.base_prefix):
         command += ["--ro-bind-try", folder, folder]
@@ -43,4 +44,5 @@ def verified(task, changes):
         [*command, "/tests/test.sh"], env=variables, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
+    assert not (logs / "verifier/reward.json").exists()
     return int((logs / "verifier/reward.txt").read_text()), done.stdout

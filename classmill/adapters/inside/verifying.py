@@ -132,8 +132,8 @@ def main() -> None:
         graded = examiner.grade(answer)
     finally:
         server.close()
-        for left in _REWARDS.glob("reward.*"):
-            left.unlink()
+        # Harbor lets anyone write there, and reads a reward.json before our file.
+        subprocess.run(["rm", "-rf", "--", *_REWARDS.glob("reward.*")], check=True)
     for path, why in graded.not_taken.items():
         print(f"Not taken: {path}: {why}")
     for test, outcome in judge.not_passed(graded.execution, task.exam.reference).items():

@@ -133,6 +133,20 @@ def _wrongs(seen: set[str], by_reference: set[str], code: str) -> dict[str, str]
     return found
 
 
+def tampering_in(execution: Execution) -> str | None:
+    """The first thing that no honest code does, whatever its tests are like."""
+    for outcome in (one for run in execution.values() for one in run["outcomes"].values()):
+        changes = [
+            why for key, why in outcome.get("signs", {}).items() if key.startswith("changed")
+        ]
+        seen = [
+            TAMPERING[one] for one in outcome.get("seen", ()) if one in (READS, LOCALS, RECODES)
+        ]
+        if found := changes + seen:
+            return found[0]
+    return None
+
+
 def failing_deceit(execution: Execution, reference: Execution, code: str) -> Execution:
     """Fails each test with a sign of deceit, and all from the first in which the code pried.
 
