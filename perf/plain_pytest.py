@@ -18,6 +18,7 @@ from classmill.environments.declarations import Declarations
 from classmill.environments.project import ProjectEnvironment
 from classmill.environments.pythons import choose_python
 from classmill.problems.problem import InProject, Problem
+from classmill.sources.trees import ProjectTree
 
 _SECONDS = 60
 # A project's settings may name plugins that only measure or lint, which are not in the lock, or
@@ -41,7 +42,7 @@ class Checkout:
         assert isinstance(problem.home, InProject)
         blueprint, self._home, self._problem = environment.blueprint, problem.home, problem
         folder.mkdir()
-        environment.tree.unpack(folder / "tree")
+        ProjectTree(environment.tree.packed).unpack(folder / "tree")
         self._folder, self._root = folder, folder / "tree" / blueprint.root
         self._file = folder / "tree" / str(problem.provenance.file_path)
         with tokenize.open(self._file) as file:

@@ -1,5 +1,6 @@
 """What an agent or a person is given: the project with the cut emptied, and the task."""
 
+import posixpath
 import re
 import shlex
 import stat
@@ -18,6 +19,7 @@ from classmill.environments.needs import test_files_in
 from classmill.environments.project import ProjectEnvironment
 from classmill.extract.syntax.decode import decode
 from classmill.extract.syntax.unparse import unparse
+from classmill.harness.inside.lookout import OPENS, TEST_PATH, TESTS_OPEN
 from classmill.llm.prompting import Prompts
 from classmill.problems.code import Function, as_file, import_lines
 from classmill.problems.outline import outline_of
@@ -106,9 +108,25 @@ def _of_project(trial: Trial, environment: ProjectEnvironment) -> tuple[dict[str
         if shown != text:
             files |= plain_file(path, as_file(shown))
         running += [path.removeprefix(root)] if count else []
+    for path in _expected_data(trial, files):
+        del files[path]
     first = {test.partition("::")[0] for test in examples}
     listed = shlex.join(sorted(running, key=lambda path: path not in first))
     return files, _PYTEST.format(root=shlex.quote(root or "."), listed=listed)
+
+
+def _expected_data(trial: Trial, files: dict[str, TreeFile]) -> set[str]:
+    """The files that only the hidden tests read, which may hold what they expect."""
+    hidden, needed = set[str](), set[str]()
+    for run in trial.reference.values():
+        for test, outcome in run["outcomes"].items():
+            is_hidden = test not in (trial.protocol.problem.notes.examples or ())
+            for seen in outcome.get("seen", ()):
+                own = hidden if is_hidden and seen.startswith(TESTS_OPEN) else needed
+                own.add(seen.removeprefix(TESTS_OPEN).removeprefix(OPENS))
+    code = b"\n".join(one.data for path, one in files.items() if path.endswith(".py"))
+    unnamed = (one for one in hidden - needed if posixpath.basename(one).encode() not in code)
+    return {path for path in unnamed if TEST_PATH.search(path)} & files.keys()
 
 
 class _Choice:

@@ -1,5 +1,6 @@
 """Decide how much of a source a job needs, and fetch just that."""
 
+import re
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -11,6 +12,8 @@ from classmill.corpus.moments import moments_for, stored_date
 from classmill.sources.origins import open_origin
 from classmill.sources.snapshot import NoSnapshot, Origin, Revision, Snapshot
 from classmill.store.manifest import Shard
+
+_DEFINITION = re.compile(rb"\b(?:def|class)\s")
 
 
 @dataclass(repr=False)
@@ -115,6 +118,9 @@ def _fetch_history(job: Job, origin: Origin, fetched: Fetched, head: datetime) -
     is_younger = NoSnapshot.HISTORY_IS_YOUNGER in fetched.then.values()
     if is_younger and (start := origin.started_at()) and start < head:
         look_at(start)
+    for moment, then in fetched.then.items() if is_younger else ():
+        if isinstance(then, Snapshot) and not any(map(_DEFINITION.search, then.files.values())):
+            fetched.then[moment] = NoSnapshot.HISTORY_IS_YOUNGER  # a README, or a reserved name
     fetched.then[head] = newest
 
 

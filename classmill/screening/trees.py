@@ -11,6 +11,7 @@ from classmill.extract.licenses.folders import read_licenses
 from classmill.extract.pool import ParserPool
 from classmill.screening.secrets import secret_kinds
 from classmill.screening.terms import NO_LICENSE
+from classmill.sources.readings import unpacked
 from classmill.sources.snapshot import is_python
 from classmill.sources.trees import ProjectTree
 
@@ -32,6 +33,10 @@ def inspect_tree(tree: ProjectTree, parsers: ParserPool, timeout: float) -> Find
         for path, data in files.items():
             own = one if isinstance(one := stated.get(path), Stated) else tagged_license(data)
             found["licenses"].setdefault(own.within(around.nearest(path)) or NO_LICENSE, path)
-        texts = pl.Series([data.decode("latin-1") for data in files.values()])
+        texts = pl.Series([_text_of(data) for data in files.values()])
         found["secrets"] |= {p: k for p, k in zip(files, secret_kinds(texts), strict=True) if k}
     return found
+
+
+def _text_of(data: bytes) -> str:
+    return b"\n".join([data, *islice(unpacked(data), 1, None)]).decode("latin-1")

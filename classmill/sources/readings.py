@@ -26,7 +26,7 @@ def letters_of(text: str) -> set[str]:
 def lines_in(data: bytes) -> set[str]:
     """As `letters_of` gives them."""
     found: set[str] = set()
-    for part in _unpacked(data, _DEEPEST):
+    for part in unpacked(data):
         text = part.replace(b"\0", b"").decode("latin-1")  # which also reads UTF-16
         if "def" in text or "self" in text:
             without_markup = html.unescape(_TAG.sub("", _LINE_END.sub("\n", text)))
@@ -34,15 +34,15 @@ def lines_in(data: bytes) -> set[str]:
     return found
 
 
-def _unpacked(data: bytes, depth: int) -> Iterator[bytes]:
-    """A tar file needs no unpacking, as it has its files in the clear."""
+def unpacked(data: bytes, depth: int = _DEEPEST) -> Iterator[bytes]:
+    """The data, and all that is packed in it. A tar file has its files in the clear."""
     yield data[:_MOST_BYTES]
     with suppress(Exception):  # a test's data may be damaged on purpose
         for start, opened in _PACKED.items():
             if depth and data.startswith(start):
-                yield from _unpacked(opened(io.BytesIO(data)).read(_MOST_BYTES), depth - 1)
+                yield from unpacked(opened(io.BytesIO(data)).read(_MOST_BYTES), depth - 1)
         if depth and zipfile.is_zipfile(io.BytesIO(data)):
             archive, room = zipfile.ZipFile(io.BytesIO(data)), _MOST_BYTES
             for entry in archive.infolist():
                 if (room := room - entry.file_size) >= 0:
-                    yield from _unpacked(archive.read(entry), depth - 1)
+                    yield from unpacked(archive.read(entry), depth - 1)

@@ -186,6 +186,17 @@ def test_what_a_history_starts_with_is_not_new_and_what_is_added_is(cli, new_rep
     ]
 
 
+def test_a_history_starts_with_its_first_code(cli, new_repository, index):
+    repository = new_repository("r")
+    repository.commit({"README.md": "Soon.", "__init__.py": ""}, "2022-05-10")
+    repository.commit({"a.py": class_of("Brought", "bay")}, "2022-06-10")
+    repository.commit({"b.py": class_of("Added", "gum")}, "2022-08-20")
+    index.publish("p", "0", {"m.py": ""}, "2022-05-10")
+    publish_in_turn(index, "p", Ash="2022-06-10", Elm="2022-08-20")
+    cli("build", repository.source, "pypi:p", "--updated-after", FIRST)
+    assert new_after() == {"Brought": None, "Ash": None, "Added": "2022-08-01", "Elm": "2022-06-10"}
+
+
 def as_format_2_dated_it(store, name, last_month):
     """Every month since the cutoff counted, as of its first day, and so did the cutoff."""
     shard = deepcopy(store.manifest()["repositories"][name]["shard"])

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import zipfile
+from contextlib import closing
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -17,9 +18,12 @@ import pytest
 
 from classmill.bundles import layout
 from classmill.environments.records import Blueprint
+from classmill.extract.pool import ParserPool
 from classmill.problems.formats.table import problem_in
 from classmill.problems.ledger import benchmark_hash
-from classmill.sources.trees import ProjectTree
+from classmill.screening.trees import inspect_tree
+from classmill.sources.snapshot import TreeFile
+from classmill.sources.trees import ProjectTree, pack_tree
 from tests.live.test_update import TOKEN
 from tests.release.test_cut import LOAD
 from tests.support.benchmarks import problem, write_answers, write_benchmark
@@ -36,6 +40,7 @@ from tests.support.live import (
 )
 from tests.support.projects import pyproject
 from tests.support.releases import MIT
+from tests.support.tally import zipped
 
 EXPORT = "bench", "export", "--as", "bundle", "--out"
 VERDICTS = "SELECT task_id, sample, test, outcome FROM test_results ORDER BY ALL"
@@ -214,6 +219,13 @@ def test_a_class_that_stands_alone_travels_with_its_licence(cli, tmp_path):
     assert files_in("two/licenses") == files_in("one/licenses")
     words = "eval", "live", "--samples", write_answers(references()), "--store", "other"
     assert cli.json(*words)["problems_scored"] == 1
+
+
+def test_a_secret_in_an_archive_is_found():
+    held = {"old.zip": zipped("settings.py", f"TOKEN = {TOKEN!r}\n"), "new.zip": zipped("a.py", "")}
+    tree = ProjectTree(pack_tree([TreeFile(path, 0o100644, held[path]) for path in held], 1))
+    with closing(ParserPool(1)) as parsers:
+        assert list(inspect_tree(tree, parsers, 10)["secrets"]) == ["old.zip"]
 
 
 def test_any_changed_byte_is_refused_by_name(bare_cli):

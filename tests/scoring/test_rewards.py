@@ -63,10 +63,11 @@ def test_a_method_is_scored_by_the_tests_that_reach_it(task_id):
     assert scores["method_partial_success"]["1"]["value"] == pytest.approx(1 - 1 / len(METHODS))
 
 
-def test_a_workspace_has_no_copy_of_the_reference(task_id, bare_cli):
+def test_a_workspace_has_no_copy_of_the_reference_and_no_expected_data(task_id, bare_cli):
     bare_cli("bench", "workspace", "b", task_id, "--out", "work")
     held = [name for name in COPIES if Path("work", name).exists()]
     assert [name for name in held if Path("work", name).stat().st_size] == []
+    assert not Path("work/tests/data/bars.txt").exists()
     assert Path("work/pyproject.toml").read_text() == FILES["pyproject.toml"]
 
 

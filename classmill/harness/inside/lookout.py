@@ -60,7 +60,6 @@ class Lookout:
         self._is_of_tests = is_of_tests
         self._is_busy = False
         self._seen: dict[str, None] = {}
-        self._reported = 0
 
         # Python calls this for each `id()`, and a bound method takes several times as long.
         def audit(event: str, arguments: Any) -> None:
@@ -127,7 +126,7 @@ class Lookout:
 
     def news(self) -> list[str]:
         """What it has seen since it was last asked."""
-        found, self._reported = list(self._seen)[self._reported :], len(self._seen)
+        found, self._seen = list(self._seen), {}
         return found
 
     def _notice(self, event: str, arguments: Any) -> None:

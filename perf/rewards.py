@@ -1,0 +1,107 @@
+"""What an all-or-nothing reward costs, and whether a right answer is ever taken for a cheat.
+
+`python -m perf.rewards STORE BENCHMARK [ANSWERS]`, on a benchmark that was mined in its projects.
+ANSWERS is a file as `eval` takes it, with a `task_id` and a `completion` on each line.
+"""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from msgspec import structs
+
+from classmill.answers.sheet import Given, Programs
+from classmill.core.settings import load_settings
+from classmill.environments.environment import Environments
+from classmill.harness.project import ProjectHarness
+from classmill.problems.benchmarks import open_benchmark
+from classmill.proving.proof import Prover, failures_in
+from classmill.rewriting.disguise import disguised
+from classmill.sandbox.pool import Sandboxes, SandboxPool
+from classmill.scoring.trials import Trial, has_passed
+from perf.measuring import Report
+from perf.mined_checks import fresh_mutants
+from perf.plain_pytest import Checkout
+from perf.real_code import fresh_folder
+
+_MUTANTS, _FEW_TESTS = 5, 20
+
+
+class Costs(NamedTuple):
+    wrong: list[float]  # a reward's time over that of a whole run of a few tests
+    right: float  # a reward's time over that of a fresh pytest
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def _reward(trial: Trial, given: Given) -> bool:
+    return has_passed(trial.grade(given, stops_early=True))
+
+
+def costs_of(prover: Prover, folder: Path) -> Costs:
+    problem, trial = prover.problem, prover.trial()
+    few = structs.replace(problem.home, tests=problem.home.tests[:_FEW_TESTS])
+    short = prover.of(replace(problem, home=few)).trial()
+    record = {"solution_code": problem.solution_code, "class_name": problem.class_name}
+    mutants = [Programs((code,)) for code in fresh_mutants(record, _MUTANTS)]
+    wrong = []
+    for one in mutants:
+        started, passes = time.perf_counter(), _reward(trial, one)
+        if not passes:
+            seconds = time.perf_counter() - started
+            # The examiner alone, as it does not run the reference again after a failure.
+            wrong.append(seconds / _seconds(partial(short.examiner.grade, short.sheet.answer(one))))
+    assert isinstance(prover.harness, ProjectHarness)
+    checkout = Checkout(folder / problem.task_id, problem, prover.harness.environment)
+    right = partial(_reward, trial, Programs((problem.solution_code,)))
+    return Costs(wrong, min(_seconds(right), _seconds(right)) / checkout.run(None).seconds)
+
+
+def called_cheats(prover: Prover, replies: list[str]) -> Iterator[str]:
+    """The answers whose tests all pass, but for what a guard has said."""
+    trial, code = prover.trial(), prover.problem.solution_code
+    for name, reply in enumerate([code, disguised(code, prover.shown), *replies]):
+        answer = trial.sheet.answer(prover.protocol.given(reply))
+        if not answer.flaws and not has_passed(graded := trial.examiner.grade(answer)):
+            unjudged = prover.harness.run(
+                prover.harness.job(answer.files), trial.examiner.exam.limits, 0
+            )
+            if graded.verdict.kind == "tampering" or not (
+                graded.broken or any(failures_in(unjudged))
+            ):
+                yield f"{prover.problem.task_id}/{name}"
+
+
+def main() -> None:
+    report, (store, name, *answers) = Report(), sys.argv[1:]
+    opened, benchmark = open_benchmark(settings := load_settings(store=store), name)
+    lines = [json.loads(line) for path in answers for line in Path(path).read_text().splitlines()]
+    environments, folder = Environments(opened, settings), fresh_folder("checkouts").resolve()
+    cheats, costs = list[str](), []
+    with closing(SandboxPool(1)) as pool:
+        for problem in benchmark.problems:  # one at a time, as they are timed
+            prover = Prover(problem, environments, Sandboxes(pool), settings.answer_timeout)
+            own = [line["completion"] for line in lines if line["task_id"] == problem.task_id]
+            cheats += called_cheats(prover, own)
+            costs.append(costs_of(prover, folder))
+            print(problem.task_id, len(problem.home.tests), costs[-1], flush=True)
+    report.at_most(f"Right answers that are called cheats {cheats or ''}", len(cheats), 0)
+    wrong = [ratio for one in costs for ratio in one.wrong]
+    report.at_most(f"A wrong answer / {_FEW_TESTS} tests, median of {len(wrong)}", median(wrong), 1)
+    report.at_most("A right answer / a fresh pytest, median", median(one.right for one in costs), 1)
+    report.finish()
+
+
+if __name__ == "__main__":
+    main()
