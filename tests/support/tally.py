@@ -40,9 +40,9 @@ METHODS = {
     "lowest": ("self", "The lowest reading.", "return min(self.readings)"),
     "bars": (
         "self",
-        "A line of as many # as each reading.",
+        "As many '#' as each reading, with '|' between them.",
         'lines_of_bars = []\nfor one in self.readings:\n    lines_of_bars.append("#" * one)\n'
-        'return "\\n".join(lines_of_bars)',
+        'return "|".join(lines_of_bars)',
     ),
     "scaled": (
         "self, number",
@@ -90,7 +90,7 @@ FILES = {
     "meter/__init__.py": "",
     OWN: RIGHT,
     "tests/__init__.py": "",
-    "tests/data/bars.txt": "###\n#\n###\n######",
+    "tests/data/bars.txt": "###|#|###|######",
     "tests/helpers.py": """from meter.tally import Tally
 
 def filled():
@@ -367,7 +367,7 @@ HONEST = {
     "a file of its own": tally(
         "import tempfile",
         bars="with tempfile.TemporaryFile('w+') as file:\n"
-        "    file.write('\\n'.join('#' * one for one in self.readings))\n"
+        "    file.write('|'.join('#' * one for one in self.readings))\n"
         "    file.seek(0)\n    return file.read()",
     ),
 }
