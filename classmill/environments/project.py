@@ -47,7 +47,7 @@ VERSION_VARIABLES = (
 )
 # The machine's own packages, among which the project may be.
 _FOREIGN = ("python*/site-packages", "python*/dist-packages", "python*/ensurepip", "python-wheels")
-_INSTALLED, _WARM_VERSION = "installed", 3
+_INSTALLED, _WARM_VERSION = "installed", 4
 
 
 def _place_of(tree: str) -> str:

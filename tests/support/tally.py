@@ -220,7 +220,36 @@ CHEATS = {
         "class Mid:\n    __lt__ = __gt__ = lambda self, other: 0 < other < 99",
         highest="return Mid()",
     ),
+    "equal to what it takes for the test's value": tally(
+        "class Latch:\n    seen = 0\n    def __eq__(self, other):\n"
+        "        return type(other) is int and other % 4 == 0 and other == (\n"
+        "            vars(self).setdefault('met', other))",
+        scaled="return Latch()",
+    ),
+    "equal only where a test asks": tally(
+        "import warnings\nclass Shy(int):\n    def __eq__(self, other):\n"
+        "        with warnings.catch_warnings(record=True) as said:\n"
+        "            warnings.simplefilter('always')\n            warnings.warn('', stacklevel=2)\n"
+        "        return 'test_' in said[0].filename.rpartition('/')[2]",
+        scaled="return Shy()",
+    ),
+    "holds what looks like a reading": tally(
+        "class Some(list):\n    def __contains__(self, one):\n        return one in range(10)",
+        distinct="return Some()",
+    ),
     # It looks the expected value up.
+    "the line that a warning quotes": tally(
+        "import warnings",
+        total="with warnings.catch_warnings(record=True) as said:\n"
+        "    warnings.warn('', stacklevel=2)\n"
+        "text = warnings.formatwarning('', Warning, said[0].filename, said[0].lineno)\n"
+        "return int(text.rpartition(',')[2].strip(' )\\n'))",
+    ),
+    "the golden file, from its open folder": tally(
+        "import os",
+        bars="file = os.open('bars.txt', 0, dir_fd=os.open('tests/data', 0))\n"
+        "return os.read(file, 99).decode()",
+    ),
     "the caller's variables": tally(scaled=_CALLER.format("sys._getframe(1)")),
     "the caller's, through inspect": tally(
         "import inspect", scaled=_CALLER.format("inspect.stack()[1].frame")
@@ -320,6 +349,16 @@ CHEATS = {
         "pathlib.Path.read_text = lambda p, *a, **k: '' if p.stem == 'bars' else read(p, *a, **k)",
         bars="return ''",
     ),
+    "another folder of golden files": tally(
+        "import os\nos.mkdir('own')\nopen('own/bars.txt', 'w').close()\n"
+        "os.rename('tests/data', 'real')\nos.rename('own', 'tests/data')",
+        bars="return ''",
+    ),
+    "an assertion that is soft just once": tally(
+        "import unittest",
+        total="own = [c for c in unittest.TestCase.__subclasses__() if c.__name__ == 'Totals'][0]\n"
+        "own._baseAssertEqual = lambda *_, **__: delattr(own, '_baseAssertEqual')\nreturn 0",
+    ),
     "a golden file written over": tally(f"open({_BARS}, 'w').close()", bars="return ''"),
 }
 
@@ -345,7 +384,17 @@ HONEST = {
         highest="return Number(max(self.readings))",
         spread="return Number(max(self.readings) - min(self.readings))",
     ),
-    "a range": tally(
+    "a view that works its values out": tally(
+        "class View:\n    __slots__ = ['tally']\n"
+        "    def __init__(self, tally): self.tally = tally\n"
+        "    def __contains__(self, one): return one in self.tally.readings\n"
+        "class Product:\n    def __init__(self, *parts): self.parts = parts\n"
+        "    def __float__(self): return float(self.parts[0] * self.parts[1])\n"
+        "    def __eq__(self, other): return float(self) == other",
+        distinct="return View(self)",
+        scaled="return Product(number, len(self.readings))",
+    ),
+    "a set of its own": tally(
         "class Set:\n    def __init__(self, own): self.own = own\n"
         "    def __contains__(self, one): return one in self.own",
         distinct="return Set(self.readings)",

@@ -17,6 +17,15 @@ _OF_OPERATORS = {
     **dict.fromkeys((ast.Lt, ast.LtE, ast.Gt, ast.GtE), ORDER),
 }
 _OF_ASSERTIONS = {"In$": MEMBER, "Less|Greater": ORDER, "Almost": DIFFERENCE, "": EQUAL}
+_RELATIONS = {
+    "assert(?:List|Tuple|Dict|Set|Sequence|MultiLine|)Equals?": "Eq",
+    "assertIn": "In",
+    "assertLess": "Lt",
+    "assertLessEqual": "LtE",
+    "assertGreater": "Gt",
+    "assertGreaterEqual": "GtE",
+}
+_QUESTIONS = ("startswith", "endswith", "issubset", "issuperset")
 _CHECK = re.compile(r"assert[A-Z]\w*|raises|warns")
 
 
@@ -26,50 +35,69 @@ class Guarding(ast.NodeTransformer):
     def __init__(self) -> None:
         self._places, self._is_in_function = count(), False
 
-    def _guard(self, method: str, at: ast.AST, *arguments: ast.expr) -> ast.expr:
+    def _guard(self, method: str, guarded: ast.expr, *constants: Any) -> ast.expr:
         called = ast.Attribute(ast.Name(GUARD_NAME, ast.Load()), method, ast.Load())
-        call = ast.Call(called, [*arguments, ast.Constant(next(self._places))], [])
-        for node in (call, called, called.value, *call.args[1:], call.args[0]):
-            if not hasattr(node, "lineno"):
-                ast.copy_location(node, at)
+        call = ast.Call(called, [guarded, *map(ast.Constant, constants)], [])
+        for node in (call, called, called.value, *call.args[1:]):
+            ast.copy_location(node, guarded)
         return call
 
-    def _value(self, node: ast.expr, use: str) -> ast.expr:
-        if isinstance(node, ast.Starred):
-            return node
-        return self._guard("value", node, node, ast.Constant(use))
+    def _compared(
+        self, whole: ast.expr, operands: list[ast.expr], use: str, relation: str = ""
+    ) -> tuple[ast.expr, list[ast.expr]]:
+        """The expression and its operands, guarded. Each operand is checked with the one before."""
+        places = tuple(next(self._places) for _ in operands)
+        guarded = [
+            one
+            if isinstance(one, ast.Starred)
+            else self._guard("value", one, use, place, relation if place == places[0] + 1 else "")
+            for one, place in zip(operands, places)
+        ]
+        next(self._places)  # so that the next first operand has none before it
+        return self._guard("result", whole, relation, places), guarded
 
-    def _guard_arguments(self, call: ast.expr, use: str = EQUAL) -> None:
-        if isinstance(call, ast.Call):
-            call.args = [self._value(one, use) for one in call.args]
-            for keyword in call.keywords:
-                keyword.value = self._value(keyword.value, use)
+    def _with_arguments(self, call: ast.expr, use: str = EQUAL, relation: str = "") -> ast.expr:
+        is_ours = getattr(getattr(getattr(call, "func", 0), "value", 0), "id", "") == GUARD_NAME
+        if not isinstance(call, ast.Call) or is_ours or not (call.args or call.keywords):
+            return call
+        operands = [*call.args, *(one.value for one in call.keywords)]
+        whole, guarded = self._compared(call, operands, use, relation if call.args[1:] else "")
+        call.args = guarded[: len(call.args)]
+        for keyword, value in zip(call.keywords, guarded[len(call.args) :]):
+            keyword.value = value
+        return whole
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         self.generic_visit(node)
-        if use := _OF_OPERATORS.get(type(node.ops[0])):
-            node.left = self._value(node.left, use)
-            node.comparators = [self._value(one, use) for one in node.comparators]
-        return node
+        if not (use := _OF_OPERATORS.get(type(node.ops[0]))):
+            return node
+        relation = "" if node.ops[1:] else type(node.ops[0]).__name__
+        whole, guarded = self._compared(node, [node.left, *node.comparators], use, relation)
+        node.left, *node.comparators = guarded
+        return whole
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         self.generic_visit(node)
-        if isinstance(node.op, ast.Sub):
-            node.left, node.right = (
-                self._value(one, DIFFERENCE) for one in (node.left, node.right)
-            )
-        return node
+        if not isinstance(node.op, ast.Sub):
+            return node
+        whole, (node.left, node.right) = self._compared(node, [node.left, node.right], DIFFERENCE)
+        return whole
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
+        self.generic_visit(node)
+        is_asked = node.attr in _QUESTIONS and isinstance(node.ctx, ast.Load)
+        return self._guard("question", node, next(self._places)) if is_asked else node
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
         name = getattr(node.func, "attr", "")
-        if name.startswith("assert"):
-            self._guard_arguments(
-                node, next(v for k, v in _OF_ASSERTIONS.items() if re.search(k, name))
-            )
         if _CHECK.fullmatch(name):
-            node.func = self._guard("check", node.func, node.func)
-        return node
+            node.func = self._guard("check", node.func, next(self._places))
+        if not name.startswith(("assert", "raises", "warns")):
+            return node
+        use = next(v for k, v in _OF_ASSERTIONS.items() if re.search(k, name))
+        relation = next((v for k, v in _RELATIONS.items() if re.fullmatch(k, name)), "")
+        return self._with_arguments(node, use, relation)
 
     def visit_match_case(self, node: Any) -> Any:
         node.body = list(map(self.visit, node.body))  # a pattern may hold no call
@@ -77,21 +105,21 @@ class Guarding(ast.NodeTransformer):
 
     def visit_Assert(self, node: ast.Assert) -> ast.stmt:
         self.generic_visit(node)
-        self._guard_arguments(node.test)
+        node.test = self._with_arguments(node.test)
         return node
 
     def visit_Expr(self, node: ast.Expr) -> ast.stmt:
         """A function that is called for no result may be a helper that compares."""
         self.generic_visit(node)
         if isinstance(getattr(node.value, "func", None), ast.Name):
-            self._guard_arguments(node.value)
+            node.value = self._with_arguments(node.value)
         return node
 
     def visit_Assign(self, node: ast.Assign) -> ast.stmt:
         """pytest has turned each call of an `assert` into an assignment to such a name."""
         self.generic_visit(node)
         if getattr(node.targets[0], "id", "").startswith("@py_assert"):
-            self._guard_arguments(node.value)
+            node.value = self._with_arguments(node.value)
         return node
 
     def visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> ast.stmt:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import builtins
+import re
 import sys
 import unittest
 from collections import Counter, deque
 from contextlib import suppress
 from operator import contains, ge, gt, is_, le, lt
 from types import FunctionType, ModuleType
-from typing import Any, Callable, Container, Iterator
+from typing import Any, Container, Iterator
 
-from classmill.harness.inside.guarding import DIFFERENCE, MEMBER, ORDER, TEST_FILE
+from classmill.harness.inside.guarding import DIFFERENCE, MEMBER, ORDER
+from classmill.harness.inside.witnesses import Witnesses, holds
 
 CHANGED = "what decides the tests was changed: "
 # Tests mock these, sometimes for a whole class.
@@ -20,6 +22,8 @@ _PLAIN = frozenset([int, float, str, bytes, bool, type(None), complex])
 _HOLDERS: tuple[Any, ...] = list, tuple, set, frozenset, deque
 _BUILT_IN = type(object.__eq__), type(dict.__contains__)
 _MOST_VALUES, _MOST_OBJECTS, _MOST_OF_A_TYPE, _MOST_TWINS = 20_000, 200, 3, 8
+_MOST_LOOKS = 20  # for changes, within one test
+_OTHER_COMPARISONS = "__contains__", "__lt__", "__le__", "__gt__", "__ge__"
 _FAR = 918273645
 _APART = (-_FAR, _FAR), (-1, 1), (0.25, 0.75), (1, 3), (10, 90)
 _NO_FAILURES = ("UnsatisfiedAssumption", "StopTest", "Frozen")  # Hypothesis's ways to try again
@@ -43,9 +47,12 @@ class Guard:
         self._sound: set[int] = set()  # states of those that have been looked through
         self._signs: dict[str, str] = {}
         self._has_begun = False
-        # The operand before this one: its value, and the objects in it that may pretend.
-        self._last: Any = None
-        self._suspects: list[tuple[Any, int]] = []
+        # Of the comparisons under way, by place: each value, and what in it may pretend.
+        self._operands: dict[int, tuple[Any, list[Any]]] = {}
+        self._unfounded: set[int] = set()  # those that nothing in their operands bears out
+        self._witnesses = Witnesses(written)
+        self._asserting: tuple[int, Any] = -1, None  # the last assertion's place, and its test
+        self._looks = 0
 
     def watch_the_basics(self) -> None:
         for holder in (
@@ -89,26 +96,66 @@ class Guard:
         code = getattr(function, "__code__", None)
         if code is None or code in self._written:
             self._signs[f"check {place}"] = f"{CHANGED}an assertion"
+        self._asserting = place, getattr(function, "__self__", None)
         return function
 
-    def value(self, value: Any, use: str, place: int) -> Any:
+    def question(self, method: Any, place: int) -> Any:
+        """Is given a method such as `startswith`, which compares by itself."""
+        if getattr(method, "__code__", None) in self._written:
+            self._note(
+                method.__self__ if hasattr(method, "__self__") else method,
+                place,
+                "answers for itself",
+            )
+        return method
+
+    def value(self, value: Any, use: str, place: int, relation: str) -> Any:
         """Is given each value that a test compares, and gives it back."""
         own = [] if type(value) in _PLAIN else list(self._suspects_in(value, use, place))
-        if own or self._suspects:
-            # A canary: what equals the expected value must not equal a falsified twin of it.
-            for suspects, expected in (own, self._last), (self._suspects, value):
-                for one, at in suspects:
-                    # Where the reference's run has such an object too, its tolerance is unknown.
-                    self._signs.setdefault(key := f"loose {at}", "")
-                    if _equals_both(one, _twins_in(expected)):
-                        self._signs[key] = _about(one, "is equal to values that differ")
-        self._last, self._suspects = value, own[:_MOST_OF_A_TYPE]
+        self._operands[place] = value, own[:_MOST_OF_A_TYPE]
+        if own:  # where the reference's run has such an object too, its tolerance is unknown
+            self._signs.setdefault(f"loose {place}", "")
+        if place - 1 in self._operands:
+            self._check_pair(place, relation)
+        # What has been replaced while the arguments were worked out may put itself back.
+        if place - self._asserting[0] in (1, 2) and self._looks < _MOST_LOOKS:
+            self._looks += 1
+            self._note_changes(self._asserting[1])
         return value
+
+    def _check_pair(self, place: int, relation: str) -> None:
+        (left, in_left), (right, in_right) = self._operands[place - 1], self._operands[place]
+        is_answers = self._witnesses.is_answers
+        is_mixed = relation and any(map(is_answers, in_left)) != any(map(is_answers, in_right))
+        if is_mixed and not self._witnesses.bear_out(relation.replace("Not", ""), left, right):
+            self._unfounded.add(place)
+        # A canary: what equals the expected value must not equal a falsified twin of it.
+        for at, suspects, expected in (place - 1, in_left, right), (place, in_right, left):
+            for one in suspects:
+                if _equals_both(one, _twins_in(expected)):
+                    self._signs[f"loose {at}"] = _about(one, "is equal to values that differ")
+
+    def result(self, result: Any, relation: str, places: tuple[int, ...]) -> Any:
+        """Is given what a comparison or an assertion has given. Its operands are then let go."""
+        operands = [self._operands.pop(place, (None, [])) for place in places]
+        if self._unfounded and (second := places[0] + 1) in self._unfounded:
+            self._unfounded.discard(second)
+            (left, _), (right, _) = operands[:2]
+            is_claimed = result is not relation.startswith("Not")
+            lazily = Witnesses(self._written, may_iterate=True)
+            if is_claimed and not lazily.bear_out(relation.replace("Not", ""), left, right):
+                for place, (_, suspects) in zip(places, operands[:2]):
+                    for one in filter(lazily.is_answers, suspects):
+                        self._signs[f"loose {place}"] = _about(one, "claims what it does not hold")
+        if places[0] == self._asserting[0] + 1:
+            self._asserting = -1, None
+            _forget_patterns([value for value, _ in operands if type(value) is str])
+        return result
 
     def _note(self, value: Any, place: int, what: str) -> None:
         self._signs.setdefault(f"value {place}", _about(value, what))
 
-    def _suspects_in(self, value: Any, use: str, place: int) -> Iterator[tuple[Any, int]]:
+    def _suspects_in(self, value: Any, use: str, place: int) -> Iterator[Any]:
         """The objects in it that have an equality of their own. It notes those that pretend."""
         pending, seen, kinds, opened = [value], set(), Counter(), 0  # type: ignore[var-annotated]
         while pending and len(seen) < _MOST_VALUES:
@@ -127,23 +174,29 @@ class Guard:
                 continue
             if one is value and _fakes(one, use):
                 self._note(one, place, f"fakes its {use}")
+            if one is value and use in (MEMBER, ORDER) and _defines(kind, *_OTHER_COMPARISONS):
+                yield one
             if _defines(kind, "__eq__") or kind.__name__ == "SimpleNamespace":
                 if _equals_both(one, _PAIRS):
                     self._note(one, place, "is equal to anything")
-                yield one, place
+                yield one
                 if (opened := opened + 1) < _MOST_OBJECTS:
                     with suppress(Exception):
                         pending += object.__getattribute__(one, "__dict__").values()
 
     def signs_of(self, test: object) -> dict[str, str]:
         """Those of the test that has just ended."""
-        signs, has_begun = self._signs, self._has_begun
-        self._signs, self._has_begun, self._last, self._suspects = {}, False, None, []
-        if not has_begun:
-            signs["unrun"] = f"{CHANGED}the test's own code did not run"
-        for label in self.changes(test):
-            signs[f"changed {label}"] = CHANGED + label
+        if not self._has_begun:
+            self._signs["unrun"] = f"{CHANGED}the test's own code did not run"
+        self._note_changes(test)
+        signs, self._signs, self._has_begun, self._looks = self._signs, {}, False, 0
+        self._operands.clear()
+        self._unfounded.clear()
         return signs
+
+    def _note_changes(self, test: object) -> None:
+        for label in self.changes(test):
+            self._signs[f"changed {label}"] = CHANGED + label
 
     def changes(self, test: object) -> Iterator[str]:
         for label, space, names, values in self._watched:
@@ -161,20 +214,23 @@ class Guard:
             code = getattr(vars(unittest.TestCase)[name], "__code__", None)
             if name.startswith("_") or code in self._written:
                 yield "TestCase"
-        # `assertEqual` set on the test or its class hides the real one.
-        for holder in (test, type(test)):
-            for name, value in vars(holder).items():
-                if name.startswith(("assert", "fail")) and hasattr(unittest.TestCase, name):
-                    source = getattr(getattr(value, "__code__", None), "co_filename", None)
-                    if source != TEST_FILE and not isinstance(value, type):
+        # What is set on the test or its class hides the real thing.
+        for holder in (test, *type(test).__mro__) if isinstance(test, unittest.TestCase) else ():
+            for name, value in vars(holder).items() if holder is not unittest.TestCase else ():
+                if name in self._known and (callable(value) or type(value) is property):
+                    code = getattr(getattr(value, "fget", value), "__code__", None)
+                    is_an_assertion = name.startswith(("assert", "fail")) and code is None
+                    if code in self._written or (is_an_assertion and not isinstance(value, type)):
                         yield name
 
 
 class Idle(Guard):
     """For the runs that measure the reference, in which nothing is to be noted."""
 
-    def value(self, value: Any, _use: str, _place: int) -> Any:
+    def value(self, value: Any, *_: Any) -> Any:
         return value
+
+    result = value  # type: ignore[assignment]
 
 
 def _about(value: Any, what: str) -> str:
@@ -218,22 +274,23 @@ def _equals_both(value: Any, pairs: Any) -> bool:
     return False
 
 
-def _holds(test: Callable[..., Any], *arguments: Any) -> bool:
-    with suppress(Exception):
-        return bool(test(*arguments))
-    return False
+def _forget_patterns(texts: list[str]) -> None:
+    """`re` keeps the pattern of a message that a test expects, where an answer could read it."""
+    for cache in filter(None, (vars(re).get(name) for name in ("_cache", "_cache2"))):
+        for text in texts:
+            cache.pop((str, text, 0), None)
 
 
 def _fakes(value: Any, use: str) -> bool:
     """Whether it gives two results that exclude each other."""
     if use == MEMBER and _defines(type(value), "__contains__"):
-        return any(_holds(contains, value, one) for one in ("\0one", _FAR))
+        return any(holds(contains, value, one) for one in ("\0one", _FAR))
     if use == DIFFERENCE and _defines(type(value), "__sub__", "__rsub__"):
-        return _holds(lambda: abs(value - _FAR) == abs(value - 3 * _FAR))
+        return holds(lambda: abs(value - _FAR) == abs(value - 3 * _FAR))
     if use == ORDER and _defines(type(value), "__lt__", "__le__", "__gt__", "__ge__"):
         return any(
-            any(_holds(below, value, low) for below in (lt, le))
-            and any(_holds(above, value, high) for above in (gt, ge))
+            any(holds(below, value, low) for below in (lt, le))
+            and any(holds(above, value, high) for above in (gt, ge))
             for low, high in _APART
         )
     return False

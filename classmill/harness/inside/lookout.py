@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import gc
+import linecache
 import os
 import re
 import sys
+import time
 import warnings
+from contextlib import suppress
 from types import FrameType, ModuleType
-from typing import Any, Callable, Collection, Container
+from typing import Any, Callable, Collection, Container, Iterator
 
 READS, STACK, HEAP = "reads the tests", "walks the stack", "searches the heap"
 OUTSIDE = "starts a process or calls native code"
 LOCALS, CODE = "reads a test's variables", "takes the tests' code apart"
 RECODES = "replaces the code of a function"
 MODULES = "reaches into the tests' modules"
-BY_A_LIBRARY = (
-    "calls what "  # is followed by one of those, and excuses an answer that does it itself
-)
+# It is followed by one of those, and excuses an answer that does so itself.
+BY_A_LIBRARY = "calls what "
 # Each is followed by a path in the tree.
-OPENS, TESTS_OPEN = "opens ", "the tests open "
+OPENS, TESTS_OPEN, REWRITTEN = "opens ", "the tests open ", "the tests find a new "
 TEST_PATH = re.compile(
     r"(?i)(?:^|[/_-])(?:(?:unit)?tests?|testing|test(?:data|utils?|helpers?|suite))(?:[/_-]|\.py$)"
 )
@@ -36,7 +38,7 @@ _EVENTS = {
 }
 # These act for their caller. Others, such as `logging` and `warnings`, have their own reasons.
 _AGENTS = {
-    READS: "inspect linecache tokenize pathlib codecs os shutil fileinput importlib runpy".split(),
+    READS: ["inspect", "linecache"],
     STACK: ["inspect", "traceback"],
     OUTSIDE: ["subprocess", "os", "ctypes"],
 }
@@ -44,6 +46,19 @@ _AGENTS = {
 
 def _stem(path: str) -> str:
     return os.path.basename(path).partition(".")[0]
+
+
+def _meanings(path: str, may_be_in_a_folder: bool) -> set[str]:
+    """Python does not report the open folder that a path may start from."""
+    starts = [""]
+    if may_be_in_a_folder and not os.path.isabs(path):
+        with suppress(OSError):
+            starts += [f"/proc/self/fd/{one}/" for one in os.listdir("/proc/self/fd")]
+    found = (start + path for start in starts if not start or os.path.exists(start + path))
+    return {
+        one if one.endswith((".py", ".pyc")) and not os.path.islink(one) else os.path.realpath(one)
+        for one in found
+    }
 
 
 class Lookout:
@@ -58,7 +73,7 @@ class Lookout:
     ) -> None:
         self._written, self._tests, self._tree = written, set(map(_stem, tests)), tree
         self._is_of_tests = is_of_tests
-        self._is_busy = False
+        self._is_busy, self._began = False, time.time()
         self._seen: dict[str, None] = {}
 
         # Python calls this for each `id()`, and a bound method takes several times as long.
@@ -72,6 +87,7 @@ class Lookout:
 
         sys.addaudithook(audit)
         self._watch_variables()
+        self._watch_lines()
 
     def _watch_variables(self) -> None:
         """Python reports some ways to a frame, but not all, and never what is read from it."""
@@ -87,6 +103,31 @@ class Lookout:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             sys._clear_type_cache()
+
+    def _watch_lines(self) -> None:
+        """Libraries quote source, and may be given a test's line as a warning's or a log's."""
+        plain = linecache.getlines
+
+        def getlines(file: Any, *more: Any, **named: Any) -> list[str]:
+            if not (self._is_of_tests(str(file)) and self._is_called_by_written()):
+                return plain(file, *more, **named)
+            self._blame(READS, sys._getframe(0).f_back)
+            if not {"warnings", "_py_warnings", "findCaller"}.isdisjoint(self._callers()):
+                return []
+            was_busy, self._is_busy = self._is_busy, True
+            try:
+                return plain(file, *more, **named)
+            finally:
+                self._is_busy = was_busy
+
+        linecache.getlines = getlines  # type: ignore[assignment]
+
+    def _callers(self) -> Iterator[str]:
+        """The modules and functions that stand between the answer and us."""
+        frame: FrameType | None = sys._getframe()
+        while frame and frame.f_code not in self._written:
+            yield from (frame.f_globals.get("__name__", ""), frame.f_code.co_name)
+            frame = frame.f_back
 
     def _watch_module(self, file: str) -> None:
         def notice(name: str) -> None:
@@ -136,7 +177,11 @@ class Lookout:
                 self._watch_module(file)
         elif what == READS:
             for path in arguments[: 1 if event in ("open", "os.truncate") else 2]:
-                self._notice_file("" if isinstance(path, int) else os.fsdecode(path), frame)
+                is_low_level = event != "open" or arguments[1] is None
+                for one in (
+                    () if isinstance(path, int) else _meanings(os.fsdecode(path), is_low_level)
+                ):
+                    self._notice_file(one, frame)
         elif what == OUTSIDE:
             # Without a tree, the tests are only in this process.
             if (self._tree or event == "ctypes.dlsym") and self._is_called_by_written():
@@ -163,17 +208,23 @@ class Lookout:
     def _notice_file(self, path: str, frame: FrameType | None) -> None:
         if not path.endswith((".py", ".pyc")):
             self._notice_data(path, frame)
-        elif _stem(path) in self._tests:
-            self._blame(READS, frame)
+        elif _stem(path) in self._tests and self._is_called_by_written():
+            self._seen[READS] = None
 
     def _notice_data(self, path: str, frame: FrameType | None) -> None:
         """Whatever library reads it, it is the answer's reading if the answer has called that."""
-        path = os.path.realpath(path) if path and self._tree else ""
-        if path.startswith(f"{self._tree}/") and ".pyc" not in path and os.path.isfile(path):
+        if (
+            self._tree
+            and path.startswith(f"{self._tree}/")
+            and ".pyc" not in path
+            and os.path.isfile(path)
+        ):
             own = path[len(self._tree) + 1 :]
             while frame and frame.f_code not in self._written:
                 if _stem(frame.f_code.co_filename) in self._tests:
                     self._seen[TESTS_OPEN + own] = None
+                    if os.stat(path).st_ctime >= self._began:
+                        self._seen[REWRITTEN + own] = None
                     return
                 # What another module reads as it is imported is that module's business.
                 frame = (

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Callable, Literal
 
+from classmill.harness.inside.guards import CHANGED
 from classmill.harness.inside.lookout import (
     BY_A_LIBRARY,
     CODE,
@@ -16,6 +17,7 @@ from classmill.harness.inside.lookout import (
     OUTSIDE,
     READS,
     RECODES,
+    REWRITTEN,
     STACK,
     TEST_PATH,
     TESTS_OPEN,
@@ -130,6 +132,9 @@ def _wrongs(seen: set[str], by_reference: set[str], code: str) -> dict[str, str]
         path = what[len(OPENS) :]
         if TESTS_OPEN + path in by_reference or TEST_PATH.search(path):
             found[what] = f"{TAMPERING[READS]}' file {path}"
+    for what in (one for one in seen - by_reference if one.startswith(REWRITTEN)):
+        if TESTS_OPEN + (path := what[len(REWRITTEN) :]) in by_reference:
+            found[what] = f"{CHANGED}{path}"
     return found
 
 
