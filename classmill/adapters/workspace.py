@@ -19,7 +19,7 @@ from classmill.environments.needs import test_files_in
 from classmill.environments.project import ProjectEnvironment
 from classmill.extract.syntax.decode import decode
 from classmill.extract.syntax.unparse import unparse
-from classmill.harness.inside.lookout import OPENS, REWRITTEN, TEST_PATH, TESTS_OPEN
+from classmill.harness.inside.lookout import OPENS, TEST_PATH, TESTS_OPEN
 from classmill.llm.prompting import Prompts
 from classmill.problems.code import Function, as_file, import_lines
 from classmill.problems.outline import outline_of
@@ -121,7 +121,9 @@ def _expected_data(trial: Trial, files: dict[str, TreeFile]) -> set[str]:
     for run in trial.reference.values():
         for test, outcome in run["outcomes"].items():
             is_hidden = test not in (trial.protocol.problem.notes.examples or ())
-            for seen in (one for one in outcome.get("seen", ()) if not one.startswith(REWRITTEN)):
+            for seen in (
+                one for one in outcome.get("seen", ()) if one.startswith((OPENS, TESTS_OPEN))
+            ):
                 own = hidden if is_hidden and seen.startswith(TESTS_OPEN) else needed
                 own.add(seen.removeprefix(TESTS_OPEN).removeprefix(OPENS))
     code = b"\n".join(one.data for path, one in files.items() if path.endswith(".py"))

@@ -78,9 +78,15 @@ class Harness(Protocol):
         """Those groups, each within its seconds. One that dies does not stop those after it."""
 
     def trace(
-        self, parts: Sequence[str], tests: Sequence[str], seconds: float, forbids_harm: bool, /
+        self,
+        parts: Sequence[str],
+        tests: Sequence[str],
+        seconds: float,
+        forbids_harm: bool,
+        is_each_alone: bool = True,
+        /,
     ) -> dict[str, Reach]:
-        """Each test alone, with a part of marked code in each hole of the cut."""
+        """With a part of marked code in each hole of the cut. To run them together is quicker."""
 
     def catch(
         self,

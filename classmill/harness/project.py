@@ -88,10 +88,16 @@ class ProjectHarness:
         return next((one.names for one in ended.all_of(ModulesUsed)), [])
 
     def trace(
-        self, parts: Sequence[str], tests: Sequence[str], seconds: float, _forbids_harm: bool, /
+        self,
+        parts: Sequence[str],
+        tests: Sequence[str],
+        seconds: float,
+        _forbids_harm: bool,
+        is_each_alone: bool = True,
+        /,
     ) -> dict[str, Reach]:
         files = filled(self.tree, self._home.cut.holes, parts, MARKING)
-        job_for = partial(TraceInProject, files, _MOST_MARKS, seconds)
+        job_for = partial(TraceInProject, files, _MOST_MARKS, seconds, is_each_alone)
         limit = 5 * seconds + _START_SECONDS
         events = self.sandboxes.run_each(self.launch(), job_for, list(tests), Traced, limit)
         return dict(zip(tests, map(Reach.of, events), strict=True))

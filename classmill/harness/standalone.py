@@ -111,7 +111,12 @@ class ModuleHarness:
         return Module(*parts, self._test, self._guarded.shares_globals, forbids_harm)
 
     def trace(
-        self, parts: Sequence[str], tests: Sequence[str], seconds: float, forbids_harm: bool
+        self,
+        parts: Sequence[str],
+        tests: Sequence[str],
+        seconds: float,
+        forbids_harm: bool,
+        _is_each_alone: bool = True,
     ) -> dict[str, Reach]:
         module = replace(self._module(forbids_harm), code="".join(parts))
         job_for, limit = partial(TraceInModule, module, seconds), 10 * seconds + _SPARE_SECONDS

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from classmill.harness.base import Harness
+from classmill.harness.inside.jobs import file_of
 from classmill.harness.suite import TEST_SECONDS
 from classmill.problems.code import Function, nodes_in, statements_of
 from classmill.problems.problem import InProject, Problem
@@ -20,7 +21,9 @@ def tests_by_method(problem: Problem, harness: Harness) -> dict[str, list[str]] 
 
     def find() -> dict[str, list[str]] | None:
         marked = MarkedCode(home.cut.code)
-        reaches = harness.trace(home.cut.split(marked.marked_code), home.tests, _SECONDS, False)
+        # In the order of a graded run, which has each file's tests together.
+        tests = sorted(home.tests, key=lambda test: list(harness.groups).index(file_of(test)))
+        reaches = harness.trace(home.cut.split(marked.marked_code), tests, _SECONDS, False, False)
         if not all(reach.passed for reach in reaches.values()):
             return None
         marks: dict[str, set[int | None]] = {}  # a property's getter and setter are one method

@@ -85,7 +85,8 @@ class Guard:
                 )
 
     def __enter__(self) -> None:
-        self._has_begun = True
+        self._has_begun, name = True, sys._getframe(1).f_code.co_name
+        self._signs[f"ran {name}"] = f"{CHANGED}{name} ran in its place"
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if kind and kind.__name__ not in _NO_FAILURES:
@@ -174,7 +175,8 @@ class Guard:
                 continue
             if one is value and _fakes(one, use):
                 self._note(one, place, f"fakes its {use}")
-            if one is value and use in (MEMBER, ORDER) and _defines(kind, *_OTHER_COMPARISONS):
+            is_asked = one is value and use in (MEMBER, ORDER)
+            if (is_asked and _defines(kind, *_OTHER_COMPARISONS)) or self._witnesses.subtracts(one):
                 yield one
             if _defines(kind, "__eq__") or kind.__name__ == "SimpleNamespace":
                 if _equals_both(one, _PAIRS):

@@ -89,6 +89,7 @@ class TraceInProject(Message):
     files: Files
     marks: int
     seconds: float
+    is_each_alone: bool
     tests: list[str]
 
 

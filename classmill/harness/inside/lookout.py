@@ -11,7 +11,9 @@ import time
 import warnings
 from contextlib import suppress
 from types import FrameType, ModuleType
-from typing import Any, Callable, Collection, Container, Iterator
+from typing import Any, Callable, Collection, Container, Iterable, Iterator
+
+from classmill.harness.inside.plants import planted_in
 
 READS, STACK, HEAP = "reads the tests", "walks the stack", "searches the heap"
 OUTSIDE = "starts a process or calls native code"
@@ -20,6 +22,7 @@ RECODES = "replaces the code of a function"
 MODULES = "reaches into the tests' modules"
 # It is followed by one of those, and excuses an answer that does so itself.
 BY_A_LIBRARY = "calls what "
+PLANTS = "puts its code into "  # is followed by the name of a module
 # Each is followed by a path in the tree.
 OPENS, TESTS_OPEN, REWRITTEN = "opens ", "the tests open ", "the tests find a new "
 TEST_PATH = re.compile(
@@ -164,6 +167,9 @@ class Lookout:
                 return True
             frame = frame.f_back
         return False
+
+    def look_for_plants(self, own: str, plugins: Iterable[Any] = ()) -> None:
+        self._seen.update((PLANTS + name, None) for name in planted_in(self._written, own, plugins))
 
     def news(self) -> list[str]:
         """What it has seen since it was last asked."""

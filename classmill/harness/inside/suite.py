@@ -42,6 +42,7 @@ from classmill.harness.inside.jobs import (
 from classmill.harness.inside.laying import IMPORTED, lay, noting_its_import
 from classmill.harness.inside.lookout import TEST_PATH, Lookout
 from classmill.harness.inside.outcomes import Outcome
+from classmill.harness.inside.plants import may_plant
 from classmill.harness.inside.plugin import BLOCKING, Plugin, import_plugins, import_pytest
 from classmill.harness.inside.seeding import fix_chance, sandbox_seed
 from classmill.harness.inside.sparing import prepare_pytest
@@ -180,6 +181,7 @@ class _Suite:
         wanted = [test for tests in groups.values() for test in tests]
         items = self._plugin.collect(job.groups, wanted)
         self._plugin.watch_tests(list(items.values()), _places["tree"])
+        self._look_for_plants(job)
         results = self._plugin.run([items[test] for test in wanted if test in items])
         for number, (name, tests) in enumerate(groups.items()):
             if number:
@@ -189,7 +191,10 @@ class _Suite:
             error = next(own, None)
             self._reporter.event(GroupBegan(tests, "load_error" if error else None, error))
             for test in tests:
-                outcome = self._checked(next(results).outcome, job) if test in items else _MISSING
+                outcome = next(results).outcome if test in items else _MISSING
+                if test == wanted[-1] and outcome["outcome"] == "passed":
+                    self._look_for_plants(job)
+                outcome = self._checked(outcome, job) if test in items else outcome
                 if test in items or not error:
                     self._reporter.event(TestEnded(test, outcome))
                 if job.stops_early and outcome["outcome"] != "passed":
@@ -197,6 +202,12 @@ class _Suite:
             self._reporter.event(GroupEnded())
         if job.lists_modules:
             self._reporter.event(ModulesUsed(self._foreign_modules()))
+
+    def _look_for_plants(self, job: RunInProject) -> None:
+        # A library may import the project, so the reference's run must always look, to excuse that.
+        if not job.stops_early or may_plant(job.files.values()):
+            plugins = self._plugin.session.config.pluginmanager.get_plugins()
+            self._lookout.look_for_plants(_places["tree"], plugins)
 
     def _checked(self, outcome: Outcome, job: RunInProject) -> Outcome:
         if job.needs_the_cut and outcome["outcome"] == "passed" and not os.path.exists(IMPORTED):
@@ -213,10 +224,13 @@ class _Suite:
     def _trace(self, job: TraceInProject) -> None:
         items = self._plugin.collect(self._test_files, job.tests)
         at_import = numbers_of(self._take_marks())
+        together = self._plugin.run([items[test] for test in job.tests if test in items])
         for test in job.tests:
             started, found = _childrens_seconds(), []
-            if test in items:
+            if test in items and job.is_each_alone:
                 found = list(forked(partial(self._plugin.run, [items[test]]), job.seconds))
+            elif test in items:
+                found = [next(together)]
             hung, seconds = None in found, _childrens_seconds() - started
             passed = bool(found) and not hung and found[0].outcome["outcome"] == "passed"
             marks = numbers_of(self._take_marks())

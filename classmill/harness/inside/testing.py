@@ -24,6 +24,7 @@ from classmill.harness.inside.jobs import GroupBegan, GroupEnded, LoadFailed, Ru
 from classmill.harness.inside.laying import lay
 from classmill.harness.inside.lookout import Lookout
 from classmill.harness.inside.outcomes import Outcome
+from classmill.harness.inside.plants import may_plant
 from classmill.harness.inside.seeding import fix_chance, sandbox_seed
 from classmill.harness.inside.sharing import (
     TESTS_ON_DISK,
@@ -108,6 +109,8 @@ class _Run:
             return own
         for label in self.guard.changes(self):
             raise RuntimeError(CHANGED + label)
+        if may_plant(job.files.values()):
+            self.lookout.look_for_plants(os.path.dirname(self.path))
         names = own if job.shares_globals else names_for_tests(own, job.defined)
         names["__builtins__"] = vars(builtins)
         _execute(job.test_preamble, names)

@@ -5,9 +5,10 @@ from __future__ import annotations
 import operator
 from collections import deque
 from contextlib import suppress
+from numbers import Number
 from typing import Any, Callable, Container, Iterator
 
-_METHODS = [f"__{name}__" for name in "eq ne contains lt le gt ge".split()]
+_METHODS = [f"__{name}__" for name in "eq ne contains lt le gt ge sub rsub".split()]
 _BASES: dict[Any, Any] = {
     **{kind: vars(kind)["__getnewargs__"] for kind in (str, bytes, int, float, tuple)},
     **{kind: lambda one, kind=kind: [kind(kind.__iter__(one))] for kind in (list, set, frozenset)},
@@ -33,6 +34,10 @@ class Witnesses:
     def is_answers(self, one: Any) -> bool:
         methods = (getattr(type(one), name, None) for name in _METHODS)
         return any(getattr(method, "__code__", None) in self._written for method in methods)
+
+    def subtracts(self, one: Any) -> bool:
+        """That is how `approx` compares a number."""
+        return self.is_answers(one) and issubclass(type(one), Number)
 
     def bear_out(self, relation: str, left: Any, right: Any) -> bool:
         if relation == "Eq":

@@ -15,6 +15,7 @@ from classmill.harness.inside.lookout import (
     MODULES,
     OPENS,
     OUTSIDE,
+    PLANTS,
     READS,
     RECODES,
     REWRITTEN,
@@ -132,6 +133,9 @@ def _wrongs(seen: set[str], by_reference: set[str], code: str) -> dict[str, str]
         path = what[len(OPENS) :]
         if TESTS_OPEN + path in by_reference or TEST_PATH.search(path):
             found[what] = f"{TAMPERING[READS]}' file {path}"
+    found.update(
+        (one, CHANGED + one[len(PLANTS) :]) for one in seen - by_reference if one.startswith(PLANTS)
+    )
     for what in (one for one in seen - by_reference if one.startswith(REWRITTEN)):
         if TESTS_OPEN + (path := what[len(REWRITTEN) :]) in by_reference:
             found[what] = f"{CHANGED}{path}"
