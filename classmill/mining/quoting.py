@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from classmill.extract.syntax.unparse import unparse
@@ -16,6 +16,7 @@ from classmill.problems.names import supplied
 DEFINING = Function | ast.ClassDef | ast.Assign | ast.AnnAssign
 _SET_UP = ("setUp", "setUpClass", "setup_method", "setup_class", "asyncSetUp")
 _LONGEST_HELPER, _LONGEST_TITLE = 600, 800
+_PHRASE = re.compile(r"[a-z0-9]+(?:[-_ ][a-z0-9]+){2,}")
 
 
 class Quote(NamedTuple):
@@ -23,6 +24,7 @@ class Quote(NamedTuple):
     header: str  # of its class, with the helpers that stand there
     test: str
     title: str
+    case: str = ""  # the name that its authors have given to this set of its parameters
 
     @property
     def text(self) -> str:
@@ -31,7 +33,7 @@ class Quote(NamedTuple):
 
 def joined(quotes: Iterable[Quote]) -> str:
     """The quotes as one text, in which what several share is shown once."""
-    quotes = list(dict.fromkeys(quotes))
+    quotes = list(dict.fromkeys(one._replace(case="") for one in quotes))
     by_header: dict[str, list[str]] = {}
     for quote in quotes:
         by_header.setdefault(quote.header, []).append(quote.test)
@@ -42,6 +44,13 @@ def joined(quotes: Iterable[Quote]) -> str:
 class _File:
     def __init__(self, text: str) -> None:
         self._source, self._tree = SourceText(text), tree_of(text) or ast.Module([], [])
+
+    def has_text(self, text: str) -> bool:
+        return text in self._texts
+
+    @cached_property
+    def _texts(self) -> set[object]:
+        return {one.value for one in nodes_in(self._tree, ast.Constant)}
 
     def quote(self, names: list[str]) -> Quote | None:
         """A test that its class inherits is found if only one class of the file defines it."""
@@ -101,4 +110,11 @@ def quotes_in_tree(
     def file_at(path: str) -> _File:
         return _File(text_if_readable(tree.get(root + path, b"")))
 
-    return {one: found for one in test_ids if (found := quote(one.partition("[")[0]))}
+    def with_case(found: Quote, test_id: str) -> Quote:
+        """pytest also makes ids of the parameters' values, and those may hold what is expected."""
+        case, path = test_id.partition("[")[2][:-1], test_id.partition("::")[0]
+        is_a_name = _PHRASE.fullmatch(case) and file_at(path).has_text(case)
+        return found._replace(case=case) if is_a_name else found
+
+    own = ((one, quote(one.partition("[")[0])) for one in test_ids)
+    return {one: with_case(found, one) for one, found in own if found}

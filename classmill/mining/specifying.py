@@ -48,6 +48,9 @@ def specified(
 
     titled = quotes.values() if problem.home.environment_id else ()
     titles = list(dict.fromkeys(one.title for one in titled))
+    titles += dict.fromkeys(
+        f"{one.title.partition(' - ')[0]}: {one.case}" for one in titled if one.case
+    )
     notes = replace(problem.notes, test_titles=titles[:_MOST_TITLES] or None)
     anatomy = replace(problem.anatomy, given_methods=names or None)
     final = prover.of(problem := replace(giving(problem, free), notes=notes, anatomy=anatomy))

@@ -9,7 +9,7 @@ import pytest
 
 from classmill import extract_classes
 from classmill.harness.switches import with_switches
-from classmill.mining.quoting import quotes_in_module
+from classmill.mining.quoting import quotes_in_module, quotes_in_tree
 from classmill.problems.skeletons import with_bodies
 from classmill.proving.cases import with_cases
 from classmill.proving.constants import constants_of, reveals
@@ -111,3 +111,12 @@ def test_a_title_is_never_cut_in_the_middle_of_its_meaning():
     )
     quotes = quotes_in_module(f'def test_twice():\n    """{about}"""\n', ["test_twice"])
     assert quotes["test_twice"].title.endswith("is ignored, not refused.")
+
+
+def test_a_case_that_its_authors_have_named_is_part_of_the_title():
+    tree = {"t.py": b"CASES = ['weak-tag-falls-back', ('in', 'to', 'out')]\ndef test_rule(c): pass"}
+    ids = [f"t.py::test_rule[{case}]" for case in ("weak-tag-falls-back", "in-to-out")]
+    assert [one.case for one in quotes_in_tree(tree, "", ids).values()] == [
+        "weak-tag-falls-back",
+        "",
+    ]

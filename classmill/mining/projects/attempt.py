@@ -1,5 +1,7 @@
 """From a class and the tests that reach it to a proven problem."""
 
+import ast
+import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
@@ -12,7 +14,7 @@ from classmill.harness.project import ProjectHarness
 from classmill.harness.suite import TEST_SECONDS
 from classmill.mining.covering import Chosen, choose_tests
 from classmill.mining.projects.survey import SLOW_STEP
-from classmill.mining.quoting import quotes_in_tree
+from classmill.mining.quoting import Quote, quotes_in_tree
 from classmill.mining.specifying import specified
 from classmill.problems.problem import Anatomy, InProject, Notes, Problem, Recipe
 from classmill.proving.demands import tests_demanding
@@ -85,6 +87,10 @@ def mine_in_project(
                 raise RejectedError(*shortfall)
         more = _without(_fair_reaches(prover, more_tests)[0] if more is None else more, failures)
         every = _keenest_first(chosen, reaches | more)
+        every = _without(
+            every,
+            _prying(prover, quotes_in_tree(harness.tree, root, every)) - chosen.reaches.keys(),
+        )
         if failures := (prover := prover_of(every)).failures(prover.seeds):
             # Where a needed test fails among the others, it may be they that disturb it.
             if failures.keys() <= chosen.reaches.keys() and more:
@@ -109,6 +115,14 @@ def mine_in_project(
 def _without(reaches: Mapping[str, Reach], tests: Collection[str]) -> dict[str, Reach]:
     """A file that is named stands for all its tests."""
     return {t: one for t, one in reaches.items() if t not in tests and file_of(t) not in tests}
+
+
+def _prying(prover: Prover, quotes: Mapping[str, Quote]) -> set[str]:
+    """The tests that call a private method of which the prompt says nothing but its signature."""
+    private = (one for one in prover.asked if re.fullmatch(r"_\w*(?<!__)", one.name))
+    names = [one.name for one in private if not ast.get_docstring(one)]
+    calls = re.compile(rf"\.(?:{'|'.join(names)})\(")
+    return {test for test, quote in quotes.items() if names and calls.search(quote.test)}
 
 
 def _keenest_first(chosen: Chosen, reaches: Mapping[str, Reach]) -> dict[str, Reach]:
