@@ -57,7 +57,7 @@ def _mine_on_cluster(run: JobRun[Any], mining: ProjectMining) -> None:
         except KilledWorker:
             why = "each Dask worker that tried its repository died"
             died = Rejected("error", why, is_final=False)
-            decisions = {row["class_id"]: died for row in work.rows}
+            decisions = {row["class_id"]: died for row in work.subject.rows}
         mining.accept(name, decisions.items())
 
     with closing(Cluster(mining.cluster, str(get_current_settings().api.url))) as cluster:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from classmill.core.errors import StoreError
 from classmill.core.settings import Settings
+from classmill.corpus.following import new_releases
 from classmill.corpus.jobs import SILENT, BuildOutcome, Job, Progress
 from classmill.corpus.plan import Plan, plan_build, plan_refresh
 from classmill.corpus.summary import BuildSummary, summarise
@@ -109,7 +110,8 @@ def open_run(
         store.commit(lambda _: None)  # a new store gets its manifest before any shard
         lease = stack.enter_context(Lease(store, None))
         if entries is None:
-            plan = plan_refresh(store, settings, cutoff, found)
+            moved = new_releases(store.manifest(), settings, progress.tell)
+            plan = plan_refresh(store, settings, cutoff, found, moved)
         else:
             plan = plan_build(store, entries, settings, cutoff)
         plan.refused += faults

@@ -53,7 +53,8 @@ class Checkout:
         self._variables = ["--setenv", "SETUPTOOLS_SCM_PRETEND_VERSION", declared.version]
         self._variables += ["--unsetenv", "PYTHONPATH"]
         install = *uv, "pip", "install", "--compile-bytecode", "--no-deps", "--python", self._python
-        own = ["--editable", self._root] if declared.is_installable else []
+        built = blueprint.folders(environment.tree)[0]
+        own = [word for one in built for word in ("--editable", folder / "tree" / one)]
         for command in (
             (*uv, "venv", "--no-project", "--python", python, folder / "venv"),
             (*install, "coverage", *blueprint.lock, *own),

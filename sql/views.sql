@@ -32,6 +32,9 @@ SELECT * FROM stored.problems;
 CREATE VIEW environments AS
 SELECT * FROM stored.environments;
 
+CREATE VIEW surveys AS
+SELECT * FROM stored.surveys;
+
 CREATE VIEW benchmarks AS
 SELECT * FROM stored.benchmarks;
 
@@ -49,6 +52,52 @@ SELECT * FROM stored.benchmark_steps;
 
 CREATE VIEW rejected_problems AS
 SELECT * FROM stored.rejected_problems;
+
+-- Whose fault it is that a candidate was lost at that step. Null for one that was not needed.
+CREATE MACRO fault_of(step) AS CASE
+    WHEN step = 'per_repository' THEN NULL
+    WHEN step IN ('revision', 'environment', 'tests_not_run', 'survey_cut_off', 'time_limit', 'load', 'error') THEN 'our failure'
+    WHEN step = 'no_suite' THEN 'no tests'
+    WHEN step IN ('no_tests', 'branch_coverage', 'line_coverage', 'mutation_score', 'stability', 'skeleton_passes', 'free_methods', 'few_cases') THEN 'weak tests'
+    ELSE 'gates' END;
+
+-- For each benchmark, and for the surveys under a null, what lost each repository the most candidates.
+CREATE MACRO causes_of_loss() AS TABLE
+SELECT DISTINCT ON (benchmark, repository_name) benchmark, repository_name, fault_of(step) || ': ' || reason AS cause
+FROM (
+    SELECT benchmark, repository_name, step, reason FROM stored.rejected_problems
+    QUALIFY edition IS NOT DISTINCT FROM max(edition) OVER (PARTITION BY benchmark, repository_name)
+    UNION ALL
+    SELECT NULL, repository_name, unnest(steps), unnest(reasons) FROM stored.surveys
+)
+WHERE fault_of(step) IS NOT NULL
+WINDOW own AS (PARTITION BY benchmark, repository_name, fault_of(step))
+ORDER BY benchmark, repository_name, count(*) OVER own DESC, fault_of(step) <> 'our failure',
+    count(*) OVER (PARTITION BY benchmark, repository_name, step) DESC,
+    count(*) OVER (PARTITION BY benchmark, repository_name, reason) DESC, cause;
+
+CREATE MACRO survey_yield() AS TABLE
+SELECT NULL::VARCHAR AS benchmark, s.repository_name, tests_passed, tests_run, candidates, promising, NULL::BIGINT AS problems,
+    coalesce(cause, CASE WHEN candidates = 0 THEN 'gates: no class is large enough to be a candidate' END) AS cause, log
+FROM stored.surveys AS s
+LEFT JOIN causes_of_loss() AS c ON c.benchmark IS NULL AND c.repository_name = s.repository_name;
+
+CREATE VIEW repository_yield AS
+WITH tried AS (
+    SELECT benchmark, repository_name, count(DISTINCT class_id) AS decided, count(*) FILTER (is_problem) AS problems
+    FROM (
+        SELECT benchmark, repository_name, class_id, true AS is_problem FROM stored.problems
+        UNION ALL
+        SELECT benchmark, repository_name, class_id, false FROM stored.rejected_problems
+    )
+    SEMI JOIN (FROM stored.benchmarks WHERE contains(settings, '"in_project": true')) USING (benchmark)
+    WHERE repository_name IS NOT NULL
+    GROUP BY ALL
+)
+SELECT benchmark, repository_name, tests_passed, tests_run, greatest(candidates, decided) AS candidates, promising, problems, cause, log
+FROM tried LEFT JOIN stored.surveys USING (repository_name) LEFT JOIN causes_of_loss() USING (benchmark, repository_name)
+UNION ALL
+FROM survey_yield() ANTI JOIN tried USING (repository_name);
 
 -- A check says nothing of a benchmark that has since been replaced or removed.
 CREATE VIEW problem_checks AS

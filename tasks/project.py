@@ -14,7 +14,7 @@ class ShippedWork:
     """Wraps the work, as Prefect would take a bare dataclass apart and rebuild it."""
 
     def __init__(self, work: RepositoryWork) -> None:
-        self.work, self.name = work, work.repository["repository_name"]
+        self.work, self.name = work, work.subject.repository["repository_name"]
 
 
 @task(name="mine repository", task_run_name="mine {shipped.name}", **OPTIONS)

@@ -17,7 +17,7 @@ from classmill.core.inside.tagging import encode
 from classmill.core.settings import Settings
 from classmill.core.threads import Fanned
 from classmill.environments.declarations import Declarations
-from classmill.environments.project import VERSION_VARIABLES
+from classmill.environments.setting_up import VERSION_VARIABLES
 from classmill.problems.benchmarks import Benchmark
 from classmill.problems.needs import needed_modules
 from classmill.problems.problem import Problem
@@ -136,16 +136,15 @@ class _Task:
         lines += [f"RUN {install} --requirement /requirements.txt"] if self._lock else []
         lines += [f"ADD project.tar {APP}/", f"WORKDIR {APP}"]
         if self._project:
-            declared = Declarations(self._project.tree, self._project.blueprint.root)
-            root = f"{APP}/{self._project.blueprint.root}"
+            built, linked = self._project.blueprint.folders(self._project.tree)
             # In this form no shell reads a name or a version that the project has chosen.
-            if declared.is_installable:
-                versions = (f"{name}={declared.version}" for name in VERSION_VARIABLES)
-                lines.append(
-                    f"RUN {json.dumps(['env', *versions, *install.split(), '--editable', root])}"
-                )
-            else:
-                lines.append(f"RUN {json.dumps(['python', '-c', _LINKING, f'{root}src', root])}")
+            for folder in built:
+                version = Declarations(self._project.tree, folder).version
+                words = ["env", *(f"{name}={version}" for name in VERSION_VARIABLES)]
+                words += [*install.split(), "--editable", f"{APP}/{folder}"]
+                lines.append(f"RUN {json.dumps(words)}")
+            if paths := [f"{APP}/{one}{inner}" for one in linked for inner in ("src", "")]:
+                lines.append(f"RUN {json.dumps(['python', '-c', _LINKING, *paths])}")
         return "\n".join([*lines, ""])
 
     def _settings(self, benchmark: Benchmark, has_network: bool) -> str:
@@ -180,7 +179,7 @@ class _Task:
         trial, launch = self._trial, self._trial.harness.launch(0)
         setup = replace(launch.setup("/tmp"), is_isolated=False, limits_processes=False)
         if self._project:
-            setup.options = [str(PRISTINE), str(APP), self._project.blueprint.root]
+            setup.options = [str(PRISTINE), str(APP), *setup.options[2:]]
         return Task(
             setup,
             trial.harness.job({}),

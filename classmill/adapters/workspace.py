@@ -15,8 +15,9 @@ from classmill.adapters.visible import with_only
 from classmill.answers.sheet import Sheet, owners_of
 from classmill.core.errors import UnreadableFileError
 from classmill.core.markdown import as_code, fenced
-from classmill.environments.needs import test_files_in
+from classmill.environments.layout import test_files_in
 from classmill.environments.project import ProjectEnvironment
+from classmill.environments.runners import ROOT
 from classmill.extract.syntax.decode import decode
 from classmill.extract.syntax.unparse import unparse
 from classmill.harness.inside.lookout import OPENS, TEST_PATH, TESTS_OPEN
@@ -32,7 +33,7 @@ TASK_FILE, TEST_SCRIPT = "TASK.md", "run_tests.sh"
 _EXAMPLES = "test_examples.py"
 _PYTEST = """\
 cd {root} || exit
-[ $# -gt 0 ] || set -- {listed}
+{exports}[ $# -gt 0 ] || set -- {listed}
 [ $# -gt 0 ] || {{ echo "No test is visible."; exit; }}
 exec python -B -m pytest -q -p no:cacheprovider -o addopts= --rootdir=. "$@"\
 """
@@ -85,9 +86,13 @@ def _of_project(trial: Trial, environment: ProjectEnvironment) -> tuple[dict[str
         problem.home.tests, False
     )
     choice = _Choice([name for _, name in owners_of(problem)], verdicts, examples)
-    deciding = (root + test.partition("::")[0] for test in problem.home.tests)
+    deciding = {root + test.partition("::")[0] for test in problem.home.tests}
     texts = {}
-    for path in {*test_files_in(tree, ""), *deciding} - set(problem.home.paths):
+    for path in {
+        *test_files_in(tree),
+        *(root + one for one in environment.test_files),
+        *deciding,
+    } - set(problem.home.paths):
         texts[path] = ""
         with suppress(UnreadableFileError):
             texts[path] = decode(files[path].data)
@@ -97,7 +102,7 @@ def _of_project(trial: Trial, environment: ProjectEnvironment) -> tuple[dict[str
         for one in _IMPORTED.findall(text)
         for w in re.findall(r"\w+", one)
     }
-    running = []
+    running, runnable = [], {root + one for one in environment.test_files} | deciding
     for path, text in sorted(texts.items()):
         shown, count = with_only(
             text,
@@ -107,12 +112,16 @@ def _of_project(trial: Trial, environment: ProjectEnvironment) -> tuple[dict[str
         )
         if shown != text:
             files |= plain_file(path, as_file(shown))
-        running += [path.removeprefix(root)] if count else []
+        running += [path.removeprefix(root)] if count and path in runnable else []
     for path in _expected_data(trial, files):
         del files[path]
     first = {test.partition("::")[0] for test in examples}
     listed = shlex.join(sorted(running, key=lambda path: path not in first))
-    return files, _PYTEST.format(root=shlex.quote(root or "."), listed=listed)
+    exports = "".join(
+        f"export {name}=" + '"$PWD"'.join(map(shlex.quote, value.split(ROOT))) + "\n"
+        for name, value in environment.blueprint.variables.items()
+    )
+    return files, _PYTEST.format(root=shlex.quote(root or "."), listed=listed, exports=exports)
 
 
 def _expected_data(trial: Trial, files: dict[str, TreeFile]) -> set[str]:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from classmill.answers.inside.taking import LOADS_ITSELF, OF_TESTS, Layout, refusal_by_name
 from classmill.environments.declarations import BUILD_FILES
-from classmill.environments.needs import test_files_in
+from classmill.environments.layout import test_files_in
 from classmill.harness.inside.jobs import file_of
 from classmill.harness.suite import stem_of
 from classmill.problems.code import Function, nodes_in, statements_of
@@ -37,7 +37,7 @@ def layout_of(
     files = {path: refusal_by_name(path, cut_paths, code) for path in code}
     deciding = tuple({f"/{file_of(test)}" for test in tests})
     files |= {path: OF_TESTS for path in code if f"/{path}".endswith(deciding)}
-    files |= dict.fromkeys(test_files_in(code, ""), OF_TESTS)
+    files |= dict.fromkeys(test_files_in(code), OF_TESTS)
     files |= dict.fromkeys(_plugins_in(tree, code), LOADS_ITSELF)
     files |= dict.fromkeys(cut_paths)
     files |= dict.fromkeys(_helpers_in(code, files, cut_paths), OF_TESTS)

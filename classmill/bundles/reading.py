@@ -13,6 +13,7 @@ from classmill.bundles import layout
 from classmill.bundles.layout import BundleFolder
 from classmill.bundles.notices import keep_texts
 from classmill.core.errors import ClassmillError, SourceError
+from classmill.core.recipes import may_be_set
 from classmill.core.settings import Settings
 from classmill.environments.records import Blueprint, has_tree, save_environment
 from classmill.problems import benchmarks
@@ -128,7 +129,10 @@ def _environment(
     if blueprint.date is not None:
         datetime.fromisoformat(blueprint.date)
     is_plain = all(map(_PIN.fullmatch, blueprint.lock)) and _PYTHON.fullmatch(blueprint.python)
-    if not (is_plain and is_within_tree(blueprint.root + "x") and blueprint.environment_id == name):
+    folders = blueprint.root, *blueprint.built, *blueprint.linked
+    is_inside = all(is_within_tree(one + "x") and one.isprintable() for one in folders)
+    sets_its_own = all(may_be_set(k) and isinstance(v, str) for k, v in blueprint.variables.items())
+    if not (is_plain and is_inside and sets_its_own and blueprint.environment_id == name):
         raise ValueError(f"{blueprint_path} is not the lock of that environment")
     if layout.checksum(tree.packed) != blueprint.tree:
         raise ValueError(f"{tree_path} is not the tree that {blueprint_path} names")

@@ -3,7 +3,7 @@
 import json
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 from classmill.bundles import layout
@@ -184,7 +184,7 @@ def _files(
     for one in ids:
         blueprint = load_blueprint(store, one)
         yield layout.environment_path(one, "tree.zip"), load_tree(store, one).packed
-        yield layout.environment_path(one, "blueprint.json"), json.dumps(asdict(blueprint)).encode()
+        yield layout.environment_path(one, "blueprint.json"), blueprint.to_bytes()
         yield layout.environment_path(one, "lock.txt"), "\n".join([*blueprint.lock, ""]).encode()
     yield from texts.items()
     folders = {path.rpartition("/")[0] for path in texts}

@@ -38,6 +38,9 @@ def build(
     column: Annotated[
         str | None, Option(metavar="NAME", help="That column's heading, where it is not obvious.")
     ] = None,
+    follow: Annotated[
+        bool, Option("--follow", help="Take each pypi: package from its repository, at its tag.")
+    ] = False,
     updated_after: options.UpdatedAfterOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
@@ -51,8 +54,10 @@ def build(
     if not entries:
         raise UsageError("Name a source, as in `classmill build pypi:attrs`, or give --list FILE.")
 
+    from classmill.corpus.following import followed
     from classmill.flows import run
 
+    entries = followed(entries, settings, output.note) if follow else entries
     run_and_report(partial(run.build, entries, settings, cutoff), as_json)
 
 

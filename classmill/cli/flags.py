@@ -41,6 +41,9 @@ SANDBOXES = flag("workers", int, "N", "Sandboxes at once. Default: one for each 
 TIMEOUT = flag(
     "answer_timeout", float, "SECONDS", "For each test class. Default: 5.", "--timeout", min=0.01
 )
+SUITE_SECONDS = flag(
+    "suite_seconds", float, "SECONDS", "For the tests of each package. Default: 60.", min=1
+)
 BASE_URL = flag(
     "base_url", str, "URL", "An OpenAI-compatible endpoint. Its key is read from OPENAI_API_KEY."
 )

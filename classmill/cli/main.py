@@ -27,7 +27,7 @@ app.add_typer(_bench, name="bench")
 _COMMANDS = (
     "build discover refresh schedule ui sql status show similar remove gc release diff verify "
     "export import_ publish generate prompts eval_ compare leaderboard similarity report doctor "
-    "bench.import_ bench.sample bench.mine bench.update bench.compose bench.show "
+    "bench.import_ bench.sample bench.survey bench.mine bench.update bench.compose bench.show "
     "bench.workspace bench.env bench.check bench.export bench.publish bench.list_"
 )
 for _path in _COMMANDS.split():

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import sys
+import textwrap
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 
 from classmill.core.errors import UsageError
 
+_LONGEST_CAUSE = 200
 EXIT_FAILED, EXIT_USAGE, EXIT_INCOMPLETE, EXIT_INTERRUPTED = 1, 2, 3, 130
 
 STORE_FLAG = ContextVar[str | None]("store_flag", default=None)  # as the user gave it
@@ -86,6 +88,21 @@ def print_table(rows: list[list[str]]) -> None:
     say()
     for row in rows:
         say("   ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def print_yield(rows: list[dict[str, Any]]) -> None:
+    """Rows of `repository_yield`. Under a repository that we have failed, the path of its log."""
+    last = "problems" if any(row["benchmark"] for row in rows) else "promising"
+    table = [["Repository", "Tests passed", "Candidates", last.title(), "Cause of the loss"]]
+    for row in rows:
+        tests = "{tests_passed:,} of {tests_run:,}".format_map(row) if row["tests_run"] else "-"
+        counts = ("-" if row[name] is None else f"{row[name]:,}" for name in ("candidates", last))
+        cause = textwrap.shorten(row["cause"] or "", _LONGEST_CAUSE)
+        has_failures = row["tests_passed"] != row["tests_run"] or cause.startswith("our")
+        log = f" (log: {row['log']})" if row["log"] and has_failures else ""
+        table.append([row["repository_name"], tests, *counts, (cause + log).strip()])
+    if rows:
+        print_table(table)
 
 
 def content_rows(contents: dict[str, Any]) -> list[tuple[str, str]]:

@@ -1,5 +1,9 @@
 """`classmill status`."""
 
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
 from typer import Exit
 
 from classmill.cli import flags, options, output
@@ -11,7 +15,11 @@ def status(store: flags.OpenedStore, as_json: options.JsonOption = False) -> Non
     """Say what the store holds, what failed, and whether any of its files is damaged."""
     from classmill.corpus.summary import store_status
 
-    found = store_status(store)
+    found: dict[str, Any] = store_status(store) | {"repository_yield": []}
+    if store.manifest().get("environments") and not found["damaged_files"]:
+        from classmill.store.query import repository_yield
+
+        found["repository_yield"] = repository_yield(store)
     if as_json:
         output.print_json(found)
     else:
@@ -24,6 +32,11 @@ def status(store: flags.OpenedStore, as_json: options.JsonOption = False) -> Non
             ("Benchmarks", ", ".join(found["benchmarks"])),
             ("Runs", output.some(found["runs"][::-1], 5)),
         )
+        for benchmark, rows in groupby(found["repository_yield"], itemgetter("benchmark")):
+            output.say(f"\n{benchmark or 'Only surveyed'}:")
+            output.print_yield(own := list(rows)[:_FAILURES_SHOWN])
+            if len(own) == _FAILURES_SHOWN:
+                output.say("The table repository_yield has them all.")
         for failure in found["failures"][:_FAILURES_SHOWN]:
             output.say(f"Failed: {failure['source']}: {failure['error']}")
         if (more := len(found["failures"]) - _FAILURES_SHOWN) > 0:

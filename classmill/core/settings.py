@@ -95,6 +95,7 @@ class Settings:
         5.0, "The same: for the tests that decide one problem", least=0
     )
     repository_seconds: float = _setting(1800.0, "The same: after this no class is begun", least=1)
+    recipes: str = _setting("", "The same: [repairs](projects.md#recipes) of single repositories")
     context_tokens: int = _setting(
         CONTEXT_TOKENS, "`generate`: for the skeletons of a project's other files"
     )
@@ -128,11 +129,16 @@ class Settings:
 def load_settings(**flags: Any) -> Settings:
     """Flags whose value is None were not given."""
     declared = {one.name: one for one in fields(Settings)}
-    values = {}
+    values: dict[str, Any] = {}
     for name, value, origin in _candidates(flags):
         if name not in declared:
             raise UsageError(f"{origin}: no such setting. The settings are {', '.join(declared)}.")
         one = declared[name]
+        if name == "recipes":
+            from classmill.core.recipes import as_setting
+
+            values[name] = as_setting(value, origin)
+            continue
         values[name] = _convert(value, type(one.default), one.metadata["least"], origin)
     if not values.get("store", True):
         raise UsageError("The store's path is empty. Give a folder or s3://bucket/prefix.")

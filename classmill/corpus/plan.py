@@ -1,6 +1,7 @@
 """Turn the sources that were asked for, and the store's state, into jobs."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import cast
@@ -78,7 +79,11 @@ def _refuse_reused_name(source: Source, stored: Repository) -> None:
 
 
 def plan_refresh(
-    store: Store, settings: Settings, cutoff: datetime | None, discovered: Iterable[Entry] = ()
+    store: Store,
+    settings: Settings,
+    cutoff: datetime | None,
+    discovered: Iterable[Entry] = (),
+    moved: Iterable[Entry] = (),
 ) -> Plan:
     stored = store.manifest()["repositories"]
     plan = plan_build(store, discovered, settings, cutoff)
@@ -87,6 +92,8 @@ def plan_refresh(
         if job.stored and job.source.key in stored:
             source = replace(source_of(job.stored), metadata=job.source.metadata)
             plan.jobs[position] = replace(job, source=source, only_if_stored=True)
+    released = plan_build(store, moved, settings, cutoff).jobs
+    plan.jobs += [replace(job, only_if_stored=True) for job in released]
     planned = {job.stored["name"] for job in plan.jobs if job.stored}
     plan.jobs += [
         Job(source_of(repository), repository, settings, cutoff, only_if_stored=True)
@@ -119,6 +126,13 @@ def _mark_damage(store: Store, plan: Plan) -> None:
 
     if damaged:
         store.commit(drop_damaged_packs)
+
+
+def is_stored(store: Store, text: str, settings: Settings) -> bool:
+    with suppress(UsageError):
+        manifest = store.manifest()
+        return bool(manifest["repositories"][find_stored(manifest, text, settings)]["shard"])
+    return False
 
 
 def find_stored(manifest: Manifest, text: str, settings: Settings) -> str:

@@ -20,6 +20,10 @@ def remove_repositories(
     def forget(manifest: Manifest) -> None:
         for key in keys:
             manifest["repositories"].pop(key, None)
+        names = {one["name"] for one in removed}
+        manifest["surveys"] = {
+            k: v for k, v in manifest.get("surveys", {}).items() if k not in names
+        }
         # A scheduled search would otherwise bring them straight back.
         if found := set(filter(None, [one["metadata"].get("github_id") for one in removed])):
             found.update(manifest.get("removed_github_ids", ()))

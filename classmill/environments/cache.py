@@ -19,6 +19,10 @@ def projects_folder(store: Store, settings: Settings) -> Path:
     return Path(settings.cache).expanduser().absolute() / "projects" / digest(store.location)
 
 
+def logs_folder(store: Store, settings: Settings) -> Path:
+    return Path(settings.cache).expanduser().absolute() / "logs" / digest(store.location)
+
+
 class Freed(NamedTuple):
     environments_freed: int = 0
     cache_bytes: int = 0

@@ -1,158 +1,144 @@
-"""Read what a project declares that its tests need. Nothing of it is run."""
+"""Read what a project declares that it and its tests need. Nothing of it is run."""
 
-import ast
-import configparser
 import posixpath
 import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from email import message_from_string
+from functools import cached_property
 from typing import Any
 
+from packaging.dependency_groups import resolve_dependency_groups
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+from poetry.core.factory import Factory
 
-from classmill.core.errors import UnreadableFileError
-from classmill.core.textfiles import text_of
-from classmill.extract.syntax.parse import parse
+from classmill.environments.project_files import ProjectFiles, table_at, texts_in
+from classmill.environments.runners import RunnerSettings, hatch_environments, of_runners
 
 BUILD_FILES = ("pyproject.toml", "setup.py")
 _REQUIREMENT_FILE = re.compile(
     r"(?i)(?:[^/]*/){0,2}?[^/]*(?:requirements|reqs)[^/]*(?:/[^/]*)?\.(?:txt|in|pip)"
 )
 _FOR_PYTHON_2 = re.compile(r"(?i)(?<![a-z])py(?:thon)?[-_]?2|[-_./]2\.[4-7]\.[a-z]+$")
-_INCLUDE = re.compile(r"(?:-r|--requirement)[ =]*(?:\{toxinidir\}/)?(\S+)")
-_MOST_INCLUDES = 50
+_NOT_OF_AN_INDEX = {"git", "url", "path", "file", "workspace"}
 
 
 class Declarations:
-    def __init__(self, files: Mapping[str, bytes], root: str) -> None:
+    def __init__(self, tree: Mapping[str, bytes], root: str) -> None:
         """`root` is the project's folder in the tree, with its slash."""
-        self._files, self._root = files, root
-        self._toml: dict[str, Any] = {}
-        with suppress(tomllib.TOMLDecodeError):
-            self._toml = tomllib.loads(self._text("pyproject.toml"))
-        self._metadata = message_from_string(self._text("PKG-INFO"))
-        self.version = str(self._metadata["Version"] or "1.0")
+        self.files = files = ProjectFiles(tree, root)
+        self._metadata = message_from_string(files.text("PKG-INFO"))
+        self.is_published = bool(self._metadata["Name"])
+        self.version = str(self._metadata["Version"] or "1.0.0")
+        self.is_workspace = bool(files.table("tool.uv.workspace"))
+        self.names_a_builder = bool(files.table("build-system") or files.text("setup.py"))
         # A pyproject.toml may hold nothing but the settings of tools.
-        is_described = any(map(self._table, ("project", "build-system", "tool.poetry")))
-        self.is_installable = is_described or bool(self._text("setup.py"))
+        is_described = any(map(files.table, ("project", "tool.poetry")))
+        self.is_a_project = is_described or self.names_a_builder
+        is_application = False in (
+            files.table("tool.uv").get("package"),
+            files.table("tool.poetry").get("package-mode"),
+            files.table("tool.pdm").get("distribution"),
+        )
+        self.is_installable = self.is_a_project and not is_application
 
-    def _text(self, path: str) -> str:
-        return text_of(self._files.get(posixpath.normpath(self._root + path), b"")) or ""
+    @cached_property
+    def name(self) -> str:
+        stated = [self.files.table(one).get("name") for one in ("project", "tool.poetry")]
+        stated += [self._metadata["Name"], *self.files.in_setup("metadata", "name")]
+        return canonicalize_name(str(next(filter(None, stated), "")))
 
-    def _table(self, path: str, start: Any = None) -> dict[str, Any]:
-        found = self._toml if start is None else start
-        for name in path.split("."):
-            found = found.get(name) if isinstance(found, dict) else None
-        return found if isinstance(found, dict) else {}
-
-    def _ini(self, path: str, section: str, key: str) -> list[str]:
-        parser = configparser.ConfigParser(interpolation=None, strict=False)
-        with suppress(configparser.Error):
-            parser.read_string(self._text(path))
-        return parser.get(section, key, fallback="").strip().splitlines()
-
-    def _in_setup_py(self, keyword: str) -> list[str]:
-        """The texts in that argument, or in the variable that it names."""
-        try:
-            nodes = list(ast.walk(parse(self._text("setup.py"))))
-        except UnreadableFileError:
-            return []
-        values = [n.value for n in nodes if isinstance(n, ast.keyword) and n.arg == keyword]
-        names = {n.id for value in values for n in ast.walk(value) if isinstance(n, ast.Name)}
-        assignments = (n for n in nodes if isinstance(n, ast.Assign))
-        values += [n.value for n in assignments if ast.unparse(n.targets[0]) in names]
-        parts = (one for value in values for one in getattr(value, "elts", [value]))
-        return [n.value for n in parts if isinstance(n, ast.Constant) and isinstance(n.value, str)]
+    @cached_property
+    def runners(self) -> RunnerSettings:
+        return of_runners(self.files)
 
     def allowed_pythons(self) -> str:
-        poetry = self._table("tool.poetry.dependencies").get("python")
+        poetry = self.files.table("tool.poetry.dependencies").get("python")
         stated = [
             self._metadata["Requires-Python"],
-            self._table("project").get("requires-python"),
-            isinstance(poetry, str) and _from_poetry(poetry),
-            *self._ini("setup.cfg", "options", "python_requires"),
-            *self._in_setup_py("python_requires"),
+            self.files.table("project").get("requires-python"),
+            *(line.removeprefix("it") for line in _of_poetry({"it": poetry})),
+            *self.files.in_setup("options", "python_requires"),
         ]
         for text in filter(None, stated):
             with suppress(InvalidSpecifier):
-                return str(SpecifierSet(str(text)))
+                # Poetry's `3.9` is meant for any 3.9.
+                return str(SpecifierSet(re.sub(r"^==(3\.\d+)$", r"==\1.*", str(text).strip())))
         return ""
 
+    def stated_lists(self) -> dict[str, list[str]]:
+        """What an application needs, under "", and its extras. A package's come from its build."""
+        listed = self.files.table("project.optional-dependencies")
+        found = {str(canonicalize_name(name)): texts_in(own) for name, own in listed.items()}
+        poetry = self.files.table("tool.poetry.dependencies")
+        needed = {k: v for k, v in poetry.items() if not table_at(k, poetry).get("optional")}
+        main = texts_in(self.files.table("project").get("dependencies")) + _of_poetry(needed)
+        return {**found, "": main}
+
     def groups(self) -> Iterator[tuple[str, list[str]]]:
-        """Each list of requirements, with its name. A build gives the extras."""
-        for name in self._table("dependency-groups"):
-            yield name, self._group(name, set())
-        for name, group in self._table("tool.poetry.group").items():
-            yield name, _poetry_lines(self._table("dependencies", group))
-        yield "dev", _poetry_lines(self._table("tool.poetry.dev-dependencies"))
-        yield "dev", _texts(self._table("tool.uv").get("dev-dependencies"))
-        for name, listed in self._table("tool.pdm.dev-dependencies").items():
-            yield name, _texts(listed)
-        for name, own in self._table("tool.hatch.envs").items():
-            if isinstance(own, dict):
-                listed = _texts(own.get("dependencies")) + _texts(own.get("extra-dependencies"))
-                yield name.replace("default", "dev"), listed
-        in_setup_cfg = self._ini("setup.cfg", "options", "tests_require")
-        yield "test", self._in_setup_py("tests_require") + in_setup_cfg
-        yield "test", self._expanded(self._tox("deps"), "", set())
-        paths = (one.removeprefix(self._root) for one in self._files if one.startswith(self._root))
-        for path in paths:
+        """Each other list of requirements, with its name. A line may be a path, as pip takes it."""
+        files = self.files
+        for name in (groups := files.table("dependency-groups")):
+            with suppress(Exception):  # the library reports a malformed group in several ways
+                yield name, list(resolve_dependency_groups(groups, name))
+        for name, group in files.table("tool.poetry.group").items():
+            yield name, _of_poetry(table_at("dependencies", group))
+        yield "dev", _of_poetry(files.table("tool.poetry.dev-dependencies"))
+        for tool in ("uv", "rye"):
+            yield "dev", texts_in(files.table(f"tool.{tool}").get("dev-dependencies"))
+        for name, listed in files.table("tool.pdm.dev-dependencies").items():
+            yield name, texts_in(listed)
+        for name, own in hatch_environments(files).items():
+            listed = texts_in(own.get("dependencies")) + texts_in(own.get("extra-dependencies"))
+            yield name.replace("default", "dev"), listed
+        yield "test", files.in_setup("options", "tests_require") + self.runners.requirements
+        for path in files.paths():
             if _REQUIREMENT_FILE.fullmatch(path) and not _FOR_PYTHON_2.search(path):
                 is_main = path == "requirements.txt"
                 name = ("dev" if self.is_installable else "test") if is_main else path
-                yield name, self._expanded([f"-r {path}"], "", set())
+                yield name, files.expanded([f"-r {path}"])
 
-    def test_extras(self) -> list[str]:
-        """The names of the extras that tox installs."""
-        return re.findall(r"[\w.-]+", " ".join(self._tox("extras")))
+    def default_groups(self) -> set[str]:
+        """Those that uv or Poetry installs for the project's authors without being asked."""
+        named = texts_in(self.files.table("tool.uv").get("default-groups"))
+        return set(map(canonicalize_name, ["dev", *named]))
 
-    def _tox(self, key: str) -> list[str]:
-        """The lines of that tox setting, less those for some environments only: `py27: mock`."""
-        lines = self._ini("tox.ini", "testenv", key) + self._ini("setup.cfg", "testenv", key)
-        lines += _texts(self._table("tool.tox.env_run_base").get(key))
-        return [line for line in lines if not re.match(r"[\w{},.!-]+ *:", line)]
-
-    def _group(self, name: str, seen: set[str]) -> list[str]:
-        listed = self._table("dependency-groups").get(name)
-        if name in seen or not isinstance(listed, list):
-            return []
-        seen.add(name)
-        included = (str(one.get("include-group")) for one in listed if isinstance(one, dict))
-        return [*_texts(listed), *(line for one in included for line in self._group(one, seen))]
-
-    def _expanded(self, lines: list[str], folder: str, seen: set[str]) -> list[str]:
-        found = []
-        for line in (re.sub(r"(?:^|\s)(?:#|--hash|\\$).*", "", one).strip() for one in lines):
-            if not (included := _INCLUDE.match(line)):
-                found.append(line)
-                continue
-            path = posixpath.join(folder, included[1])
-            if path not in seen and len(seen) < _MOST_INCLUDES:
-                seen.add(path)
-                inner = self._text(path).splitlines()
-                found += self._expanded(inner, posixpath.dirname(path), seen)
+    @cached_property
+    def sources(self) -> dict[str, str | None]:
+        """The names that do not come from an index. Where one has a path, its folder."""
+        poetry = [self.files.table("tool.poetry.dependencies")]
+        groups = self.files.table("tool.poetry.group").values()
+        poetry += [table_at("dependencies", one) for one in groups]
+        found: dict[str, str | None] = {}
+        for table in (self.files.table("tool.uv.sources"), *poetry):
+            for name, own in table.items():
+                for one in own if isinstance(own, list) else [own]:
+                    if isinstance(one, dict) and one.keys() & _NOT_OF_AN_INDEX:
+                        path = one.get("path")
+                        found[canonicalize_name(name)] = path and self.folder_at(str(path))
         return found
 
+    def folder_at(self, path: str) -> str:
+        """A path of the project's as a folder of the tree, with its slash."""
+        folder = posixpath.normpath(posixpath.join(self.files.root, path))
+        return "" if folder == "." else f"{folder}/"
 
-def _texts(value: Any) -> list[str]:
-    return [one for one in value if isinstance(one, str)] if isinstance(value, list) else []
+    def of_uv(self, key: str) -> list[str]:
+        return texts_in(self.files.table("tool.uv").get(key))
 
 
-def _poetry_lines(table: dict[str, Any]) -> list[str]:
-    versions = {n: one.get("version") if isinstance(one, dict) else one for n, one in table.items()}
-    return [name + _from_poetry(one) for name, one in versions.items() if isinstance(one, str)]
-
-
-def _from_poetry(constraint: str) -> str:
-    """Its last alternative as a specifier. `^1.2` allows all below 2, and `~1.2` all below 1.3."""
-    text = constraint.rpartition("||")[2].strip()
-    if not (found := re.fullmatch(r"([~^]?) *(\d+(?:\.\d+)*)", text)):
-        return "" if text == "*" else text
-    sign, parts = found[1], found[2].split(".")
-    if not sign:
-        return f"=={found[2]}.*"
-    first_not_zero = next((n for n, part in enumerate(parts) if int(part)), len(parts) - 1)
-    fixed = first_not_zero + 1 if sign == "^" else 2
-    return f">={found[2]},=={'.'.join(parts[:fixed])}.*"
+def _of_poetry(table: Mapping[str, Any]) -> list[str]:
+    """Poetry's requirements as everyone else writes them. Of alternatives, the last is taken."""
+    lines = []
+    for name, stated in table.items():
+        for one in stated if isinstance(stated, list) else [stated]:
+            if isinstance(one, dict) and one.keys() & _NOT_OF_AN_INDEX:
+                one = {k: v for k, v in one.items() if k in ("extras", "markers")}  # noqa: PLW2901
+                one["version"] = "*"
+            with suppress(Exception):  # it raises what its parsers happen to
+                if name != "python":
+                    line = Factory.create_dependency(name, one).to_pep_508()
+                    line = re.sub(r"^([^ ;]+) \((?:[^()]*\|\|)? *([^()]*)\)", r"\1\2", line)
+                    lines.append(line)
+    return lines

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+import shlex
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -15,7 +16,7 @@ from classmill.core.cancellation import Cancellation
 from classmill.core.errors import SetupError
 from classmill.core.settings import Settings
 from classmill.environments.inside.installer import Install, Installed
-from classmill.environments.relay import Relay
+from classmill.environments.relay import DATED, LATEST, Relay
 from classmill.sandbox.base import NOBODY, Limits, Sandbox
 from classmill.sandbox.interpreter import Interpreter, Mount, find_interpreter
 from classmill.sandbox.pool import Sandboxes
@@ -35,17 +36,18 @@ _LIMITS = Limits(memory_mib=32_768, processes=256)  # uv reserves far more than 
 
 
 class InstallError(SetupError):
-    def __init__(self, message: str, may_pass: bool = False) -> None:
+    def __init__(self, message: str, may_pass: bool = False, is_an_outage: bool = False) -> None:
         super().__init__(message)
-        self.may_pass = may_pass
+        self.may_pass, self.is_an_outage = may_pass or is_an_outage, is_an_outage
 
 
 class Installer:
     def __init__(
         self, sandboxes: Sandboxes, launch: Launch, relay: Relay, at: "Workplace", seconds: float
     ) -> None:
-        self._sandboxes, self._launch, self._relay = sandboxes, launch, relay
+        self._sandboxes, self._launch, self.relay = sandboxes, launch, relay
         self._seconds = self._seconds_left = seconds
+        self._log = at.log
         place = at.mounts[0].target
         self.python = f"{place}/bin/python"
         self.site_packages = f"{place}/lib/python3.{at.minor}/site-packages"
@@ -54,7 +56,7 @@ class Installer:
     def run(
         self,
         command: Sequence[str],
-        view: str = "dated",
+        view: str = DATED,
         files: dict[str, str] | None = None,
         variables: dict[str, str] | None = None,
     ) -> str | None:
@@ -64,7 +66,7 @@ class Installer:
             files or {},
             _VARIABLES | (variables or {}),
             socket=f"{_RELAY}/index",
-            index=f"{self._relay.token}/{view}/",
+            index=f"{self.relay.token}/{view}/",
             site_packages=self.site_packages,
         )
         ended = self._sandboxes.run(self._launch, job, [self._seconds_left])
@@ -75,17 +77,18 @@ class Installer:
         if not (done := ended.all_of(Installed)):
             raise InstallError(f"installing passed a limit of the sandbox ({ended.ending})")
         self.installed, said = done[-1].packages, done[-1].said
+        self._log(f"$ uv {shlex.join(command[1:])}  # {view}\n{said}")
         if not done[-1].status:
             return None
-        if self._relay.fault:
-            raise InstallError(str(self._relay.fault), may_pass=True)
+        if self.relay.fault:
+            raise InstallError(str(self.relay.fault), is_an_outage=True)
         if "No space left" in said:
             size = self._launch.limits.disk_mib
             raise InstallError(f"its packages take over {size:,} MiB (max_environment_mib)")
         return _cause_in(said)
 
     def install(
-        self, arguments: Sequence[str], views: Sequence[str] = ("dated", "latest"), **options: Any
+        self, arguments: Sequence[str], views: Sequence[str] = (DATED, LATEST), **options: Any
     ) -> str | None:
         """Why it failed with the first view of the index, if it did with all."""
         causes = []
@@ -117,6 +120,7 @@ class Workplace(NamedTuple):
     mounts: list[Mount]  # the first is the environment's folder
     date: datetime | None = None  # of the index
     has_network: bool = False
+    log: Callable[[str], None] = lambda _: None
 
 
 @contextmanager

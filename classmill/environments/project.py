@@ -1,6 +1,7 @@
 """A project's own environment: its tree, with the project and its tests' needs installed."""
 
 import hashlib
+import json
 import os
 import platform
 import posixpath
@@ -8,30 +9,25 @@ import shutil
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from glob import escape, glob
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
-from packaging.requirements import Requirement
-from packaging.specifiers import SpecifierSet
-from packaging.utils import canonicalize_name
 
 from classmill.core.cancellation import Cancellation
 from classmill.core.errors import SetupError
 from classmill.core.settings import Settings
 from classmill.environments.cache import projects_folder
-from classmill.environments.declarations import Declarations
-from classmill.environments.installer import Installer, InstallError, Workplace, open_installer
+from classmill.environments.installer import InstallError, Workplace, open_installer
+from classmill.environments.layout import TreeLayout
 from classmill.environments.leftovers import keeping_only_bytecode
-from classmill.environments.needs import needs_of
-from classmill.environments.pythons import choose_python
+from classmill.environments.pythons import choose_python, has_python
 from classmill.environments.records import Blueprint, load_blueprint, load_tree
 from classmill.environments.sealing import lack_of_room, seal, state_of
-from classmill.sandbox.base import Limits, Sandbox
+from classmill.environments.setting_up import Attempt, Setup, projects_for
+from classmill.sandbox.base import NOBODY, Limits, Sandbox
 from classmill.sandbox.interpreter import Interpreter, Mount, find_interpreter
 from classmill.sandbox.pool import Sandboxes
 from classmill.sandbox.session import Launch
@@ -40,19 +36,9 @@ from classmill.store.journal import digest
 from classmill.store.store import Store
 
 ENVIRONMENT, PRISTINE = "/environment", "/pristine"
-# A tree has no history, from which these tools would take its version.
-VERSION_VARIABLES = (
-    *("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION", "PBR_VERSION"),
-    *("POETRY_DYNAMIC_VERSIONING_BYPASS", "UV_DYNAMIC_VERSIONING_BYPASS"),
-)
 # The machine's own packages, among which the project may be.
 _FOREIGN = ("python*/site-packages", "python*/dist-packages", "python*/ensurepip", "python-wheels")
 _INSTALLED, _WARM_VERSION = "installed", 3
-
-
-def _place_of(tree: str) -> str:
-    """Where a sandbox has the tree, at installation and ever after."""
-    return f"/tmp/project-{tree[:8]}"
 
 
 def _mounts(folder: Path, tree_at: str, is_writable: bool) -> list[Mount]:
@@ -67,7 +53,7 @@ class ProjectEnvironment:
     def __init__(self, maker: "ProjectEnvironments", blueprint: Blueprint) -> None:
         self._maker, self.blueprint, self.limits = maker, blueprint, maker.limits
         self.folder = maker.folder / blueprint.environment_id
-        self.place, self.suite_seconds = _place_of(blueprint.tree), maker.settings.suite_seconds
+        self.place, self.suite_seconds = blueprint.place, maker.settings.suite_seconds
         self.sandbox, self.packages = maker.sandbox, [n.replace("==", "-") for n in blueprint.lock]
         self._lock, self._views = threading.Lock(), dict[tuple[str, ...], Sandbox]()
         self._is_verified = False
@@ -84,6 +70,12 @@ class ProjectEnvironment:
     @cached_property
     def tree(self) -> ProjectTree:
         return load_tree(self._maker.store, self.blueprint.environment_id).needed()
+
+    @cached_property
+    def test_files(self) -> list[str]:
+        """From its root."""
+        root, suites = self.blueprint.root, TreeLayout(self.tree, self.blueprint.tests).suites
+        return [path.removeprefix(root) for path in suites.get(root, ())]
 
     def prepare(self, sandboxes: Sandboxes, warm_up: Callable[[Launch], None]) -> str | None:
         """Verifies or installs it, or says why not. `warm_up` may write bytecode there."""
@@ -146,7 +138,7 @@ class ProjectEnvironment:
         self, around: Sandbox, source: str = "", preload: tuple[str, ...] = (), seed: int = 0
     ) -> Launch:
         room = self.limits._replace(disk_mib=self.limits.disk_mib + self._tree_mib, output_mib=256)
-        options = source, self.place, self.blueprint.root
+        options = source, self.place, self.blueprint.root, json.dumps(self.blueprint.variables)
         return Launch(around, room, "harness.inside.suite", preload, seed, options)
 
     def _hiding(self, hidden: Sequence[str], mounts: list[Mount]) -> Sandbox:
@@ -193,22 +185,58 @@ class ProjectEnvironments:
             self._known.setdefault(environment_id, found)
         return self._known[environment_id]
 
+    def adopt(self, blueprint: Blueprint, tree: ProjectTree) -> ProjectEnvironment:
+        """The environment of a blueprint that need not be stored yet."""
+        environment = self._known[blueprint.environment_id] = ProjectEnvironment(self, blueprint)
+        environment.tree = tree.needed()
+        return environment
+
     def resolve(
-        self, tree: ProjectTree, root: str, date: datetime | None, sandboxes: Sandboxes
+        self,
+        tree: ProjectTree,
+        attempt: Attempt,
+        date: datetime | None,
+        sandboxes: Sandboxes,
+        log: Callable[[str], None],
     ) -> Blueprint:
-        """Installs what the project declares, as it stood at that date, and locks it."""
-        python = choose_python(Declarations(tree, root).allowed_pythons(), date)
+        """Installs what the project declares, by its lock or else as it stood at that date."""
+        layout, recipe = TreeLayout(tree, attempt.recipe.tests), attempt.recipe
+        projects = recipe.install or projects_for(layout, attempt.root)
+        python = choose_python(_allowed(layout, projects, attempt), date)
         checksum, minor = hashlib.sha256(tree.packed).hexdigest(), python[0].rpartition(".")[0]
-        unlocked = Blueprint(checksum, root, minor, date.isoformat() if date else None, [])
-        return self.install(tree, unlocked, python, sandboxes)
+        day = date.isoformat() if date else None
+        unlocked = Blueprint(checksum, attempt.root, minor, day, [], tests=recipe.tests)
+        return self.install(tree, unlocked, python, sandboxes, attempt, log)
+
+    def copy(self, made: Blueprint, blueprint: Blueprint) -> None:
+        """Spares the tests of another folder an installation of the same packages."""
+        source, folder = (
+            self.folder / made.environment_id,
+            self.folder / f"new-{os.urandom(8).hex()}",
+        )
+        with suppress(OSError):
+            if state_of(source):
+                shutil.copytree(source, folder, symlinks=True, copy_function=os.link)
+                for path in (folder, *folder.rglob("*")) if os.geteuid() == 0 else ():
+                    os.lchown(path, NOBODY, NOBODY)
+                seal(folder, _INSTALLED)
+                folder.rename(self.folder / blueprint.environment_id)
+        shutil.rmtree(folder, ignore_errors=True)
 
     def install(
-        self, tree: ProjectTree, blueprint: Blueprint, python: tuple[str, str], sandboxes: Sandboxes
+        self,
+        tree: ProjectTree,
+        blueprint: Blueprint,
+        python: tuple[str, str],
+        sandboxes: Sandboxes,
+        attempt: Attempt | None = None,
+        log: Callable[[str], None] = lambda _: None,
     ) -> Blueprint:
+        """Without an attempt, just what the blueprint says."""
         folder = self.folder / f"new-{os.urandom(8).hex()}"
         date = datetime.fromisoformat(blueprint.date) if blueprint.date else None
-        mounts = _mounts(folder, _place_of(blueprint.tree), is_writable=True)
-        workplace = Workplace(python[1], int(python[0].split(".")[1]), mounts, date)
+        mounts = _mounts(folder, blueprint.place, is_writable=True)
+        workplace = Workplace(python[1], int(python[0].split(".")[1]), mounts, date, log=log)
         try:
             (folder / "environment").mkdir(parents=True)
             folder.chmod(0o755)
@@ -216,7 +244,8 @@ class ProjectEnvironments:
             with open_installer(
                 self.settings, self.sandbox, sandboxes, workplace, self.cancellation
             ) as installer:
-                blueprint = replace(blueprint, lock=_install(installer, tree, blueprint))
+                setup = Setup(installer, TreeLayout(tree, blueprint.tests), blueprint)
+                blueprint = setup.anew(attempt) if attempt else setup.again()
             seal(folder, _INSTALLED)
             with suppress(OSError):  # another command has made it meanwhile
                 folder.rename(self.folder / blueprint.environment_id)
@@ -232,33 +261,9 @@ class ProjectEnvironments:
         return blueprint
 
 
-def _install(installer: Installer, tree: ProjectTree, blueprint: Blueprint) -> list[str]:
-    """Gives the lock. The project is installed as a link to its tree, so there is no copy."""
-    declared = Declarations(tree, blueprint.root)
-    root = f"{_place_of(blueprint.tree)}/{blueprint.root}"
-    files = {f"{installer.site_packages}/project.pth": f"{root}src\n{root}\n"}
-    if declared.is_installable:
-        files, variables = {}, dict.fromkeys(VERSION_VARIABLES, declared.version)
-        if cause := installer.install(["--no-deps", "--editable", root], variables=variables):
-            raise InstallError(f"it cannot be built: {cause}")
-    if blueprint.lock:
-        if cause := installer.install(["--no-deps", *blueprint.lock], ["latest"], files=files):
-            raise InstallError(f"its locked packages cannot be installed: {cause}")
-        return blueprint.lock
-    project: dict[str, Any] = installer.installed[0] if installer.installed else {}
-    name = canonicalize_name(project.get("name", ""))
-    essential, wanted = needs_of(tree, declared, name, project.get("requires", []))
-
-    def install(requirements: list[str], views: Sequence[str] = ("dated", "latest")) -> str | None:
-        # Not even a package that depends on the project may bring its own copy of it.
-        arguments = ["--excludes", "excluded.txt", "--", *requirements]
-        return installer.install(arguments, views, files=files | {"excluded.txt": name})
-
-    if install([*essential, *wanted], ["dated"]):
-        if cause := install(essential):
-            raise InstallError(f"what it requires cannot be installed: {cause}")
-        for one in wanted:  # one that cannot be had costs only the tests that use it
-            if install([*essential, one], ["dated"]):
-                (loose := Requirement(one)).specifier = SpecifierSet()
-                install([*essential, str(loose)])
-    return installer.lock()
+def _allowed(layout: TreeLayout, projects: list[str], attempt: Attempt) -> str:
+    """The Pythons that all those projects allow, or else those that the tested one does."""
+    if attempt.recipe.python:
+        return f"=={attempt.recipe.python}.*"
+    shared = ",".join(filter(None, (layout.declared(one).allowed_pythons() for one in projects)))
+    return shared if has_python(shared) else layout.declared(attempt.root).allowed_pythons()

@@ -53,6 +53,10 @@ def _installed() -> dict[str, str]:
     return dict([*usable, own])
 
 
+def has_python(allowed: str) -> bool:
+    return any(version in SpecifierSet(allowed) for version in _installed())
+
+
 def choose_python(allowed: str, date: datetime | None) -> tuple[str, str]:
     """The version and path of the allowed Python that is nearest to what was usual at that date."""
     usual = [minor for minor in MINORS if date and supported_from(minor) <= date]

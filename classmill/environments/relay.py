@@ -8,6 +8,7 @@ import hashlib
 import io
 import json
 import os
+import platform
 import re
 import secrets
 import shutil
@@ -24,6 +25,8 @@ from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import quote, unquote
 
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
 from pypi_simple import DistributionPackage
 
 from classmill.core.cancellation import Cancellation
@@ -31,30 +34,39 @@ from classmill.core.dates import in_utc
 from classmill.core.errors import ClassmillError, SourceError, TransientSourceError
 from classmill.core.settings import Settings
 from classmill.environments.cache import downloads_folder
-from classmill.environments.indexes import users_indexes
+from classmill.environments.locks import Lock
 from classmill.environments.pythons import supported_from
 from classmill.sources.pypi import Index
 from classmill.store.files import opened_atomically
 
 # What builds and tests a project must run on its Python, however old the project is.
-_TOOLS = re.compile(
+TOOLS = re.compile(
     r"pytest.*|pluggy|iniconfig|packaging|exceptiongroup|tomli|pygments|pynose|setuptools.*|wheel"
     r"|hatch.*|flit.*|poetry.*|pdm.*|pbr|editables|pathspec|trove-classifiers|typing-extensions"
 )
 _OLDEST_TOOLS = datetime(2023, 12, 31)
+# Views of the index: the project's lock and else its date, its date alone, and all that there is.
+LOCKED, DATED, LATEST = "locked", "dated", "latest"
+
+
+def _version_of(file: DistributionPackage) -> Version | None:
+    with suppress(InvalidVersion):
+        return Version(file.version or "")
+    return None
 
 
 def as_it_stood(
     files: list[DistributionPackage], name: str, date: datetime | None, minor: int
 ) -> list[DistributionPackage]:
     """The files of that date, or of the first later one at which that Python can use any."""
-    wheels = [one for one in files if one.package_type == "wheel"]
+    here = re.compile(rf"-any\.whl$|linux\w*_{platform.machine()}")
+    wheels = [one for one in files if one.package_type == "wheel" and here.search(one.filename)]
     compiled = {one.version for one in wheels if not one.filename.endswith("-any.whl")}
-    # To compile what has wheels for other Pythons takes minutes, and mostly fails.
-    files = [one for one in files if one.package_type == "wheel" or one.version not in compiled]
+    # To compile what has wheels for other Pythons of this platform takes minutes, and mostly fails.
+    sources = [one for one in files if one.package_type != "wheel" and one.version not in compiled]
     if date is None:
-        return files
-    if _TOOLS.fullmatch(name):
+        return [*wheels, *sources]
+    if TOOLS.fullmatch(name):
         date = max(date, _OLDEST_TOOLS, supported_from(minor))
     runs = re.compile(rf"-(?:cp3{minor}-|\w+-abi3-|[\w.]*py3[\w.]*-none-)")
     usable = [one for one in (wheels if compiled else ()) if runs.search(one.filename)] or files
@@ -62,37 +74,41 @@ def as_it_stood(
     last = max(date, first)
     early = (one for one in files if not one.upload_time or in_utc(one.upload_time) <= last)
     versions = {one.version for one in early}
-    return [one for one in files if one.version in versions]
+    return [one for one in (*wheels, *sources) if one.version in versions]
 
 
 class Relay:
-    """It serves `/TOKEN/dated/NAME/`, `/TOKEN/latest/NAME/`, and the files that those list."""
+    """It serves `/TOKEN/VIEW/NAME/`, and the files that those list."""
 
     def __init__(
         self, settings: Settings, date: datetime | None, minor: int, cancellation: Cancellation
     ) -> None:
-        own, self._folder = users_indexes(settings), downloads_folder(settings)
-        self._remote = [
-            Index(replace(settings, index_url=url), cancellation, own.certificates, own.proxy)
-            for url in own.remote
-        ]
+        self._index, self._folder = Index(settings, cancellation), downloads_folder(settings)
         self._date, self._minor, self.token = date, minor, secrets.token_hex(16)
-        self._listed: dict[str, tuple[Index, DistributionPackage]] = {}
-        self._files_of = cache(self._ask_each_index)
+        self._listed: dict[str, tuple[DistributionPackage, set[str]]] = {}  # with its locked hashes
+        self._files_of = cache(self._index.files_of)
+        self.lock: Lock | None = None
+        self.withheld: set[str] = set()  # names that no index is asked for, unless a build needs it
+        self.undated: set[str] = set()  # names that were wanted as of a date, and have none
         self.fault: SourceError | None = None  # the last that may pass
 
-    def _ask_each_index(self, name: str) -> list[DistributionPackage]:
-        """Of two files of one name, the earlier index's counts."""
-        found: dict[str, tuple[Index, DistributionPackage]] = {}
-        for index in reversed(self._remote):
-            try:
-                found |= {one.filename: (index, one) for one in index.files_of(name)}
-            except TransientSourceError:
-                raise
-            except SourceError:
-                continue
-        self._listed |= found
-        return [file for _, file in found.values()]
+    def _offered(self, name: str, view: str) -> Iterator[DistributionPackage]:
+        if name in self.withheld and not TOOLS.fullmatch(name):
+            raise SourceError("the tree has it")
+        files = self._files_of(name)
+        locked = self.lock.versions.get(name, {}) if self.lock else {}
+        own = [replace(one, is_yanked=False) for one in files if _version_of(one) in locked]
+        if not (locked and view == LOCKED):
+            date = None if view == LATEST else self._date
+            if view != LATEST and not (date and any(one.upload_time for one in files)):
+                self.undated.add(name)
+            others = as_it_stood(files, name, date, self._minor)
+            own += [one for one in others if _version_of(one) not in locked]
+        for file in own:
+            hashes = locked.get(_version_of(file), set())  # type: ignore[arg-type]
+            if not hashes or file.digests.get("sha256") in (None, *hashes):
+                self._listed[file.filename] = file, hashes
+                yield file
 
     def answer(self, path: str) -> bytes | Path:
         token, view, name = [*path.strip("/").split("/"), "", ""][:3]
@@ -100,8 +116,6 @@ class Relay:
             raise SourceError("there is no such file")
         if view == "files":
             return self._downloaded(*self._listed[unquote(name)])
-        date = self._date if view == "dated" else None
-        files = as_it_stood(self._files_of(name), name, date, self._minor)
         listed = [
             {
                 "filename": one.filename,
@@ -110,16 +124,22 @@ class Relay:
                 "requires-python": one.requires_python,
                 "yanked": one.is_yanked,
             }
-            for one in files
+            for one in self._offered(canonicalize_name(name), view)
         ]
         return json.dumps({"meta": {"api-version": "1.0"}, "name": name, "files": listed}).encode()
 
-    def _downloaded(self, index: Index, file: DistributionPackage) -> Path:
+    def _downloaded(self, file: DistributionPackage, locked: set[str]) -> Path:
         known_by = file.digests.get("sha256") or file.url
         path = self._folder / hashlib.sha256(known_by.encode()).hexdigest()[:32]
         if not path.exists():
             with opened_atomically(path) as out:
-                index.download(file, out)
+                self._index.download(file, out)
+        if wanted := locked or {file.digests.get("sha256", "").lower()} - {""}:
+            with path.open("rb") as content:
+                is_sound = hashlib.file_digest(content, "sha256").hexdigest() in wanted
+            if not is_sound:
+                path.unlink()
+                raise TransientSourceError(f"{file.filename} does not have the hash that it should")
         return path
 
     @contextmanager
@@ -163,8 +183,7 @@ class Relay:
                 yield folder
             finally:
                 server.shutdown()
-                for index in self._remote:
-                    index.close()
+                self._index.close()
 
 
 def _opened(content: bytes | Path) -> BinaryIO:

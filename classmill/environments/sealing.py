@@ -22,6 +22,7 @@ def _fingerprint(folder: Path) -> str:
 
 
 def seal(folder: Path, state: str) -> None:
+    (folder / _SEAL).unlink(missing_ok=True)  # a copy shares its files with the original
     (folder / _SEAL).write_text(f"{state}\n{_fingerprint(folder)}")
 
 

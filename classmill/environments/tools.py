@@ -18,10 +18,11 @@ from classmill.core.cancellation import Cancellation
 from classmill.core.errors import SetupError
 from classmill.core.settings import Settings
 from classmill.environments.environment import open_environment
-from classmill.environments.indexes import local_path, users_indexes
 from classmill.environments.installer import Installer, InstallError, Workplace, open_installer
+from classmill.environments.relay import LATEST
 from classmill.sandbox.interpreter import Mount
 from classmill.sandbox.pool import Sandboxes, SandboxPool
+from classmill.sources.indexes import local_path, users_indexes
 
 _STEP_SECONDS = 1800
 _ROOM_MIB = 16_384  # for downloads. It is memory, and is taken only as it is used
@@ -90,7 +91,7 @@ class _Sandboxed:
             with self._installer([mount], has_network) as (installer, own):
                 arguments += ["--", *map(str, wanted)]
                 try:
-                    return installer.install(arguments, ["latest"], variables=own)
+                    return installer.install(arguments, [LATEST], variables=own)
                 except InstallError as error:
                     return str(error)
 

@@ -5,11 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from contextlib import closing, suppress
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, NamedTuple, TypeVar, cast
 
 from classmill.core.dates import now
 from classmill.core.inside.tagging import decode, encode
-from classmill.environments.needs import test_files_in
 from classmill.harness.inside.jobs import Files, SurveySuite
 from classmill.harness.inside.suite import BOARD, FIRST_MARK
 from classmill.sandbox.inside.messages import Ended
@@ -37,32 +36,49 @@ _ADDRESS = re.compile(r"0x[0-9a-f]{8}")
 _Found = TypeVar("_Found")
 
 
+class Progress(NamedTuple):
+    """How far a survey has come."""
+
+    done: dict[str, int | None]  # the tests that it has run of each file. None for all of them
+    seconds: float
+
+
 class Suite:
     def __init__(self, environment: "ProjectEnvironment", sandboxes: Sandboxes) -> None:
         self._environment, self._sandboxes = environment, sandboxes
         self._root = environment.blueprint.root
 
-    def _files(self) -> list[str]:
-        paths = test_files_in(self._environment.tree, self._root)
-        return [path.removeprefix(self._root) for path in paths]
-
     def prepare(self) -> str | None:
         """Why it cannot run. Its tests are collected once, as compiling them is most of a run."""
 
         def warm_up(launch: Launch) -> None:
-            job = SurveySuite({}, 0, self._files(), None, _WARM_SECONDS, 5, only_compiles=True)
+            job = SurveySuite(
+                {}, 0, self._environment.test_files, None, _WARM_SECONDS, 5, only_compiles=True
+            )
             with closing(SandboxPool(1)) as pool:  # nothing may keep the right to write there
                 Sandboxes(pool).run(launch, job, [_WALL_FACTOR * _WARM_SECONDS])
 
         return self._environment.prepare(self._sandboxes, warm_up)
 
-    def survey(self, files: Files, marks: int, names: Collection[str], package: str) -> Ended:
+    def survey(
+        self,
+        files: Files,
+        marks: int,
+        names: Collection[str],
+        package: str,
+        earlier: Progress | None = None,
+    ) -> Ended:
         """Runs it on those marked files until its time is up, first where `names` are used."""
-        tree, seconds = self._environment.tree, self._environment.suite_seconds
-        tests = {path: tree[self._root + path] for path in self._files()}
+        tree, earlier = self._environment.tree, earlier or Progress({}, 0)
+        tests = {path: tree[self._root + path] for path in self._environment.test_files}
         ranked = _by_relevance(tests, {*names, *map(stem_of, files)})
-        job = SurveySuite(files, marks, ranked, package, seconds, TEST_SECONDS)
-        return self._sandboxes.run(self._environment.launch([]), job, [_WALL_FACTOR * seconds])
+        left = [path for path in ranked if earlier.done.get(path, 0) is not None]
+        seconds = self._environment.suite_seconds - earlier.seconds
+        done = {path: count for path, count in earlier.done.items() if count}
+        job = SurveySuite(files, marks, left, package, seconds, TEST_SECONDS, done=done)
+        return self._sandboxes.run(
+            self._environment.launch([]), job, [_WALL_FACTOR * seconds + _WARM_SECONDS]
+        )
 
     def recall(self, find: Callable[[], _Found], *inputs: object) -> _Found:
         """What `find` gives for those inputs. It is kept for as long as the environment is."""

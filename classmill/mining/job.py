@@ -29,7 +29,10 @@ from classmill.store.store import Store
 
 MOST_LINES = 800
 # What a stored benchmark does not settle, where more problems are wanted of it.
-_TRIED_AGAIN = ("revision", "environment", "per_repository", "time_limit", UNANSWERED, "error")
+_TRIED_AGAIN = (
+    *("revision", "environment", "tests_not_run", "survey_cut_off", "per_repository"),
+    *("time_limit", UNANSWERED, "error"),
+)
 _COMPARED = ("CountLineCode", "CountDeclMethod", "SumCyclomatic", "MaxNesting")
 
 

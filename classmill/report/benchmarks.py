@@ -12,7 +12,8 @@ from classmill.report.blocks import Block, Part, Queries, QueryResult, Row, Sect
 
 _MEANS = ("branch_coverage", "line_coverage", "mutation_score")
 # The columns that each list shows, with their headings.
-_FAILED = {"repository_name": "Repository", "classes": "Classes lost", "reason": "Why"}
+_YIELD = {"repository_name": "Repository", "tests": "Tests passed", "candidates": "Candidates"}
+_YIELD |= {"problems": "Problems", "cause": "Cause of the loss"}
 _RETIRED = {"task_id": "Problem", "retired_on": "Retired on", "reason": "Why"}
 _BROKEN = {"task_id": "Problem", "kind": "Fault", "cause": "Cause"}
 
@@ -50,7 +51,7 @@ def benchmarks_section(ask: Queries) -> Section:
         "repository_funnel": _repositories,
         "benchmark_proof": _strength,
         "benchmark_funnel": _funnel,
-        "failed_environments": partial(_listed, "environments", "Why environments failed", _FAILED),
+        "repository_yield": partial(_listed, "yield", "What each repository gave", _YIELD),
         "retired_problems": partial(_listed, "retired", "Retired problems", _RETIRED),
         "broken_problems": partial(_listed, "broken", "Broken problems", _BROKEN),
     }

@@ -54,7 +54,10 @@ class Docker:
             ]
             self._network = "host" if environment.has_network else "none"
             if os.getuid() and any(mount.is_writable for mount in environment.mounts):
-                self._user = f"{os.getuid()}:{os.getgid()}"  # who must own what is written
+                # We must own what is written. A rootless engine gives its containers' root our id.
+                with docker_errors("describe itself"):
+                    is_rootless = "name=rootless" in (client.info().get("SecurityOptions") or ())
+                self._user = "0:0" if is_rootless else f"{os.getuid()}:{os.getgid()}"
         with docker_errors(f"find the image {self._image}"):
             try:
                 client.images.get(self._image)

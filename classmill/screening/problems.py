@@ -5,12 +5,12 @@ from contextlib import closing
 
 from classmill.core.errors import ClassmillError, UsageError
 from classmill.core.settings import Settings
-from classmill.environments.records import load_tree
+from classmill.environments.records import load_blueprint, load_tree
 from classmill.extract.pool import ParserPool
 from classmill.problems.ledger import REMOVED, Ledger
 from classmill.screening.problem_secrets import secrets_in
 from classmill.screening.terms import Terms
-from classmill.screening.trees import Findings, inspect_tree
+from classmill.screening.trees import Findings, inspect_tree, secrets_of_variables
 from classmill.store.results import Row
 from classmill.store.store import Store
 
@@ -51,6 +51,9 @@ def screened(
                 if key not in trees:
                     tell(f"screening {', '.join(names)}")
                     trees[key] = inspect_tree(load_tree(store, key), parsers, settings.file_timeout)
+                    trees[key]["secrets"] |= secrets_of_variables(
+                        load_blueprint(store, key).variables
+                    )
                 refusal = _of_tree(trees[key], terms, is_cleared)
             if refusal:
                 whose = {"task_id": problem.task_id, "repository_name": ", ".join(names) or None}

@@ -1,5 +1,6 @@
 """What a project's whole tree holds that bears on sharing it: its licences, and any secret."""
 
+from collections.abc import Mapping
 from itertools import islice
 from typing import TypedDict
 
@@ -36,6 +37,13 @@ def inspect_tree(tree: ProjectTree, parsers: ParserPool, timeout: float) -> Find
         texts = pl.Series([_text_of(data) for data in files.values()])
         found["secrets"] |= {p: k for p, k in zip(files, secret_kinds(texts), strict=True) if k}
     return found
+
+
+def secrets_of_variables(variables: Mapping[str, str]) -> dict[str, str]:
+    """A recipe's variables travel with the tree, and may hold a user's own key."""
+    lines = pl.Series([f'{name} = "{value}"' for name, value in variables.items()], dtype=pl.String)
+    kinds = zip(variables, secret_kinds(lines), strict=True)
+    return {f"the variable {name}": kind for name, kind in kinds if kind}
 
 
 def _text_of(data: bytes) -> str:

@@ -10,7 +10,15 @@ from pathlib import Path
 
 from classmill.core.errors import SourceError
 from classmill.core.settings import Settings
-from classmill.sources.snapshot import MIB, NoSnapshot, Revision, Snapshot, TreeFile, is_wanted
+from classmill.sources.snapshot import (
+    MIB,
+    NoSnapshot,
+    Note,
+    Revision,
+    Snapshot,
+    TreeFile,
+    is_wanted,
+)
 
 
 class Folder:
@@ -27,7 +35,7 @@ class Folder:
     def read(self, revision: Revision) -> Snapshot:  # noqa: ARG002
         return self._snapshot
 
-    def files(self, revision: Revision) -> Iterator[TreeFile]:  # noqa: ARG002
+    def files(self, revision: Revision, _note: Note = lambda _: None) -> Iterator[TreeFile]:  # noqa: ARG002
         for folder, folders, names in os.walk(self.path):
             links = [name for name in folders if os.path.islink(os.path.join(folder, name))]
             # Such a folder holds this machine's environments and stores, and none of the project.

@@ -5,6 +5,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator
+from contextlib import closing
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +18,7 @@ from classmill.sources.git_command import GitCommand
 from classmill.sources.snapshot import (
     MIB,
     NoSnapshot,
+    Note,
     Revision,
     Snapshot,
     TreeFile,
@@ -25,18 +27,21 @@ from classmill.sources.snapshot import (
     too_large,
 )
 from classmill.sources.spec import Source
+from classmill.sources.submodules import local_copies, on_the_same_host
 
 # The epoch seconds alone give the date, so a nonsensical time zone does no harm.
 _COMMITTER_DATE = re.compile(rb"^committer .*> +(-?\d+)", re.M)
 _ENTRY = re.compile(rb"(\d+) \w+ (\w+) +([-\w]+)\t([^\0]*)\0")
 _COMMIT_ID = re.compile(r"[0-9a-f]{7,64}")
 _FULL_ID_LENGTHS = (40, 64)
+_DEEPEST_SUBMODULE = 3
 
 
 class _Repository:
     def __init__(self, git: GitCommand, settings: Settings) -> None:
         self.git = git
         self.settings = settings
+        self.depth = 0  # among submodules
 
     def _commit(self, name: str) -> tuple[Revision, bool] | None:
         """The commit that a name stands for, and whether it has a parent."""
@@ -62,7 +67,7 @@ class _Repository:
             if mode == b"120000" and is_python(path):
                 snapshot.add_link(path, b"")
             elif mode == b"160000":
-                snapshot.skip(path, "submodule", "submodules are never followed")
+                snapshot.skip(path, "submodule", "its classes are another repository's")
             elif not size.isdigit():
                 raise SourceError(f"git: the content of {path!r} is missing from the repository.")
             elif snapshot.admit(path, int(size)):
@@ -71,15 +76,52 @@ class _Repository:
             snapshot.add(path, data)
         return snapshot
 
-    def files(self, revision: Revision) -> Iterator[TreeFile]:
+    def files(self, revision: Revision, note: Note = lambda _: None) -> Iterator[TreeFile]:
         """Every file. `git archive` would leave out what a project marks, often its tests."""
         listing = self.git("ls-tree", "-r", "-l", "-z", "--full-tree", str(revision.id))
+        for mode, commit, _, raw_path in _ENTRY.findall(listing):
+            if mode == b"160000" and self.depth < _DEEPEST_SUBMODULE:
+                path = os.fsdecode(raw_path)
+                try:
+                    yield from self._submodule_files(revision, path, commit.decode(), note)
+                except TransientSourceError:
+                    raise
+                except SourceError as error:
+                    note(f"The submodule {path} is left out: {error}\n")
         entries = [one for one in _ENTRY.findall(listing) if one[2].isdigit()]
         wanted = [(os.fsdecode(path), blob, int(size)) for _, blob, size, path in entries]
         if sum(size for _, _, size in wanted) > self.settings.max_source_mib * MIB:
             raise too_large(self.settings, "its files add up to")
         for entry, (path, _, _), data in zip(entries, wanted, self._contents(wanted), strict=True):
             yield TreeFile(path, int(entry[0], 8), data)
+
+    def _submodule_files(
+        self, revision: Revision, path: str, commit: str, note: Note
+    ) -> list[TreeFile]:
+        listed = self.git("config", "--blob", f"{revision.id}:.gitmodules", "--no-includes", "-lz")
+        entries = (os.fsdecode(one).partition("\n") for one in listed.split(b"\0"))
+        stated = {key: value for key, _, value in entries}
+        keys = (key.removesuffix(".path") for key, value in stated.items() if value == path)
+        key = next((one for one in keys if f"{one}.url" in stated), None)
+        if key is None:
+            raise SourceError(".gitmodules does not have it")
+        inner = self._submodule(key.removeprefix("submodule."), path, stated[f"{key}.url"], commit)
+        with closing(inner):
+            inner.depth = self.depth + 1
+            own = inner.files(inner.head(), note)
+            return [one._replace(path=f"{path}/{one.path}") for one in own]
+
+    def _submodule(self, name: str, path: str, address: str, commit: str) -> "_Repository":
+        raise NotImplementedError
+
+    def _from_the_host_of(self, parent: str, address: str, commit: str) -> "_Repository":
+        source = on_the_same_host(parent, address, commit)
+        inner = RemoteRepository(source, self.settings, self.git.cancellation)
+        inner.git.forget_credentials()  # or a public project could have us fetch a private one
+        return inner
+
+    def close(self) -> None:
+        """Nothing was copied."""
 
     def _contents(self, wanted: list[tuple[str, bytes, int]]) -> Iterator[bytes]:
         """The bytes of each file, which is given by its path, blob and size."""
@@ -143,8 +185,13 @@ class LocalRepository(_Repository):
     def as_of(self, moment: datetime) -> Revision | NoSnapshot:
         return self._search_history(self._head, moment)
 
-    def close(self) -> None:
-        """Nothing was copied."""
+    def _submodule(self, name: str, path: str, address: str, commit: str) -> _Repository:
+        for directory in local_copies(self.git.directory, name, path, address):
+            inner = LocalRepository(directory, commit, self.settings, self.git.cancellation)
+            if inner._commit(commit):
+                return inner
+        origin = self.git("config", "--default", "", "--get", "remote.origin.url")
+        return self._from_the_host_of(os.fsdecode(origin).strip(), address, commit)
 
 
 class RemoteRepository(_Repository):
@@ -176,6 +223,13 @@ class RemoteRepository(_Repository):
             return self._advertised[1] == revision
         ref = self.source.ref
         return revision is None if ref is None else (revision or "").startswith(ref)
+
+    def tags(self) -> list[str]:
+        listing = os.fsdecode(self.git("ls-remote", "--tags", "--refs", "--", self.source.url))
+        return [line.partition("refs/tags/")[2] for line in listing.splitlines()]
+
+    def _submodule(self, _name: str, _path: str, address: str, commit: str) -> _Repository:
+        return self._from_the_host_of(self.source.url, address, commit)
 
     def _start_empty(self, sha: str) -> None:
         shutil.rmtree(self.git.directory)

@@ -54,6 +54,15 @@ class GitCommand:
                 f"GIT_CONFIG_VALUE_{index}": remote.url,
             }
 
+    def forget_credentials(self) -> None:
+        """A token may stand in any of git's settings, or in a file of the home folder."""
+        self.environment |= dict.fromkeys(("HOME", "XDG_CONFIG_HOME"), str(self.directory))
+        self.environment |= dict.fromkeys(
+            ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "NETRC"), os.devnull
+        )
+        self.environment |= {"GIT_CONFIG_COUNT": "0", "GIT_CONFIG_PARAMETERS": ""}
+        self.environment["GIT_ALLOW_PROTOCOL"] = "https:http:git"
+
     def __call__(self, *arguments: str, stdin: bytes = b"") -> bytes:
         self.cancellation.check()
         command = [Git.GIT_PYTHON_GIT_EXECUTABLE or "git", f"--git-dir={self.directory}"]

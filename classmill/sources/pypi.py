@@ -4,33 +4,46 @@ import hashlib
 import os
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cached_property
-from typing import IO
+from typing import IO, Any
+from urllib.parse import urlsplit
 
 import requests
 import urllib3
 from packaging.version import InvalidVersion, Version
 from pypi_simple import (
+    PYPI_SIMPLE_ENDPOINT,
     DistributionPackage,
     NoSuchProjectError,
     PyPISimple,
     UnsupportedContentTypeError,
     UnsupportedRepoVersionError,
 )
+from requests.auth import AuthBase, HTTPBasicAuth
+from requests.utils import get_auth_from_url, get_netrc_auth
 
 from classmill.core.cancellation import Cancellation
 from classmill.core.dates import in_utc
 from classmill.core.errors import SourceError, TransientSourceError
 from classmill.core.settings import Settings
 from classmill.sources.archives import files_in_archive, read_archive
-from classmill.sources.snapshot import MIB, NoSnapshot, Revision, Snapshot, TreeFile, too_large
+from classmill.sources.indexes import users_indexes
+from classmill.sources.snapshot import (
+    MIB,
+    NoSnapshot,
+    Note,
+    Revision,
+    Snapshot,
+    TreeFile,
+    too_large,
+)
 from classmill.sources.spec import Source, redact
 
 _SILENCE_SECONDS = 120
-_WORTH_RETRYING = (408, 429, 500, 502, 503, 504)
+_WORTH_RETRYING, _REFUSED = (408, 429, 500, 502, 503, 504), (401, 403)
 
 
 def _version(text: str | None) -> Version | None:
@@ -40,26 +53,55 @@ def _version(text: str | None) -> Version | None:
         return None
 
 
+class _Login(AuthBase):
+    """An index's credentials, for its own host alone, wherever its pages link to."""
+
+    def __init__(self, addresses: Iterable[str]) -> None:
+        own = (one for one in map(urlsplit, addresses) if one.username or one.password)
+        self._by_index = {
+            _without_login(one.geturl()).rstrip("/"): HTTPBasicAuth(
+                *get_auth_from_url(one.geturl())
+            )
+            for one in own
+        }
+
+    def __call__(self, request: Any) -> Any:
+        host = urlsplit(request.url)[:2]
+        fitting = [one for one in self._by_index if urlsplit(one)[:2] == host]
+        if fitting:
+            return self._by_index[max(fitting, key=request.url.startswith)](request)
+        login = get_netrc_auth(request.url)
+        return HTTPBasicAuth(*login)(request) if login else request
+
+
+def _without_login(address: str) -> str:
+    parts = urlsplit(address)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+
+
 class Index:
-    def __init__(
-        self,
-        settings: Settings,
-        cancellation: Cancellation,
-        certificates: str | None = None,
-        proxy: str | None = None,
-    ) -> None:
+    """The user's indexes as one. A package comes from the first that has its name."""
+
+    def __init__(self, settings: Settings, cancellation: Cancellation) -> None:
         self.settings, self.cancellation = settings, cancellation
         self.timeout = min(_SILENCE_SECONDS, settings.fetch_timeout)
-        self._client = PyPISimple(settings.index_url) if settings.index_url else PyPISimple()
-        certificates = certificates or os.environ.get("PIP_CERT") or os.environ.get("SSL_CERT_FILE")
-        self._client.s.verify = certificates or True
-        if proxy:
-            self._client.s.proxies.update(http=proxy, https=proxy)
+        own, self._session = users_indexes(settings), requests.Session()
+        self._clients = [
+            PyPISimple(_without_login(one) or PYPI_SIMPLE_ENDPOINT, session=self._session)
+            for one in own.remote
+        ]
+        self._session.auth = _Login(own.remote)
+        self._session.verify = own.certificates or os.environ.get("SSL_CERT_FILE") or True
+        if own.proxy:
+            self._session.proxies.update(http=own.proxy, https=own.proxy)
 
     def files_of(self, project: str) -> list[DistributionPackage]:
-        with _index_errors(project):
-            page = self._client.get_project_page(project, timeout=self.timeout)
-        return [file for file in page.packages if file.package_type in ("sdist", "wheel")]
+        for client in self._clients:
+            with _index_errors(project), suppress(NoSuchProjectError):
+                page = client.get_project_page(project, timeout=self.timeout)
+                if page.packages:
+                    return [one for one in page.packages if one.package_type in ("sdist", "wheel")]
+        raise SourceError(f"the index has no project {project} (404 Not Found).")
 
     def download(self, package: DistributionPackage, file: IO[bytes]) -> None:
         limit = self.settings.max_source_mib * MIB
@@ -69,7 +111,7 @@ class Index:
         headers = {"Accept-Encoding": "identity"}
         with (
             _index_errors(package.filename),
-            self._client.s.get(
+            self._session.get(
                 package.url, stream=True, timeout=self.timeout, headers=headers
             ) as reply,
         ):
@@ -86,7 +128,7 @@ class Index:
             raise TransientSourceError(f"{package.filename} does not match the index's checksum.")
 
     def close(self) -> None:
-        self._client.s.close()
+        self._session.close()
 
 
 class Package:
@@ -151,7 +193,7 @@ class Package:
             self.index.download(package, file)
             return read_archive(file, revision, self.settings, package.package_type == "wheel")
 
-    def files(self, revision: Revision) -> Iterator[TreeFile]:
+    def files(self, revision: Revision, _note: Note = lambda _: None) -> Iterator[TreeFile]:
         package = self._releases[Version(str(revision.id))][0]
         with _index_errors(self.project), tempfile.TemporaryFile() as file:
             self.index.download(package, file)
@@ -170,12 +212,11 @@ def _preference(file: DistributionPackage) -> tuple[bool, bool, bool, str]:
 def _index_errors(project: str) -> Iterator[None]:
     try:
         yield
-    except NoSuchProjectError:
-        raise SourceError(f"the index has no project {project} (404 Not Found).") from None
     except requests.HTTPError as error:
-        is_transient = error.response is not None and error.response.status_code in _WORTH_RETRYING
-        kind = TransientSourceError if is_transient else SourceError
-        raise kind(redact(f"the index answered {error}")) from None
+        status = 0 if error.response is None else error.response.status_code
+        advice = f". Check your credentials for {project}" if status in _REFUSED else ""
+        kind = TransientSourceError if advice or status in _WORTH_RETRYING else SourceError
+        raise kind(redact(f"the index answered {error}") + advice) from None
     except (UnsupportedContentTypeError, UnsupportedRepoVersionError, ValueError) as error:
         raise SourceError(redact(f"the index's answer cannot be read: {error}")) from None
     except (OSError, urllib3.exceptions.HTTPError) as error:

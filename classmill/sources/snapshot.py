@@ -1,6 +1,6 @@
 """A source's Python files at one revision, and the interface that each kind of source offers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum
@@ -79,6 +79,9 @@ class NoSnapshot(Enum):
     UNKNOWN = "the history that can be seen does not reach that date"
 
 
+Note = Callable[[str], None]  # is told what is left out
+
+
 class Origin(Protocol):
     """An opened source. Only `read`, `files` and `as_of` move much data."""
 
@@ -89,7 +92,7 @@ class Origin(Protocol):
 
     def read(self, revision: Revision) -> Snapshot: ...
 
-    def files(self, revision: Revision) -> Iterator[TreeFile]:
+    def files(self, revision: Revision, note: Note = ..., /) -> Iterator[TreeFile]:
         """Every file of the revision, with its tests, data and build files."""
 
     def as_of(self, moment: datetime) -> Revision | NoSnapshot:

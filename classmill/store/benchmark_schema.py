@@ -129,10 +129,65 @@ ENVIRONMENTS = Table(
     optional("revision", TEXT, "As in `repositories`"),
     optional("python_version", TEXT, "That it was made with"),
     optional("lock", TEXT, "Its packages, one `name==version` on each line"),
-    Column("status", TEXT, "Whether a test passes in it", values=("ready", "failed")),
+    Column(
+        "status",
+        TEXT,
+        "Whether half of its tests pass, fewer or none",
+        values=("ready", "failing", "failed"),
+    ),
     optional("reason", TEXT, "Why it failed; of a ready one, why most failing tests do"),
     optional("tests_passed", INT, "In one run of its suite, within `suite_seconds`"),
     optional("tests_run", INT, "Not skipped in that run, or in a file that failed to load"),
+    optional("folder", TEXT, "Of the package whose tests it runs; empty for the tree's top"),
+    optional(
+        "versions",
+        TEXT,
+        "`locked` by the project, `dated` by its revision, or `undated` for want of upload times",
+    ),
+    has_grown=True,
+)
+
+_COUNTS = (
+    optional("tests_passed", INT, "In one run of all its packages' tests"),
+    optional("tests_run", INT, "Not skipped in that run, or in a file that failed to load"),
+    Column("candidates", INT, "Its classes that are large enough to try"),
+)
+_PROMISING = optional("promising", INT, "Those that the tests which pass cover well enough")
+_LOG = optional("log", TEXT, "The file with all that its installations and failing tests said")
+
+SURVEYS = Table(
+    "surveys",
+    "a repository whose tests `bench survey` or `bench mine` has tried to run",
+    Column("repository_name", TEXT, "The source's name"),
+    optional("revision", TEXT, "As in `repositories`"),
+    Column("packages", INT, "Its folders that have tests of their own"),
+    Column("packages_run", INT, "Those in which a test has passed"),
+    *_COUNTS,
+    _PROMISING,
+    Column("is_cut_off", BOOL, "Whether `suite_seconds` ran out before its tests did"),
+    Column("unseen", INT, "The candidates that were lost for that reason"),
+    Column("steps", TEXTS, "For each candidate that is lost, the step, as in `rejected_problems`"),
+    Column(
+        "reasons", TEXTS, "And the reason. With no such candidate, those of the failed packages"
+    ),
+    _LOG,
+)
+
+# A view over `surveys`, `problems` and `rejected_problems`.
+REPOSITORY_YIELD = Table(
+    "repository_yield",
+    "a repository that a benchmark has tried, or else a survey",
+    optional("benchmark", TEXT, "Null if it has only been surveyed"),
+    Column("repository_name", TEXT, "The source's name"),
+    *_COUNTS,
+    _PROMISING,
+    optional("problems", INT, "That it gave; null if it has only been surveyed"),
+    optional(
+        "cause",
+        TEXT,
+        "Why most lost candidates were, after `our failure`, `no tests`, `weak tests` or `gates`",
+    ),
+    _LOG,
 )
 
 BENCHMARK_STEPS = Table(
@@ -175,5 +230,5 @@ PROBLEM_CHECKS = Table(
 
 TABLES = (
     *(BENCHMARKS, PROBLEMS, EDITIONS, RETIRED_PROBLEMS, MINED_REPOSITORIES, ENVIRONMENTS),
-    *(BENCHMARK_STEPS, REJECTED_PROBLEMS, PROBLEM_CHECKS),
+    *(SURVEYS, BENCHMARK_STEPS, REJECTED_PROBLEMS, PROBLEM_CHECKS),
 )

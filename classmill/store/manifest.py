@@ -12,7 +12,7 @@ from classmill.store.schema import SHARD_TABLES
 FORMAT_VERSION = 3
 MANIFEST_KEY = "manifest.json"
 RESULTS_FOLDER = "results"
-Section = Literal["benchmarks", "checks", "runs", "replies", "environments"]
+Section = Literal["benchmarks", "checks", "runs", "replies", "environments", "surveys"]
 _SECTIONS: tuple[Section, ...] = get_args(Section)
 
 
@@ -56,7 +56,7 @@ class Pack(TypedDict):
 
 
 class Result(TypedDict):
-    """A benchmark, its last check, a run, some replies, or a project's environment."""
+    """A benchmark, its last check, a run, some replies, an environment or a survey."""
 
     label: str  # a benchmark's hash; a run's model and strategy; the replies' model
     created_at: str
@@ -71,6 +71,7 @@ class Manifest(TypedDict):
     checks: NotRequired[dict[str, Result]]  # by the benchmark's name
     replies: NotRequired[dict[str, Result]]
     environments: NotRequired[dict[str, Result]]  # by id; they also hold their trees
+    surveys: NotRequired[dict[str, Result]]  # by the repository's name
     runs: NotRequired[dict[str, Result]]  # by id
     search: NotRequired[dict[str, Any]]  # what `discover` was last asked for
     removed_github_ids: NotRequired[list[int]]  # which rerunning that search must not add again

@@ -101,6 +101,10 @@ def rows_of(relation: duckdb.DuckDBPyRelation) -> list[dict[str, Any]]:
     return [dict(zip(columns, row, strict=True)) for row in relation.fetchall()]
 
 
+def repository_yield(store: Store, query: str = "FROM repository_yield") -> list[dict[str, Any]]:
+    return rows_of(connect(store).sql(query).order("benchmark, lower(repository_name)"))
+
+
 def literal(text: str) -> str:
     """The text as SQL. To bind it would import pandas, which takes longer than most queries."""
     return "'" + text.replace("'", "''") + "'"

@@ -8,7 +8,7 @@ reached AS (
     UNION ALL
     SELECT benchmark, repository_name, CASE
         WHEN step IN ('opt_out', 'license', 'secret', 'edit_or_copy') THEN 1
-        WHEN step = 'revision' THEN 2 WHEN step = 'no_suite' THEN 3 WHEN step = 'environment' THEN 4 ELSE 5 END
+        WHEN step = 'revision' THEN 2 WHEN step = 'no_suite' THEN 3 WHEN step IN ('environment', 'tests_not_run') THEN 4 ELSE 5 END
     FROM rejected_problems
     UNION ALL
     SELECT benchmark, repository_name, 6 FROM problems

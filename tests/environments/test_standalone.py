@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from classmill.core.settings import load_settings
-from classmill.environments.indexes import users_indexes
+from classmill.sources.indexes import users_indexes
 from tests.support.benchmarks import RIGHT, passes, problem, write_benchmark
 from tests.support.commands import run_process
 from tests.support.package_index import PackageIndex
@@ -89,7 +89,7 @@ def test_the_settings_of_pip_and_uv_are_read(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
     monkeypatch.setenv("UV_INDEX", f"own=http://c.test/?a=b {tmp_path.as_uri()}")
     assert users_indexes(load_settings()) == (
-        ["http://a.test", "http://b.test", "http://c.test/?a=b"],
+        ["http://c.test/?a=b", "http://b.test", "http://a.test"],
         {str(tmp_path): "--index"},
         "own.pem",
         "http://proxy.test",

@@ -45,6 +45,7 @@ def finish(summary: dict[str, Any], rows: list[tuple[str, str]], as_json: bool) 
         made = size_and_hash(summary["problems"], summary["benchmark_hash"])
         output.print_rows(("Benchmark", f"{name}: {made}"), *rows)
         print_funnel(summary["funnel"])
+        output.print_yield(summary.get("repository_yield", []))
         if summary["problems"]:
             output.say(output.suggestion("generate", name, "--model", "MODEL", "--eval"))
     if not summary["complete"]:

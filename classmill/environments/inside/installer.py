@@ -72,7 +72,7 @@ def prepare(job: Install) -> Callable[[Reporter], None]:
             stderr=subprocess.STDOUT,
             check=False,
         )
-        said = done.stdout.decode(errors="replace").replace(index, "the index")[-20_000:]
+        said = done.stdout.decode(errors="replace").replace(index, "the index")[-200_000:]
         reporter.event(Installed(done.returncode, said, _installed(job.site_packages)))
 
     return work

@@ -125,6 +125,9 @@ class SurveySuite(Message):
     budget: float
     test_seconds: float
     only_compiles: bool = False
+    done: dict[str, int] = field(
+        default_factory=dict
+    )  # the tests of each file that have run before
 
 
 class FileCollected(Message):
@@ -143,6 +146,7 @@ class TestStopped(Message):
     """It hung, or ended its process."""
 
     hung: bool = True
+    path: str = ""  # of its file, in a survey
 
 
 def file_of(test_id: str) -> str:

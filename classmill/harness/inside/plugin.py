@@ -17,6 +17,7 @@ from classmill.harness.inside.guards import Guard, Idle
 from classmill.harness.inside.jobs import TestEnded
 from classmill.harness.inside.outcomes import Outcome
 from classmill.harness.inside.sparing import drop_other_parameters, only_files, only_methods
+from classmill.harness.inside.stand_ins import stand_ins
 
 # These measure, spread, shuffle, repeat, time or lint. Their options are then unknown, and dropped.
 BLOCKED = (
@@ -54,6 +55,16 @@ def import_pytest() -> Any:
         runner: Any = sys.modules["_pytest.runner"]
         runner._update_current_test_var = _note_only_the_phase
         config.Config._mark_plugins_for_rewrite = lambda *_, **__: None
+        resolve = vars(config)["_resolve_warning_category"]
+
+        def unless_absent(category: str) -> Any:
+            """A filter may name a warning of a tool that is left out."""
+            try:
+                return resolve(category)
+            except ImportError:
+                return type("Absent", (Warning,), {})
+
+        vars(config)["_resolve_warning_category"] = unless_absent
         consider = config.PytestPluginManager.consider_pluginarg
 
         def unless_blocked(manager: Any, name: str) -> None:
@@ -158,6 +169,7 @@ class Plugin:
         config.option.maxfail, config.option.no_header = 0, True
         for name in _THEIR_MARKS:
             config.addinivalue_line("markers", name)
+        config.pluginmanager.register(stand_ins(sys.modules["pytest"], config))
 
     def pytest_internalerror(self, excinfo: Any) -> None:
         self.errors.setdefault("", self.describe(excinfo.value))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import json
 import mmap
 import os
 import random
@@ -60,13 +61,15 @@ _places: dict[str, str] = {}
 _Job = Union[RunInProject, TraceInProject, CatchInProject, SurveySuite]
 
 
-def start(source: str, tree: str, root: str) -> View | None:
+def start(source: str, tree: str, root: str, variables: str) -> View | None:
     """Prepares the server. The tree comes last, so that no module of the project is in the server.
 
     With no `source`, the tree itself is there, to write bytecode into.
     """
     _places.update(tree=tree, root=os.path.join(tree, root))
     os.environ["PATH"] = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
+    for name, value in json.loads(variables).items():
+        os.environ[name] = value.replace("{root}", _places["root"].rstrip("/"))
     if not source:
         return None
     random.Random("")  # its first use of a text as a seed loads a hash function
@@ -269,14 +272,15 @@ class _Suite:
             with suppress(BaseException):
                 importlib.import_module(job.package)
         for path in job.test_files:
-            done, end = 0, min(self._spent() + job.budget * _SHARE_OF_A_FILE, job.budget)
+            share = max(_SHARE_OF_A_FILE, 1 / len(job.test_files))
+            done, end = job.done.get(path, 0), min(self._spent() + job.budget * share, job.budget)
             for _ in range(_MOST_STOPS_IN_A_FILE):
                 if self._spent() >= end:
                     break
                 work, event = partial(self._one_file, job, path, done, end - self._spent()), None
                 for event in forked(work, job.test_seconds):
                     done += not isinstance(event, FileCollected)
-                    self._reporter.event(event or TestStopped())
+                    self._reporter.event(event or TestStopped(path=path))
                 if event is not None:
                     break
 
@@ -285,8 +289,9 @@ class _Suite:
     ) -> Iterator[Message]:
         self._started = time.monotonic()  # a new process has spent nothing
         signal.setitimer(signal.ITIMER_PROF, _COLLECT_SECONDS)
-        items = list(self._plugin.collect([path], []).values())[done:]
+        items = list(self._plugin.collect([path], []).values())
         yield FileCollected(path, list(self._plugin.errors.values()), len(items))
+        items = items[done:]
         self._take_marks()
         tree, count = f"{_places['tree']}/", 0
         for result in self._plugin.run([] if job.only_compiles else items):

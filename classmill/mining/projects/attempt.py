@@ -11,7 +11,7 @@ from classmill.harness.inside.jobs import file_of
 from classmill.harness.project import ProjectHarness
 from classmill.harness.suite import TEST_SECONDS
 from classmill.mining.covering import Chosen, choose_tests
-from classmill.mining.projects.survey import SLOW_STEP
+from classmill.mining.projects.reaching import SLOW_STEP
 from classmill.mining.quoting import quotes_in_tree
 from classmill.mining.specifying import specified
 from classmill.problems.problem import Anatomy, InProject, Notes, Problem, Recipe

@@ -2,12 +2,15 @@
 
 import configparser
 import os
+import re
 import sys
 import tomllib
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
+
+from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
 from classmill.core.errors import UsageError
 from classmill.core.settings import Settings
@@ -16,7 +19,7 @@ _OF_PIP = ("index-url", "extra-index-url", "find-links", "cert", "proxy")
 
 
 class Indexes(NamedTuple):
-    remote: list[str]  # the first is the main one. An empty address is the client's default
+    remote: list[str]  # in the order of asking. An empty address is the client's default
     local: dict[str, str]  # uv's flag for each folder of packages
     certificates: str | None
     proxy: str | None
@@ -46,24 +49,56 @@ def _of_pip() -> dict[str, str]:
     return found | {name: value for name, value in variables.items() if value}
 
 
+def _with_login(name: str | None, address: str) -> str:
+    """An index that has a name may have its credentials in uv's variables."""
+    start = f"UV_INDEX_{re.sub('[^A-Z0-9]', '_', (name or '').upper())}_"
+    user, password = (
+        quote(os.environ.get(start + one, ""), "") for one in ("USERNAME", "PASSWORD")
+    )
+    has_login = name and (user or password) and "@" not in urlsplit(address).netloc
+    return address.replace("://", f"://{user}:{password}@", 1) if has_login else address
+
+
+def _named(text: str) -> str:
+    """In uv's variables, an address may follow a name and an equals sign."""
+    name = text.partition("://")[0].rpartition("=")[0]
+    return _with_login(name, text[len(name) + 1 :]) if name else text
+
+
 def _of_uv() -> tuple[str, list[str]]:
     """uv's main index, and its others."""
     own: dict[str, Any] = {}
-    with suppress(OSError, ValueError):
-        own = tomllib.loads((_own_folder() / "uv/uv.toml").read_text("utf-8"))
-    listed = [one for one in own.get("index", []) if not one.get("explicit")]
-    main = next((one["url"] for one in listed if one.get("default")), own.get("index-url", ""))
-    others = [one["url"] for one in listed if not one.get("default")]
+    for path in (
+        Path("/etc/uv/uv.toml"),
+        os.environ.get("UV_CONFIG_FILE") or _own_folder() / "uv/uv.toml",
+    ):
+        with suppress(OSError, ValueError):
+            own |= tomllib.loads(Path(path).read_text("utf-8"))
+    own |= own.get("pip", {})
+    listed = {
+        _with_login(one.get("name"), one["url"]): one.get("default")
+        for one in own.get("index", [])
+        if not one.get("explicit")
+    }
+    main = next((url for url in listed if listed[url]), own.get("index-url", ""))
     given = " ".join(os.environ.get(name, "") for name in ("UV_INDEX", "UV_EXTRA_INDEX_URL"))
-    # In UV_INDEX an address may follow a name and an equals sign.
-    others += [one[one.partition("://")[0].find("=") + 1 :] for one in given.split()]
+    others = [*map(_named, given.split()), *(url for url in listed if not listed[url])]
     return os.environ.get("UV_INDEX_URL", main), [*others, *own.get("extra-index-url", [])]
 
 
+def _is_public(address: str) -> bool:
+    return (
+        urlsplit(address or PYPI_SIMPLE_ENDPOINT).hostname
+        == urlsplit(PYPI_SIMPLE_ENDPOINT).hostname
+    )
+
+
 def users_indexes(settings: Settings) -> Indexes:
+    """As in uv, the main index is asked last. The public one never comes before another."""
     pip, (main, others) = _of_pip(), _of_uv()
-    main = settings.index_url or pip.get("index-url") or main
-    every = dict.fromkeys([main, *pip.get("extra-index-url", "").split(), *others])
+    main = _named(settings.index_url or pip.get("index-url") or main)
+    extra = (one for one in (*others, *pip.get("extra-index-url", "").split()) if one != main)
+    every = sorted(dict.fromkeys([*extra, main]), key=_is_public)
     flags = dict.fromkeys(every, "--index")
     flags |= dict.fromkeys(pip.get("find-links", "").split(), "--find-links")
     paths = ((local_path(one), flag) for one, flag in flags.items())
