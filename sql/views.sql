@@ -63,18 +63,22 @@ CREATE MACRO fault_of(step) AS CASE
 
 -- For each benchmark, and for the surveys under a null, what lost each repository the most candidates.
 CREATE MACRO causes_of_loss() AS TABLE
-SELECT DISTINCT ON (benchmark, repository_name) benchmark, repository_name, fault_of(step) || ': ' || reason AS cause
-FROM (
+WITH losses AS (
     SELECT benchmark, repository_name, step, reason FROM stored.rejected_problems
     QUALIFY edition IS NOT DISTINCT FROM max(edition) OVER (PARTITION BY benchmark, repository_name)
     UNION ALL
     SELECT NULL, repository_name, unnest(steps), unnest(reasons) FROM stored.surveys
+),
+counted AS (
+    SELECT benchmark, repository_name, fault_of(step) AS fault, reason,
+        count(*) OVER (PARTITION BY benchmark, repository_name, fault_of(step)) AS by_fault,
+        count(*) OVER (PARTITION BY benchmark, repository_name, step) AS by_step,
+        count(*) OVER (PARTITION BY benchmark, repository_name, reason) AS by_reason
+    FROM losses WHERE fault_of(step) IS NOT NULL
 )
-WHERE fault_of(step) IS NOT NULL
-WINDOW own AS (PARTITION BY benchmark, repository_name, fault_of(step))
-ORDER BY benchmark, repository_name, count(*) OVER own DESC, fault_of(step) <> 'our failure',
-    count(*) OVER (PARTITION BY benchmark, repository_name, step) DESC,
-    count(*) OVER (PARTITION BY benchmark, repository_name, reason) DESC, cause;
+SELECT DISTINCT ON (benchmark, repository_name) benchmark, repository_name, fault || ': ' || reason AS cause
+FROM counted
+ORDER BY benchmark, repository_name, by_fault DESC, fault <> 'our failure', by_step DESC, by_reason DESC, cause;
 
 CREATE MACRO survey_yield() AS TABLE
 SELECT NULL::VARCHAR AS benchmark, s.repository_name, tests_passed, tests_run, candidates, promising, NULL::BIGINT AS problems,
