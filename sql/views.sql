@@ -70,7 +70,8 @@ WITH losses AS (
     SELECT NULL, repository_name, unnest(steps), unnest(reasons) FROM stored.surveys
 ),
 counted AS (
-    SELECT benchmark, repository_name, fault_of(step) AS fault, reason,
+    SELECT benchmark, repository_name, fault_of(step) AS fault,
+        CASE WHEN step LIKE '%coverage' OR step = 'mutation_score' THEN replace(step, '_', ' ') || ' ' ELSE '' END || reason AS reason,
         count(*) OVER (PARTITION BY benchmark, repository_name, fault_of(step)) AS by_fault,
         count(*) OVER (PARTITION BY benchmark, repository_name, step) AS by_step,
         count(*) OVER (PARTITION BY benchmark, repository_name, reason) AS by_reason

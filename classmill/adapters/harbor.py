@@ -17,7 +17,7 @@ from classmill.core.inside.tagging import encode
 from classmill.core.settings import Settings
 from classmill.core.threads import Fanned
 from classmill.environments.declarations import Declarations
-from classmill.environments.setting_up import VERSION_VARIABLES
+from classmill.environments.setting_up import VERSION_VARIABLES, linking_files
 from classmill.problems.benchmarks import Benchmark
 from classmill.problems.needs import needed_modules
 from classmill.problems.problem import Problem
@@ -30,8 +30,8 @@ _SOLVE = f'#!/bin/sh\ncp -R "$(dirname "$0")/files/." {APP}\n'
 _VERIFYING = "from classmill.adapters.inside.verifying import main; main()"
 _TEST = f"#!/bin/sh\ncd /tests\nexec python -s -B -c '{_VERIFYING}'\n"
 _LINKING = (
-    "import site, sys; "
-    "print(*sys.argv[1:], sep='\\n', file=open(site.getsitepackages()[0] + '/project.pth', 'w'))"
+    "import json, pathlib, site, sys; own = pathlib.Path(site.getsitepackages()[0]); "
+    "[(own / name).write_text(text) for name, text in json.loads(sys.argv[1]).items()]"
 )
 _STANDARD = ("unittest.mock", "asyncio")
 
@@ -143,8 +143,8 @@ class _Task:
                 words = ["env", *(f"{name}={version}" for name in VERSION_VARIABLES)]
                 words += [*install.split(), "--editable", f"{APP}/{folder}"]
                 lines.append(f"RUN {json.dumps(words)}")
-            if paths := [f"{APP}/{one}{inner}" for one in linked for inner in ("src", "")]:
-                lines.append(f"RUN {json.dumps(['python', '-c', _LINKING, *paths])}")
+            if files := linking_files(self._project.tree, linked, str(APP)):
+                lines.append(f"RUN {json.dumps(['python', '-c', _LINKING, json.dumps(files)])}")
         return "\n".join([*lines, ""])
 
     def _settings(self, benchmark: Benchmark, has_network: bool) -> str:

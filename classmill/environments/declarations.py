@@ -34,7 +34,7 @@ class Declarations:
         self.is_workspace = bool(files.table("tool.uv.workspace"))
         self.names_a_builder = bool(files.table("build-system") or files.text("setup.py"))
         # A pyproject.toml may hold nothing but the settings of tools.
-        is_described = any(map(files.table, ("project", "tool.poetry")))
+        self.is_described = is_described = any(map(files.table, ("project", "tool.poetry")))
         self.is_a_project = is_described or self.names_a_builder
         is_application = False in (
             files.table("tool.uv").get("package"),
@@ -66,6 +66,13 @@ class Declarations:
                 # Poetry's `3.9` is meant for any 3.9.
                 return str(SpecifierSet(re.sub(r"^==(3\.\d+)$", r"==\1.*", str(text).strip())))
         return ""
+
+    def newest_python(self) -> int | None:
+        """The minor version that its authors work with, or else the last that they have named."""
+        if pinned := re.match(r"(?:cpython\W)?3\.(\d+)", self.files.text(".python-version")):
+            return int(pinned[1])
+        texts = map(self.files.text, ("pyproject.toml", "setup.cfg", "setup.py"))
+        return max(map(int, re.findall(r":: Python :: 3\.(\d+)", "\n".join(texts))), default=None)
 
     def stated_lists(self) -> dict[str, list[str]]:
         """What an application needs, under "", and its extras. A package's come from its build."""

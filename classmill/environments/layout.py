@@ -10,10 +10,8 @@ from classmill.environments.declarations import BUILD_FILES, Declarations
 from classmill.environments.locks import folders_above
 
 TEST_PATH = re.compile(r"(?i)(?:^|/)(?:\w*tests?\w*|testing)(?:/|\.py$)")
-NO_TESTS = re.compile(r"(?i)(?:^|/)(?:docs?|examples?|benchmarks?|_?vendor|\.[^/]*)/")
-_NO_PROJECT = re.compile(
-    r"(?i)(?:^|/)(?:tests?|\w+_tests|samples?|cookbook|\w*templates?|\{[^/]*)/"
-)
+NO_TESTS = re.compile(r"(?i)(?:^|/)(?:docs?|examples?|cookbook|benchmarks?|_?vendor|\.[^/]*)/")
+_NO_PROJECT = re.compile(r"(?i)(?:^|/)(?:tests?|\w+_tests|samples?|\w*templates?|\{[^/]*)/")
 _HAS_TESTS = re.compile(rb"^[ \t]*(?:async )?def test|^class \w+\(.*Test", re.M)
 
 
@@ -44,21 +42,23 @@ class TreeLayout:
         return self._declared[folder]
 
     @cached_property
-    def projects(self) -> list[str]:
-        """Their folders, outermost first. Examples and the tests' own data are no projects."""
+    def _all_projects(self) -> list[str]:
         builds = (path for path in self.tree if posixpath.basename(path) in BUILD_FILES)
         folders = {path.removesuffix(posixpath.basename(path)) for path in builds}
-        own = (
-            one
-            for one in folders
-            # A `setup.py` in a package is one of its modules.
-            if not one
-            or f"{one}__init__.py" not in self.tree
-            or f"{one}pyproject.toml" in self.tree
-            if not (NO_TESTS.search(one) or _NO_PROJECT.search(one))
-        )
+        # A `setup.py` in a package is one of its modules.
+        inner = {one for one in folders if one and f"{one}__init__.py" in self.tree}
+        own = (one for one in folders if one not in inner or f"{one}pyproject.toml" in self.tree)
         found = (one for one in own if self.declared(one).is_a_project)
         return sorted(found, key=lambda one: (one.count("/"), one))
+
+    @cached_property
+    def projects(self) -> list[str]:
+        """Their folders, outermost first. Examples and the tests' own data are left out."""
+        return [
+            one
+            for one in self._all_projects
+            if not (NO_TESTS.search(one) or _NO_PROJECT.search(one))
+        ]
 
     @cached_property
     def suites(self) -> dict[str, list[str]]:
@@ -85,7 +85,8 @@ class TreeLayout:
             inner = [one for one in self.projects if one.startswith(root)]
         return list(dict.fromkeys([root, *inner]))
 
-    def folder_of(self, name: str, seen_from: str) -> str | None:
-        """Of several projects with that name, the nearest."""
-        own = [one for one in self.projects if self.declared(one).name == name]
+    def folder_of(self, name: str, seen_from: str, is_stated: bool) -> str | None:
+        """The nearest project of that name. One that is stated to be here may be an example."""
+        among = self._all_projects if is_stated else self.projects
+        own = [one for one in among if self.declared(one).name == name]
         return max(own, key=lambda one: len(posixpath.commonprefix([one, seen_from])), default=None)

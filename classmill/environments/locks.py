@@ -19,6 +19,7 @@ from classmill.environments.project_files import ProjectFiles, table_at
 
 _LOCKS = ("uv.lock", "poetry.lock", "pylock.toml", "pdm.lock")
 _PINNED = re.compile(r"(?i)requirements[^/]*\.(?:txt|lock)|requirements/[^/]*\.txt")
+_WHEEL, _FOR_ANY = re.compile(r"-cp3(\d+)-cp3"), re.compile(r"-abi3-|-none-(?:any|\w*linux)")
 _HASH = re.compile(r"sha256\W+([0-9a-f]{64})")
 _NOT_OF_AN_INDEX = {
     "git",
@@ -39,11 +40,18 @@ class Lock:
     # The hashes of each version of each package. Without any, every file of that version will do.
     versions: dict[str, dict[Version, set[str]]] = field(default_factory=lambda: defaultdict(dict))
     elsewhere: set[str] = field(default_factory=set)  # the names that no index is to give
+    _newest: dict[str, int] = field(default_factory=dict)
 
     def add(self, name: str, version: str, text: str) -> None:
         with suppress(InvalidVersion):
             own = self.versions[canonicalize_name(name)].setdefault(Version(version), set())
             own.update(_HASH.findall(text))
+        if "linux" in text and (minors := _WHEEL.findall(text)) and not _FOR_ANY.search(text):
+            self._newest[name] = max(self._newest.get(name, 0), *map(int, minors))
+
+    def newest_python(self) -> int | None:
+        """The last minor version for which each compiled package has a wheel."""
+        return min(self._newest.values(), default=None)
 
     def allows(self, wanted: Requirement) -> bool:
         own = self.versions.get(canonicalize_name(wanted.name), ())

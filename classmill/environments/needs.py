@@ -195,7 +195,7 @@ class Needs:
         if one.url and (path := _IN_THE_TREE.fullmatch(one.url)):
             folder = declared[0].folder_at(path[1])
         if folder is None or not _is_a_project(layout, folder):
-            folder = layout.folder_of(one.name, owner)
+            folder = layout.folder_of(one.name, owner, one.name in sources)
         if folder is not None:
             self.add_project(folder, one.extras, is_essential)
         elif one.url or one.name in sources:

@@ -23,7 +23,8 @@ from classmill.environments.cache import projects_folder
 from classmill.environments.installer import InstallError, Workplace, open_installer
 from classmill.environments.layout import TreeLayout
 from classmill.environments.leftovers import keeping_only_bytecode
-from classmill.environments.pythons import choose_python, has_python
+from classmill.environments.locks import folders_above, lock_of
+from classmill.environments.pythons import MINORS, choose_python, has_python
 from classmill.environments.records import Blueprint, load_blueprint, load_tree
 from classmill.environments.sealing import lack_of_room, seal, state_of
 from classmill.environments.setting_up import Attempt, Setup, projects_for
@@ -202,7 +203,9 @@ class ProjectEnvironments:
         """Installs what the project declares, by its lock or else as it stood at that date."""
         layout, recipe = TreeLayout(tree, attempt.recipe.tests), attempt.recipe
         projects = recipe.install or projects_for(layout, attempt.root)
-        python = choose_python(_allowed(layout, projects, attempt), date)
+        python = choose_python(
+            _allowed(layout, projects, attempt), date, _newest(layout, attempt.root)
+        )
         checksum, minor = hashlib.sha256(tree.packed).hexdigest(), python[0].rpartition(".")[0]
         day = date.isoformat() if date else None
         unlocked = Blueprint(checksum, attempt.root, minor, day, [], tests=recipe.tests)
@@ -259,6 +262,14 @@ class ProjectEnvironments:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
         return blueprint
+
+
+def _newest(layout: TreeLayout, root: str) -> int:
+    """A young project's packages often lag behind the Python of its date."""
+    lock = lock_of(layout.tree, root, layout.declared(root).name)
+    stated = (layout.declared(one).newest_python() for one in folders_above(root))
+    limits = next(filter(None, stated), None), lock.newest_python() if lock else None
+    return min(filter(None, limits), default=MINORS[-1])
 
 
 def _allowed(layout: TreeLayout, projects: list[str], attempt: Attempt) -> str:

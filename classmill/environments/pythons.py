@@ -57,11 +57,14 @@ def has_python(allowed: str) -> bool:
     return any(version in SpecifierSet(allowed) for version in _installed())
 
 
-def choose_python(allowed: str, date: datetime | None) -> tuple[str, str]:
-    """The version and path of the allowed Python that is nearest to what was usual at that date."""
+def choose_python(allowed: str, date: datetime | None, newest: int = MINORS[-1]) -> tuple[str, str]:
+    """The version and path of the allowed Python that is nearest to what was usual at that date.
+
+    One after the minor version `newest` is taken only if no other is allowed and installed.
+    """
     usual = [minor for minor in MINORS if date and supported_from(minor) <= date]
     best = max(usual, default=MINORS[0]) if date else sys.version_info.minor
-    by_merit = sorted(MINORS, key=lambda minor: (abs(minor - best), minor))
+    by_merit = sorted(MINORS, key=lambda minor: (minor > newest, abs(minor - best), minor))
     specifiers = SpecifierSet(allowed)
 
     def found() -> tuple[str, str] | None:

@@ -40,10 +40,15 @@ from classmill.sources.pypi import Index
 from classmill.store.files import opened_atomically
 
 # What builds and tests a project must run on its Python, however old the project is.
-TOOLS = re.compile(
+_TOOLS = re.compile(
     r"pytest.*|pluggy|iniconfig|packaging|exceptiongroup|tomli|pygments|pynose|setuptools.*|wheel"
     r"|hatch.*|flit.*|poetry.*|pdm.*|pbr|editables|pathspec|trove-classifiers|typing-extensions"
 )
+# To build the repository of one of these takes its own release.
+_OF_BUILDERS = (
+    "setuptools setuptools-scm wheel hatchling hatch-vcs flit-core poetry-core pdm-backend editables "
+    "packaging pathspec pluggy trove-classifiers tomli tomlkit typing-extensions"
+).split()
 _OLDEST_TOOLS = datetime(2023, 12, 31)
 # Views of the index: the project's lock and else its date, its date alone, and all that there is.
 LOCKED, DATED, LATEST = "locked", "dated", "latest"
@@ -66,7 +71,7 @@ def as_it_stood(
     sources = [one for one in files if one.package_type != "wheel" and one.version not in compiled]
     if date is None:
         return [*wheels, *sources]
-    if TOOLS.fullmatch(name):
+    if _TOOLS.fullmatch(name):
         date = max(date, _OLDEST_TOOLS, supported_from(minor))
     runs = re.compile(rf"-(?:cp3{minor}-|\w+-abi3-|[\w.]*py3[\w.]*-none-)")
     usable = [one for one in (wheels if compiled else ()) if runs.search(one.filename)] or files
@@ -93,7 +98,7 @@ class Relay:
         self.fault: SourceError | None = None  # the last that may pass
 
     def _offered(self, name: str, view: str) -> Iterator[DistributionPackage]:
-        if name in self.withheld and not TOOLS.fullmatch(name):
+        if name in self.withheld and name not in _OF_BUILDERS:
             raise SourceError("the tree has it")
         files = self._files_of(name)
         locked = self.lock.versions.get(name, {}) if self.lock else {}

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
 
@@ -11,6 +11,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from classmill.core.recipes import EnvironmentRecipe
+from classmill.environments.declarations import Declarations
 from classmill.environments.installer import Installer, InstallError
 from classmill.environments.layout import TreeLayout
 from classmill.environments.locks import Lock, folders_above, lock_of
@@ -62,6 +63,18 @@ def projects_for(layout: TreeLayout, root: str) -> list[str]:
     return [workspace, *(one for one in layout.projects if workspace_of(layout, one) == workspace)]
 
 
+def linking_files(tree: Mapping[str, bytes], folders: Sequence[str], place: str) -> dict[str, str]:
+    """The files in site-packages that put those folders on the path, and give each its version."""
+    paths = "".join(f"{place}/{one}{inner}\n" for one in folders for inner in ("src", ""))
+    files = {"project.pth": paths} if folders else {}
+    for declared in (Declarations(tree, one) for one in folders):
+        stated = str(declared.files.table("project").get("version", declared.version))
+        if re.fullmatch(r"[\w-]+", declared.name) and re.fullmatch(r"[\w.!+]+", stated):
+            text = f"Metadata-Version: 1.1\nName: {declared.name}\nVersion: {stated}\n"
+            files[f"{declared.name.replace('-', '_')}-{stated}.egg-info"] = text
+    return files
+
+
 class Setup:
     """A project of the tree is installed as a link to its folder, so there is no copy."""
 
@@ -79,10 +92,8 @@ class Setup:
         return self._installer.install(arguments, variables=variables)
 
     def _links(self, folders: Sequence[str]) -> dict[str, str]:
-        lines = "".join(
-            f"{self._blueprint.place}/{one}{inner}\n" for one in folders for inner in ("src", "")
-        )
-        return {f"{self._installer.site_packages}/project.pth": lines} if folders else {}
+        files = linking_files(self._layout.tree, folders, self._blueprint.place)
+        return {f"{self._installer.site_packages}/{name}": text for name, text in files.items()}
 
     def _lock(self) -> Lock | None:
         root = self._blueprint.root
@@ -111,9 +122,11 @@ class Setup:
         needs.add_tests(root if workspace is None else workspace, recipe.install or projects)
         self._installer.relay.undated = attempt.undated
         lock = self._install(needs, attempt)
+        own = {layout.declared(one).name for one in self._linked}
+        pins = [one for one in self._installer.lock() if one.partition("==")[0] not in own]
         variables = layout.declared(root).runners.variables | recipe.env
         made = {"built": self._built, "linked": self._linked, "lock_file": lock and lock.path}
-        return replace(self._blueprint, lock=self._installer.lock(), variables=variables, **made)  # type: ignore[arg-type]
+        return replace(self._blueprint, lock=pins, variables=variables, **made)  # type: ignore[arg-type]
 
     def _take(self, folder: str, attempt: Attempt) -> dict[str, list[str]]:
         declared = self._layout.declared(folder)
@@ -125,10 +138,12 @@ class Setup:
                 self._built.append(folder)
                 new = (one for one in self._installer.installed if one["name"] not in before)
                 return lists_in(line for one in new for line in one["requires"])
-            if declared.names_a_builder and folder in (attempt.recipe.install or [attempt.root]):
-                raise InstallError(f"{folder or 'it'} cannot be built: {cause}")
+            # Its code may run from its folder, but only a build could tell what a setup.py needs.
+            is_needed = folder in (attempt.recipe.install or [attempt.root])
+            if is_needed and declared.files.text("setup.py") and not declared.is_described:
+                raise InstallError(f"it cannot be built: {cause}")
             if declared.names_a_builder:
-                attempt.lacks.append(f"{folder or 'its top folder'} cannot be built: {cause}")
+                attempt.lacks.append(f"{folder or 'it'} cannot be built: {cause}")
         self._linked.append(folder)
         return declared.stated_lists()
 

@@ -52,7 +52,8 @@ def needs(*arguments, **options):
             "test-requirements.txt": "aid>=1.2 \\\n  --hash=sha256:0\nflake8\npytest<4\n-e .\nx @ https://x"
         },
         {
-            "pyproject.toml": '[dependency-groups]\ntest = [{include-group = "A_b"}]\n"a.b" = ["aid>=1.2"]'
+            "pyproject.toml": '[dependency-groups]\n"a.b" = ["aid>=1.2"]\n'
+            'test = [{include-group = "A_b"}]'
         },
         {"pyproject.toml": '[dependency-groups]\ndev = ["aid>=1.2", "ruff"]\ndocs = ["other"]'},
         {"tox.toml": '[env_run_base]\ndeps = ["aid>=1.2"]'},
@@ -251,3 +252,15 @@ def test_the_index_as_it_stood():
     assert visible("x", compiled, 2018) == ["1-cp36-cp36m-HERE.whl", "2-cp311-cp311-HERE.whl"]
     elsewhere = {"1.tar.gz": 2015, "2.tar.gz": 2024, "2-cp311-cp311-win_amd64.whl": 2024}
     assert visible("x", elsewhere, 2026) == ["1.tar.gz", "2.tar.gz"]
+
+
+def test_the_newest_python_that_a_project_is_known_to_work_with():
+    def wheels(name, *tags):
+        listed = ", ".join(f'{{url = "{name}-1-{tag}-manylinux1_x86_64.whl"}}' for tag in tags)
+        return f'[[package]]\nname = "{name}"\nversion = "1"\nwheels = [{listed}]\n'
+
+    text = wheels("a", "cp312-cp312", "cp313-cp313") + wheels("b", "cp39-cp39", "cp310-abi3")
+    assert lock_of({"uv.lock": text.encode()}, "", "own").newest_python() == 13
+    named = {"setup.cfg": b"Language :: Python :: 3.9\nLanguage :: Python :: 3.12"}
+    assert Declarations(named, "").newest_python() == 12
+    assert Declarations(named | {".python-version": b"3.11.4\n"}, "").newest_python() == 11

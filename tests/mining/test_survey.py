@@ -64,10 +64,13 @@ def test_every_package_of_a_tree_is_tried_and_mining_reuses_that(cli, tmp_path, 
     apart = {
         **package("one/", "Left"),
         **package("two/", "Right", 'dependencies = ["left"]', "import left\n"),
-        **package("three/", "Unbuilt"),
+        "three/m.py": gauge("Unbuilt"),
+        "three/test_m.py": suite_for("m", "Unbuilt"),
         "three/setup.py": "raise RuntimeError('no compiler')",
     }
-    on_top = {k.replace("lib/tests", "tests"): v for k, v in package("lib/", "Inner").items()}
+    asking = "from importlib.metadata import version\nversion('inner')\n"
+    inner = package("lib/", "Inner", before=asking) | {"lib/setup.py": "raise RuntimeError"}
+    on_top = {path.replace("lib/tests", "tests"): text for path, text in inner.items()}
     fill_store(tmp_path, {"workspace": workspace | MIT, "apart": apart, "on_top": on_top})
     rows = surveyed(cli, "--workers", 2)
     counts = {k: (v["tests_passed"], v["candidates"], v["promising"]) for k, v in rows.items()}
@@ -139,7 +142,8 @@ def test_more_of_what_is_declared_is_tried_and_nothing_else(cli, tmp_path, index
 @pytest.mark.slow
 def test_blocked_plugins_and_absent_tools_cost_no_test(cli, tmp_path):
     fixtures = "cache, record_property, worker_id, record_testsuite_property"
-    body = "    cache.set('a', [1])\n    record_property('a', worker_id)\n    assert cache.get('a', 0) == [1]\n"
+    body = "    cache.set('a', [1])\n    record_property('a', worker_id)\n"
+    body += "    assert cache.get('a', 0) == [1]\n"
     files = {
         "m.py": gauge("Ash"),
         "test_m.py": f"import os\nfrom m import Ash\ndef test_it({fixtures}):\n{body}"
@@ -159,7 +163,8 @@ def test_a_recipe_repairs_a_repository_and_travels(cli, tmp_path, index):
     files = {"m.py": gauge("Ash"), "checks/unit.py": needs + suite_for("m", "Ash"), **MIT}
     fill_store(tmp_path, {"one": files | {"pytest.ini": "[pytest]\npython_files = *.py"}})
     assert surveyed(cli)["one"]["cause"] == "no tests: it ships no tests"
-    recipe = '[recipes."local:code/one"]\npackages = ["aid"]\ntests = ["{}"]\nenv = {{ APP_MODE = "test"{} }}\n'
+    recipe = '[recipes."local:code/one"]\npackages = ["aid"]\ntests = ["{}"]\n'
+    recipe += 'env = {{ APP_MODE = "test"{} }}\n'
     Path("classmill.toml").write_text(recipe.format("absent", "") + '[recipes."o/gone"]\n')
     done = cli("bench", "survey")
     assert "recipe for o/gone" in done.err and "names absent" in done.out
