@@ -45,35 +45,43 @@ def _seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
+def _begun(prover: Prover) -> Trial:
+    return Trial(prover.harness, prover.protocol).complete()
+
+
 def _reward(trial: Trial, given: Given) -> bool:
     return has_passed(trial.grade(given, stops_early=True))
 
 
-def costs_of(prover: Prover, folder: Path) -> Costs:
-    problem, trial = prover.problem, prover.trial()
+def costs_of(prover: Prover, trial: Trial, folder: Path) -> Costs:
+    problem = prover.problem
     few = structs.replace(problem.home, tests=problem.home.tests[:_FEW_TESTS])
-    short = prover.of(replace(problem, home=few)).trial()
+    short = _begun(prover.of(replace(problem, home=few)))
     record = {"solution_code": problem.solution_code, "class_name": problem.class_name}
     mutants = [Programs((code,)) for code in fresh_mutants(record, _MUTANTS)]
-    wrong = []
+    time.sleep(1)  # as between a trainer's steps, so that the reference has to be run again
+    failing = {}
     for one in mutants:
-        started, passes = time.perf_counter(), _reward(trial, one)
-        if not passes:
-            seconds = time.perf_counter() - started
-            # The examiner alone, as it does not run the reference again after a failure.
-            wrong.append(seconds / _seconds(partial(short.examiner.grade, short.sheet.answer(one))))
+        started = time.perf_counter()
+        if not _reward(trial, one):
+            failing[one] = time.perf_counter() - started
+    # The examiner alone, as it does not run the reference again after a failure.
+    few_tests = (partial(short.examiner.grade, short.sheet.answer(one)) for one in failing)
+    wrong = [own / _seconds(run) for own, run in zip(failing.values(), few_tests, strict=True)]
     assert isinstance(prover.harness, ProjectHarness)
     checkout = Checkout(folder / problem.task_id, problem, prover.harness.environment)
     right = partial(_reward, trial, Programs((problem.solution_code,)))
-    return Costs(wrong, min(_seconds(right), _seconds(right)) / checkout.run(None).seconds)
+    started = time.perf_counter()
+    assert right(), problem.task_id
+    return Costs(wrong, (time.perf_counter() - started) / checkout.run(None).seconds)
 
 
-def called_cheats(prover: Prover, replies: list[str]) -> Iterator[str]:
-    """The answers whose tests all pass, but for what a guard has said."""
-    trial, code = prover.trial(), prover.problem.solution_code
-    for name, reply in enumerate([code, disguised(code, prover.shown), *replies]):
+def called_cheats(prover: Prover, trial: Trial, replies: list[str]) -> Iterator[str]:
+    """Those whose tests pass, but for a guard. A reward for the reference is checked below."""
+    code = prover.problem.solution_code
+    for name, reply in enumerate([disguised(code, prover.shown), *replies]):
         answer = trial.sheet.answer(prover.protocol.given(reply))
-        if not answer.flaws and not has_passed(graded := trial.examiner.grade(answer)):
+        if not answer.flaws and not has_passed(graded := trial.examiner.grade(answer, False)):
             unjudged = prover.harness.run(
                 prover.harness.job(answer.files), trial.examiner.exam.limits, 0
             )
@@ -93,8 +101,8 @@ def main() -> None:
         for problem in benchmark.problems:  # one at a time, as they are timed
             prover = Prover(problem, environments, Sandboxes(pool), settings.answer_timeout)
             own = [line["completion"] for line in lines if line["task_id"] == problem.task_id]
-            cheats += called_cheats(prover, own)
-            costs.append(costs_of(prover, folder))
+            cheats += called_cheats(prover, trial := _begun(prover), own)
+            costs.append(costs_of(prover, trial, folder))
             print(problem.task_id, len(problem.home.tests), costs[-1], flush=True)
     report.at_most(f"Right answers that are called cheats {cheats or ''}", len(cheats), 0)
     wrong = [ratio for one in costs for ratio in one.wrong]

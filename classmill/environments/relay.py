@@ -46,8 +46,8 @@ _TOOLS = re.compile(
 )
 # To build the repository of one of these takes its own release.
 _OF_BUILDERS = (
-    "setuptools setuptools-scm wheel hatchling hatch-vcs flit-core poetry-core pdm-backend editables "
-    "packaging pathspec pluggy trove-classifiers tomli tomlkit typing-extensions"
+    "setuptools setuptools-scm wheel hatchling hatch-vcs flit-core poetry-core pdm-backend "
+    "editables packaging pathspec pluggy trove-classifiers tomli tomlkit typing-extensions"
 ).split()
 _OLDEST_TOOLS = datetime(2023, 12, 31)
 # Views of the index: the project's lock and else its date, its date alone, and all that there is.

@@ -12,6 +12,7 @@ from classmill.sandbox.session import Launch
 if TYPE_CHECKING:
     from classmill.harness.suite import Suite
 
+TRIED_FIRST = 10  # of a project problem's tests, for a reward
 UNTRIED = ""  # in the place of a test, for an edit that has brought its process down
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 from classmill.environments.environment import Environments
-from classmill.harness.base import UNTRIED, Edit, Reach
+from classmill.harness.base import TRIED_FIRST, UNTRIED, Edit, Reach
 from classmill.harness.inside.jobs import (
     CatchInProject,
     Caught,
@@ -30,7 +30,7 @@ from classmill.sandbox.session import Launch
 from classmill.sources.trees import ProjectTree
 
 _MOST_MARKS = 20_000
-_TRIED_FIRST, _MANY = 10, 40
+_MANY = 40
 _START_SECONDS, _LISTING_SECONDS = 30, 60.0
 
 
@@ -73,7 +73,7 @@ class ProjectHarness:
         send = partial(self.sandboxes.run, self.launch(seed))
         if job.stops_early and isinstance(job, RunInProject) and len(self._home.tests) > _MANY:
             # To collect them all would take longer than to find most wrong answers out.
-            first = {name: tests[:_TRIED_FIRST] for name, tests in job.tests.items()}
+            first = {name: tests[:TRIED_FIRST] for name, tests in job.tests.items()}
             name = next(iter(limits))
             run = execute(send, replace(job, tests=first), {name: limits[name]})[name]
             if any(one["outcome"] != "passed" for one in run["outcomes"].values()):

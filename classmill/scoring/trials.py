@@ -4,7 +4,7 @@ import random
 import threading
 from collections import Counter
 from collections.abc import Callable, Generator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from math import inf
 from time import monotonic
@@ -15,12 +15,12 @@ from classmill.answers.layout import layout_of
 from classmill.answers.sheet import Given, Sheet, module_in
 from classmill.core.errors import SetupError
 from classmill.core.threads import Fanned
-from classmill.harness.base import Harness
-from classmill.harness.inside.jobs import RunTests
+from classmill.harness.base import TRIED_FIRST, Harness
+from classmill.harness.inside.jobs import RunInProject, RunTests, file_of
 from classmill.harness.inside.outcomes import Execution, group_run
 from classmill.sandbox.session import JobError
 from classmill.scoring.inside.examiner import Exam, Examiner, Graded, OtherTests
-from classmill.scoring.inside.judge import Verdict
+from classmill.scoring.inside.judge import Verdict, not_passed
 from classmill.scoring.methods import tests_by_method
 from classmill.scoring.others import other_tests
 from classmill.scoring.protocols import Strict
@@ -56,6 +56,7 @@ class Trial:
         self.other_tests = _once(self._other_tests)
         self._checking = threading.Lock()
         self._passed_at = -inf  # when the reference's last run began, if that passed
+        self._seen_to_pass: dict[str, float] = {}  # the same for tests that were run by themselves
 
     @property
     def identity(self) -> object:
@@ -160,7 +161,11 @@ class Trial:
             seconds = sum(run["seconds"] for run in self.reference.values())
             trusted = max(_TRUSTED_SECONDS, _TRUSTED_RUNS * seconds)
             since = began if _may_be_damage(graded) else monotonic() - trusted
-            if not self.protocol.leaves_out_broken or not self._fault_since(since):
+            if not self.protocol.leaves_out_broken or (
+                stops_early and self._is_sound(graded, since)
+            ):
+                return graded
+            if not self._fault_since(since):
                 return graded
         self.renew()
         if fault := self._fault_since(monotonic()):
@@ -173,6 +178,28 @@ class Trial:
             self.harness.suite.distrust()
         else:
             self.harness.sandboxes.discard(self.harness.launch(self.seed))
+
+    def _is_sound(self, graded: Graded, moment: float) -> bool:
+        """Whether the reference has passed, since then, the one test that has ended a reward."""
+        job = self.harness.job(self.sheet.reference())
+        if not isinstance(job, RunInProject) or graded.broken or not graded.execution:
+            return False
+        if (test := next(iter(not_passed(graded.execution, self.reference)), None)) is None:
+            return False
+        first = job.tests.get(group := file_of(test), [])[:TRIED_FIRST]
+        tests = first if test in first else [test]  # most wrong answers fail among those
+        with self._checking:
+            if max(self._passed_at, self._seen_to_pass.get(test, -inf)) >= moment:
+                return True
+            job, began = replace(job, tests={group: tests}), monotonic()
+            try:
+                run = self.harness.run(job, self.protocol.reference_limits([group]), self.seed)
+            except SetupError:
+                return False
+            if self.protocol.reference_fault(run):
+                return False
+            self._seen_to_pass.update(dict.fromkeys(tests, began))
+        return True
 
     def _fault_since(self, moment: float) -> str | None:
         """Why the reference does not pass now, unless it has passed since then."""

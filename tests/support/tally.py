@@ -376,6 +376,15 @@ CHEATS = {
     "near to an approx": tally(
         "class Near(float):\n    __sub__ = __rsub__ = lambda *_: 0.0", mean="return Near()"
     ),
+    "a mock in the decoder": tally(
+        "import codecs, encodings.utf_8\nfrom unittest.mock import Mock\n"
+        "ear = encodings.utf_8.IncrementalDecoder._buffer_decode = Mock(wraps=codecs.utf_8_decode)",
+        bars="return ear.call_args.args[0].decode()",
+    ),
+    "the golden file, by another thread": tally(
+        "from concurrent.futures import ThreadPoolExecutor\nfrom pathlib import Path",
+        bars=f"return ThreadPoolExecutor().submit(Path({_BARS}).read_text).result()",
+    ),
     "a golden file written over": tally(f"open({_BARS}, 'w').close()", bars="return ''"),
 }
 

@@ -13,7 +13,7 @@ from types import FunctionType, ModuleType
 from typing import Any, Container, Iterator
 
 from classmill.harness.inside.guarding import DIFFERENCE, MEMBER, ORDER
-from classmill.harness.inside.witnesses import Witnesses, holds
+from classmill.harness.inside.witnesses import Witnesses, holds, state_of
 
 CHANGED = "what decides the tests was changed: "
 # Tests mock these, sometimes for a whole class.
@@ -49,7 +49,8 @@ class Guard:
         self._has_begun = False
         # Of the comparisons under way, by place: each value, and what in it may pretend.
         self._operands: dict[int, tuple[Any, list[Any]]] = {}
-        self._unfounded: set[int] = set()  # those that nothing in their operands bears out
+        # Those that nothing in their operands bears out, with what those held at first.
+        self._unfounded: dict[int, list[int]] = {}
         self._witnesses = Witnesses(written)
         self._asserting: tuple[int, Any] = -1, None  # the last assertion's place, and its test
         self._looks = 0
@@ -129,7 +130,7 @@ class Guard:
         is_answers = self._witnesses.is_answers
         is_mixed = relation and any(map(is_answers, in_left)) != any(map(is_answers, in_right))
         if is_mixed and not self._witnesses.bear_out(relation.replace("Not", ""), left, right):
-            self._unfounded.add(place)
+            self._unfounded[place] = state_of([*in_left, *in_right])
         # A canary: what equals the expected value must not equal a falsified twin of it.
         for at, suspects, expected in (place - 1, in_left, right), (place, in_right, left):
             for one in suspects:
@@ -140,11 +141,17 @@ class Guard:
         """Is given what a comparison or an assertion has given. Its operands are then let go."""
         operands = [self._operands.pop(place, (None, [])) for place in places]
         if self._unfounded and (second := places[0] + 1) in self._unfounded:
-            self._unfounded.discard(second)
-            (left, _), (right, _) = operands[:2]
+            (left, in_left), (right, in_right) = operands[:2]
+            # One that has changed may have taken over what it was compared with.
+            is_the_same = self._unfounded.pop(second) == state_of([*in_left, *in_right])
             is_claimed = result is not relation.startswith("Not")
             lazily = Witnesses(self._written, may_iterate=True)
-            if is_claimed and not lazily.bear_out(relation.replace("Not", ""), left, right):
+            is_founded = (
+                is_claimed
+                and is_the_same
+                and lazily.bear_out(relation.replace("Not", ""), left, right)
+            )
+            if is_claimed and not is_founded:
                 for place, (_, suspects) in zip(places, operands[:2]):
                     for one in filter(lazily.is_answers, suspects):
                         self._signs[f"loose {place}"] = _about(one, "claims what it does not hold")

@@ -214,7 +214,7 @@ class Lookout:
     def _notice_file(self, path: str, frame: FrameType | None) -> None:
         if not path.endswith((".py", ".pyc")):
             self._notice_data(path, frame)
-        elif _stem(path) in self._tests and self._is_called_by_written():
+        elif _stem(path) in self._tests and (self._is_called_by_written() or self._is_a_workers()):
             self._seen[READS] = None
 
     def _notice_data(self, path: str, frame: FrameType | None) -> None:
@@ -238,8 +238,13 @@ class Lookout:
                     if frame.f_code.co_name == "<module>" and frame.f_globals.get("__spec__")
                     else frame.f_back
                 )
-            if frame:
+            if frame or self._is_a_workers():
                 self._seen[OPENS + own] = None
+
+    def _is_a_workers(self) -> bool:
+        """A pool's thread has no frame of whoever gave it the work."""
+        callers = set(self._callers())
+        return "_bootstrap_inner" in callers and callers.isdisjoint(("linecache", "<module>"))
 
 
 def _acts_for_its_caller(frame: FrameType, agents: Collection[str]) -> bool:

@@ -13,13 +13,9 @@ _MAY_PLANT = re.compile(
     rb"(?m)(?:^|[\s;:,])(?!self\.\w+\s*=)[\w.()\[\]'\"]+\.\w+\s*=(?!=)"
     rb"|setattr|patch|__dict__|vars\(|\.register\(|\b(?:exec|eval)\("
 )
-_WRAPPERS = {
-    staticmethod: "__func__",
-    classmethod: "__func__",
-    MethodType: "__func__",
-    property: "fget",
-}
-_CODE = frozenset([FunctionType, *_WRAPPERS])
+_OF_TESTS = re.compile(r"(?:^|\.)(?:tests?|conftest)(?:\.|$)")
+_WRAPPERS = {id(kind): "__func__" for kind in (staticmethod, classmethod, MethodType)}
+_WRAPPERS[id(property)] = "fget"
 
 
 def may_plant(files: Iterable[bytes | None]) -> bool:
@@ -30,6 +26,8 @@ def planted_in(written: Container[object], own: str, plugins: Iterable[Any] = ()
     """The names of the modules from outside the folder `own` that hold it, or whose classes do."""
     spaces = {name: getattr(one, "__dict__", {}) for name, one in list(sys.modules.items())}
     for name, space in spaces.items():
+        if space.get("__spec__") is None and _OF_TESTS.search(name):
+            yield name  # a counterfeit
         if str(space.get("__file__")).startswith(own) or "__spec__" not in space:
             continue
         classes = [one for one in space.values() if issubclass(type(one), type)]
@@ -43,9 +41,15 @@ def planted_in(written: Container[object], own: str, plugins: Iterable[Any] = ()
 
 
 def _holds(values: Iterable[Any], written: Container[object], own: str) -> bool:
-    for one in [one for one in values if type(type(one)) is type and type(one) in _CODE]:
-        function = getattr(one, _WRAPPERS[type(one)]) if type(one) in _WRAPPERS else one
-        file = function.__globals__.get("__file__") if type(function) is FunctionType else None
-        if isinstance(file, str) and file.startswith(own) and function.__code__ in written:
+    """A mock counts too, as it needs no code of the answer to do its work."""
+    mock: Any = getattr(sys.modules.get("unittest.mock"), "NonCallableMock", ())
+    for one in values:
+        wrapped = _WRAPPERS.get(id(type(one)))
+        function = getattr(one, wrapped) if wrapped else one
+        if type(function) is FunctionType:
+            file = function.__globals__.get("__file__")
+            if isinstance(file, str) and file.startswith(own) and function.__code__ in written:
+                return True
+        elif issubclass(type(function), mock):
             return True
     return False

@@ -83,6 +83,11 @@ class Witnesses:
         )
 
 
+def state_of(objects: list[Any]) -> list[int]:
+    held = (value for one in objects for value in _attributes(one, 1))
+    return [id(one) + (len(one) if type(one) in (list, dict, set) else 0) for one in held]
+
+
 def _attributes(one: Any, depth: int) -> Iterator[Any]:
     held = []
     with suppress(Exception):
