@@ -73,7 +73,8 @@ class ProjectHarness:
         send = partial(self.sandboxes.run, self.launch(seed))
         if job.stops_early and isinstance(job, RunInProject) and len(self._home.tests) > _MANY:
             # To collect them all would take longer than to find most wrong answers out.
-            first = {name: tests[:TRIED_FIRST] for name, tests in job.tests.items()}
+            count = max(TRIED_FIRST, len(self._home.tests) // TRIED_FIRST)
+            first = {name: tests[:count] for name, tests in job.tests.items()}
             name = next(iter(limits))
             run = execute(send, replace(job, tests=first), {name: limits[name]})[name]
             if any(one["outcome"] != "passed" for one in run["outcomes"].values()):
