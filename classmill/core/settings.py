@@ -95,7 +95,9 @@ class Settings:
         5.0, "The same: for the tests that decide one problem", least=0
     )
     repository_seconds: float = _setting(1800.0, "The same: after this no class is begun", least=1)
-    recipes: str = _setting("", "The same: [repairs](projects.md#recipes) of single repositories")
+    recipes: str = _setting(
+        "", "The same: [repairs](environments.md#recipes) of single repositories"
+    )
     context_tokens: int = _setting(
         CONTEXT_TOKENS, "`generate`: for the skeletons of a project's other files"
     )

@@ -127,9 +127,8 @@ def test_the_report_of_a_live_benchmark_in_a_browser(cli, opened, tmp_path, endp
     assert ["written_after", "Not known to be new since 2024-01-01", "2 (2)", "2 (4)"] in table(
         "live-funnel"
     )
-    assert table("live-environments") == [
-        [f"local:{tmp_path.name}/untested", "1", "it ships no tests"]
-    ]
+    untested = [f"local:{tmp_path.name}/untested", "", "1", "0", "no tests: it ships no tests"]
+    assert table("live-yield")[0] == untested
     funnel = page.locator("[data-name=live-repositories] svg text").all_text_contents()
     assert funnel[-7:] == ["2", "2", "2", "2", "1", "1", "1"]
     months = list(csv.DictReader(io.StringIO(Path("figures/live-months.csv").read_text())))

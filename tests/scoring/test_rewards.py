@@ -4,16 +4,28 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from msgspec import structs
 
 import classmill
+from classmill.core.settings import load_settings
+from classmill.environments.environment import Environments
+from classmill.harness.base import Reach
+from classmill.problems.benchmarks import load_benchmark, save_benchmark
+from classmill.proving.demands import demanded
+from classmill.proving.proof import Prover
+from classmill.sandbox.inside.messages import Ended
+from classmill.sandbox.pool import Sandboxes, SandboxPool
 from tests.support.commands import run_process
 from tests.support.machine import CLASSMILL
 from tests.support.mined import mined_once
 from tests.support.projects import problems, results
 from tests.support.repositories import write_files
+from tests.support.stores import open_store
 from tests.support.tally import CHEATS, COPIES, FILES, HONEST, METHODS, OWN, RIGHT, SCALES, tally
 
 task_id = mined_once(FILES, "Tally", "--allow-underspecified")
@@ -75,6 +87,25 @@ def test_a_workspace_has_no_copy_of_the_reference_and_no_expected_data(task_id, 
 def test_every_export_is_screened(task_id, bare_cli, form):
     refusal = bare_cli("bench", "export", "b", "--as", form, "--out", "out", status=1).err
     assert "its licence is NONE" in refusal and not Path("out").exists()
+
+
+@pytest.mark.slow
+def test_an_older_problem_with_few_of_its_tests_is_named(task_id, bare_cli):
+    (problem,) = load_benchmark(store := open_store(), "b").problems
+    few = structs.replace(problem.home, tests=problem.home.tests[:20], tests_left_out=None)
+    save_benchmark(store, "older", [replace(problem, home=few)], False)
+    (warning,) = bare_cli.json("bench", "check", "older", "--repeats", 1)["warnings"]
+    assert warning["kind"] == "tests_left_out" and f"{SCALES - 11} more" in warning["cause"]
+    assert bare_cli.json("bench", "check", "b", "--repeats", 1)["warnings"] == []
+
+
+def test_a_constant_whose_change_could_not_be_tried_counts_as_demanded(task_id, monkeypatch):
+    (problem,) = load_benchmark(store := open_store(), "b").problems
+    with closing(SandboxPool(1)) as pool:
+        prover = Prover(problem, Environments(store, load_settings()), Sandboxes(pool), 5)
+        reaches = {"a test": Reach(True, frozenset(range(prover.marked.end)), 0.1)}
+        monkeypatch.setattr(prover.sandboxes, "run", lambda *_: Ended("crash", [], [0.0]))
+        assert {one.label for one in demanded(prover, reaches, prover.asked, "")} == {"'#'", "'|'"}
 
 
 @pytest.fixture

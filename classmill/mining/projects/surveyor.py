@@ -84,6 +84,10 @@ class Surveyor:
         inputs = self._environments, sizes, subject.repository["revision"], subject.recipe
         key = digest([RULES_VERSION, *inputs, users_indexes(settings).remote])
         parts, found = load_parts(self._store, self._name), dict[str, Prospect]()
+        if parts and parts.key == key and not (parts.roots or tries_all):
+            refusal = parts.made[""]
+            if isinstance(refusal, Rejected) and refusal.is_final:
+                return {row["class_id"]: refusal for row in subject.rows}
         try:
             if parts is None or parts.key != key or not parts.roots:
                 self._log.unlink(missing_ok=True)

@@ -1,0 +1,10 @@
+from classmill.mining.projects.related import Related
+
+
+def test_a_long_constant_is_shown_with_its_value():
+    table = f"CODES = {dict.fromkeys(map(str, range(80)), 'code')}"
+    tree = {
+        "codes.py": table.encode(),
+        "m.py": b"from codes import CODES\nclass A:\n    x = CODES\n",
+    }
+    assert table in str(Related(tree, "r").of("m.py", 2)).replace("\\'", "'")
