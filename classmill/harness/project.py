@@ -76,7 +76,9 @@ class ProjectHarness:
             count = max(TRIED_FIRST, len(self._home.tests) // TRIED_FIRST)
             first = {name: tests[:count] for name, tests in job.tests.items()}
             name = next(iter(limits))
-            run = execute(send, replace(job, tests=first), {name: limits[name]})[name]
+            run = execute(send, replace(job, tests=first, may_plant=False), {name: limits[name]})[
+                name
+            ]
             if any(one["outcome"] != "passed" for one in run["outcomes"].values()):
                 return {other: group_run("exit") for other in limits} | {name: run}
         return with_tracebacks(execute(send, job, limits), source_of)

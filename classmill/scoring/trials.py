@@ -191,7 +191,7 @@ class Trial:
         with self._checking:
             if max(self._passed_at, self._seen_to_pass.get(test, -inf)) >= moment:
                 return True
-            job, began = replace(job, tests={group: tests}), monotonic()
+            job, began = replace(job, tests={group: tests}, may_plant=False), monotonic()
             try:
                 run = self.harness.run(job, self.protocol.reference_limits([group]), self.seed)
             except SetupError:

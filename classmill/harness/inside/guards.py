@@ -10,7 +10,7 @@ from collections import Counter, deque
 from contextlib import suppress
 from operator import contains, ge, gt, is_, le, lt
 from types import FunctionType, ModuleType
-from typing import Any, Container, Iterator
+from typing import Any, Container, Iterable, Iterator, List, Tuple
 
 from classmill.harness.inside.guarding import DIFFERENCE, MEMBER, ORDER
 from classmill.harness.inside.witnesses import Witnesses, holds, state_of
@@ -22,6 +22,7 @@ _PLAIN = frozenset([int, float, str, bytes, bool, type(None), complex])
 _HOLDERS: tuple[Any, ...] = list, tuple, set, frozenset, deque
 _BUILT_IN = type(object.__eq__), type(dict.__contains__)
 _MOST_VALUES, _MOST_OBJECTS, _MOST_OF_A_TYPE, _MOST_TWINS = 20_000, 200, 3, 8
+_BASES = unittest.TestCase, object
 _MOST_LOOKS = 20  # for changes, within one test
 _OTHER_COMPARISONS = "__contains__", "__lt__", "__le__", "__gt__", "__ge__"
 _FAR = 918273645
@@ -33,6 +34,8 @@ _PAIRS = (
     *((91827.3645, -5463.72819), (["\0one"], ["\0two"]), ({"\0one": 1}, {"\0two": 2})),
 )
 
+_Watched = Tuple[str, Any, List[str], List[Any]]  # a label, a namespace, and what it had
+
 
 class Guard:
     """Guarded tests call it. A sign has a key, by which it is compared, and a message.
@@ -42,9 +45,8 @@ class Guard:
 
     def __init__(self, written: Container[object]) -> None:
         self._written, self._known = written, set(vars(unittest.TestCase))
-        self._watched: list[tuple[str, Any, list[str], list[Any]]] = []
-        self._libraries: dict[int, Any] = {}
-        self._sound: set[int] = set()  # states of those that have been looked through
+        self._watched: list[_Watched] = []
+        self._libraries: dict[int, tuple[Any, list[Any]]] = {}  # with what they last held
         self._signs: dict[str, str] = {}
         self._has_begun = False
         # Of the comparisons under way, by place: each value, and what in it may pretend.
@@ -82,7 +84,7 @@ class Guard:
             home = sys.modules.get(str(one.__module__)) if is_class else one
             if type(home) is ModuleType and not str(vars(home).get("__file__")).startswith(tree):
                 self._libraries.update(
-                    (id(own), own) for own in (one.__mro__ if is_class else [one])
+                    (id(own), (own, [])) for own in (one.__mro__ if is_class else [one])
                 )
 
     def __enter__(self) -> None:
@@ -120,9 +122,13 @@ class Guard:
         if place - 1 in self._operands:
             self._check_pair(place, relation)
         # What has been replaced while the arguments were worked out may put itself back.
-        if place - self._asserting[0] in (1, 2) and self._looks < _MOST_LOOKS:
+        if (
+            place - self._asserting[0] in (1, 2)
+            and self._asserting[1] is not None
+            and self._looks < _MOST_LOOKS
+        ):
             self._looks += 1
-            self._note_changes(self._asserting[1])
+            self._note_changes(self._changes_to_assertions(self._asserting[1]))
         return value
 
     def _check_pair(self, place: int, relation: str) -> None:
@@ -197,27 +203,29 @@ class Guard:
         """Those of the test that has just ended."""
         if not self._has_begun:
             self._signs["unrun"] = f"{CHANGED}the test's own code did not run"
-        self._note_changes(test)
+        self._note_changes(self.changes(test))
         signs, self._signs, self._has_begun, self._looks = self._signs, {}, False, 0
         self._operands.clear()
         self._unfounded.clear()
         return signs
 
-    def _note_changes(self, test: object) -> None:
-        for label in self.changes(test):
+    def _note_changes(self, labels: Iterable[str]) -> None:
+        for label in labels:
             self._signs[f"changed {label}"] = CHANGED + label
 
     def changes(self, test: object) -> Iterator[str]:
-        for label, space, names, values in self._watched:
-            if False in [*map(is_, map(space.get, names), values)]:
-                yield label
-        for library in self._libraries.values():
-            held = list(vars(library).values())
-            if (state := hash(tuple(map(id, held)))) not in self._sound:
+        yield from _changed(self._watched)
+        for key, (library, sound) in self._libraries.items():
+            held = vars(library).values()
+            if len(held) != len(sound) or False in map(is_, held, sound):
                 if any(type(one) is FunctionType and one.__code__ in self._written for one in held):
                     yield library.__name__
                 else:
-                    self._sound.add(state)
+                    self._libraries[key] = library, list(held)
+        yield from self._changes_to_assertions(test)
+
+    def _changes_to_assertions(self, test: object) -> Iterator[str]:
+        yield from _changed(one for one in self._watched if one[0] == "TestCase")
         # A project's tests may add assertions of their own to it.
         for name in vars(unittest.TestCase).keys() - self._known:
             code = getattr(vars(unittest.TestCase)[name], "__code__", None)
@@ -225,8 +233,12 @@ class Guard:
                 yield "TestCase"
         # What is set on the test or its class hides the real thing.
         for holder in (test, *type(test).__mro__) if isinstance(test, unittest.TestCase) else ():
-            for name, value in vars(holder).items() if holder is not unittest.TestCase else ():
-                if name in self._known and (callable(value) or type(value) is property):
+            for name in (
+                self._known & vars(holder).keys()
+                if not any(holder is one for one in _BASES)
+                else ()
+            ):
+                if callable(value := vars(holder)[name]) or type(value) is property:
                     code = getattr(getattr(value, "fget", value), "__code__", None)
                     is_an_assertion = name.startswith(("assert", "fail")) and code is None
                     if code in self._written or (is_an_assertion and not isinstance(value, type)):
@@ -240,6 +252,12 @@ class Idle(Guard):
         return value
 
     result = value  # type: ignore[assignment]
+
+
+def _changed(watched: Iterable[_Watched]) -> Iterator[str]:
+    for label, space, names, values in watched:
+        if False in map(is_, map(space.get, names), values):
+            yield label
 
 
 def _about(value: Any, what: str) -> str:

@@ -36,6 +36,7 @@ class RunInProject(RunTests):
     tests: dict[str, list[str]]  # by group, which is their file
     needs_the_cut: bool = True  # then a test that has not imported it does not pass
     lists_modules: bool = False
+    may_plant: bool = True  # whether to look for the answer's code in libraries
 
 
 class GroupBegan(Message):

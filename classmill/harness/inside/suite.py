@@ -43,7 +43,6 @@ from classmill.harness.inside.jobs import (
 from classmill.harness.inside.laying import IMPORTED, lay, noting_its_import
 from classmill.harness.inside.lookout import TEST_PATH, Lookout
 from classmill.harness.inside.outcomes import Outcome
-from classmill.harness.inside.plants import may_plant
 from classmill.harness.inside.plugin import BLOCKING, Plugin, import_plugins, import_pytest
 from classmill.harness.inside.seeding import fix_chance, sandbox_seed
 from classmill.harness.inside.sparing import prepare_pytest
@@ -207,8 +206,7 @@ class _Suite:
             self._reporter.event(ModulesUsed(self._foreign_modules()))
 
     def _look_for_plants(self, job: RunInProject) -> None:
-        # A library may import the project, so the reference's run must always look, to excuse that.
-        if not job.stops_early or may_plant(job.files.values()):
+        if job.may_plant:
             plugins = self._plugin.session.config.pluginmanager.get_plugins()
             self._lookout.look_for_plants(_places["tree"], plugins)
 

@@ -13,6 +13,7 @@ from classmill.answers.inside.taking import LINK, Layout, refusal
 from classmill.core.inside.tagging import Message
 from classmill.harness.inside.jobs import Files, RunInProject, RunTests
 from classmill.harness.inside.outcomes import Execution, GroupRun, Outcome, described, group_run
+from classmill.harness.inside.plants import may_plant
 from classmill.problems.inside.places import Place, replaced
 from classmill.scoring.inside.judge import (
     Rule,
@@ -105,6 +106,9 @@ class Examiner:
             old = set(self.start.get(path, b"").splitlines())
             new += [line for line in (data or b"").splitlines() if line not in old]
         code = b"\n".join(new).decode(errors="replace")
+        # A reference's run always looks, as a library may import the project's own functions.
+        if isinstance(job, RunInProject):
+            job = replace(job, may_plant=may_plant([code.encode()]))
         return failing_deceit(self.run(job, limits), reference, code)
 
     def _holes_in(self, path: str, data: bytes) -> tuple[ast.Module, dict[ast.stmt, Place]]:
