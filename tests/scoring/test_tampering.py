@@ -61,3 +61,28 @@ def test_an_expected_message_or_start_cannot_be_had_for_nothing():
     text = "class Text(str):\n    def startswith(self, _): return True\n"
     agreeing = f"{text}{RIGHT}    def __repr__(self): return Text()\n"
     assert [row["passed"] for row in judge([RIGHT, quoting, agreeing], own)] == [True, False, False]
+
+
+def test_a_container_that_counts_its_lookups_is_not_probed():
+    code = """
+import collections.abc
+class Tally(collections.abc.Mapping):
+    lookups = 0
+    def __getitem__(self, key):
+        self.lookups += 1
+        return {1: 2}[key]
+    def __iter__(self): return iter([1])
+    def __len__(self): return 1
+"""
+    test = """
+import unittest
+class Test(unittest.TestCase):
+    def test_it(self):
+        own = Tally()
+        self.assertIn(1, own)
+        assert 2 not in own and own == {1: 2}
+        self.assertEqual(own.lookups, 3)
+"""
+    own = problem(solution_code=code, skeleton="class Tally: ...", test=test, test_classes=["Test"])
+    other = f"{code}    def __contains__(self, key): return self.get(key) is not None\n"
+    assert [row["passed"] for row in judge([code, other], own)] == [True, True]

@@ -12,7 +12,8 @@ from operator import contains, ge, gt, is_, le, lt
 from types import FunctionType, ModuleType
 from typing import Any, Container, Iterable, Iterator, List, Tuple
 
-from classmill.harness.inside.guarding import DIFFERENCE, MEMBER, ORDER
+from classmill.harness.inside.guarding import DIFFERENCE, EQUAL, MEMBER, ORDER
+from classmill.harness.inside.jobs import Excused
 from classmill.harness.inside.witnesses import Witnesses, holds, state_of
 
 CHANGED = "what decides the tests was changed: "
@@ -24,7 +25,7 @@ _BUILT_IN = type(object.__eq__), type(dict.__contains__)
 _MOST_VALUES, _MOST_OBJECTS, _MOST_OF_A_TYPE, _MOST_TWINS = 20_000, 200, 3, 8
 _BASES = unittest.TestCase, object
 _MOST_LOOKS = 20  # for changes, within one test
-_OTHER_COMPARISONS = "__contains__", "__lt__", "__le__", "__gt__", "__ge__"
+_OTHER_COMPARISONS = "__contains__", "__lt__", "__le__", "__gt__", "__ge__", "__sub__", "__rsub__"
 _FAR = 918273645
 _APART = (-_FAR, _FAR), (-1, 1), (0.25, 0.75), (1, 3), (10, 90)
 _NO_FAILURES = ("UnsatisfiedAssumption", "StopTest", "Frozen")  # Hypothesis's ways to try again
@@ -49,6 +50,8 @@ class Guard:
         self._libraries: dict[int, tuple[Any, list[Any]]] = {}  # with what they last held
         self._signs: dict[str, str] = {}
         self._has_begun = False
+        # The keys of the reference's signs in this test. None in the reference's own run.
+        self._excused: Container[str] | None = None
         # Of the comparisons under way, by place: each value, and what in it may pretend.
         self._operands: dict[int, tuple[Any, list[Any]]] = {}
         # Those that nothing in their operands bears out, with what those held at first.
@@ -87,6 +90,9 @@ class Guard:
                     (id(own), (own, [])) for own in (one.__mro__ if is_class else [one])
                 )
 
+    def begin(self, test_id: str, excused: Excused) -> None:
+        self._excused = None if excused is None else excused.get(test_id, ())
+
     def __enter__(self) -> None:
         self._has_begun, name = True, sys._getframe(1).f_code.co_name
         self._signs[f"ran {name}"] = f"{CHANGED}{name} ran in its place"
@@ -115,10 +121,17 @@ class Guard:
 
     def value(self, value: Any, use: str, place: int, relation: str) -> Any:
         """Is given each value that a test compares, and gives it back."""
-        own = [] if type(value) in _PLAIN else list(self._suspects_in(value, use, place))
+        is_compared = use == EQUAL or (use == MEMBER and not relation)
+        own = [] if type(value) in _PLAIN else list(self._suspects_in(value, is_compared, place))
+        if own:
+            self._signs.setdefault(key := f"loose {place}", "")
+            # Where the reference's run has such an object too, its tolerance is unknown, and to
+            # probe it could change it, as it does a cache. There the tests alone must decide.
+            if self._excused is None or key in self._excused:
+                own = []
+            elif own[0] is value and _fakes(value, use):
+                self._note(value, place, f"fakes its {use}")
         self._operands[place] = value, own[:_MOST_OF_A_TYPE]
-        if own:  # where the reference's run has such an object too, its tolerance is unknown
-            self._signs.setdefault(f"loose {place}", "")
         if place - 1 in self._operands:
             self._check_pair(place, relation)
         # What has been replaced while the arguments were worked out may put itself back.
@@ -134,7 +147,11 @@ class Guard:
     def _check_pair(self, place: int, relation: str) -> None:
         (left, in_left), (right, in_right) = self._operands[place - 1], self._operands[place]
         is_answers = self._witnesses.is_answers
-        is_mixed = relation and any(map(is_answers, in_left)) != any(map(is_answers, in_right))
+        is_mixed = (
+            (in_left or in_right)
+            and relation
+            and any(map(is_answers, in_left)) != any(map(is_answers, in_right))
+        )
         if is_mixed and not self._witnesses.bear_out(relation.replace("Not", ""), left, right):
             self._unfounded[place] = state_of([*in_left, *in_right])
         # A canary: what equals the expected value must not equal a falsified twin of it.
@@ -169,7 +186,7 @@ class Guard:
     def _note(self, value: Any, place: int, what: str) -> None:
         self._signs.setdefault(f"value {place}", _about(value, what))
 
-    def _suspects_in(self, value: Any, use: str, place: int) -> Iterator[Any]:
+    def _suspects_in(self, value: Any, is_compared: bool, place: int) -> Iterator[Any]:
         """The objects in it that have an equality of their own. It notes those that pretend."""
         pending, seen, kinds, opened = [value], set(), Counter(), 0  # type: ignore[var-annotated]
         while pending and len(seen) < _MOST_VALUES:
@@ -186,13 +203,13 @@ class Guard:
             is_answers = getattr(kind.__eq__, "__code__", None) in self._written
             if kinds[kind] > _MOST_OF_A_TYPE and not is_answers:
                 continue
-            if one is value and _fakes(one, use):
-                self._note(one, place, f"fakes its {use}")
-            is_asked = one is value and use in (MEMBER, ORDER)
+            is_asked = one is value and not is_compared
             if (is_asked and _defines(kind, *_OTHER_COMPARISONS)) or self._witnesses.subtracts(one):
                 yield one
             if _defines(kind, "__eq__") or kind.__name__ == "SimpleNamespace":
-                if _equals_both(one, _PAIRS):
+                # The equality of `Mapping` and `Set` is honest, and looks every item up.
+                is_honest = getattr(kind.__eq__, "__module__", "") == "collections.abc"
+                if not (is_asked or is_honest) and _equals_both(one, _PAIRS):
                     self._note(one, place, "is equal to anything")
                 yield one
                 if (opened := opened + 1) < _MOST_OBJECTS:

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import field
-from typing import Mapping, Optional
+from typing import Dict, List, Mapping, Optional
 
 from classmill.core.inside.tagging import Message
 from classmill.harness.inside.outcomes import Outcome
 
 Files = Mapping[str, Optional[bytes]]  # by path; None where a file is deleted
+
+
+# The keys of the reference's signs, by test. None for the reference itself.
+Excused = Optional[Dict[str, List[str]]]
 
 
 class RunTests(Message):
@@ -30,12 +34,14 @@ class RunInModule(RunTests):
     defined: list[str] = field(default_factory=list)  # only these may hide a builtin from the tests
     shares_globals: bool = False
     loads_for_each_class: bool = False
+    excused: Excused = None
 
 
 class RunInProject(RunTests):
     tests: dict[str, list[str]]  # by group, which is their file
     needs_the_cut: bool = True  # then a test that has not imported it does not pass
     lists_modules: bool = False
+    excused: Excused = None
     may_plant: bool = True  # whether to look for the answer's code in libraries
 
 

@@ -14,7 +14,7 @@ from typing import Any, Callable, Container, Iterator
 from classmill.harness.inside.frames import MESSAGE_LENGTH, outcome_of
 from classmill.harness.inside.guarding import GUARD_NAME, Guarding
 from classmill.harness.inside.guards import Guard, Idle
-from classmill.harness.inside.jobs import TestEnded
+from classmill.harness.inside.jobs import Excused, TestEnded
 from classmill.harness.inside.outcomes import Outcome
 from classmill.harness.inside.sparing import drop_other_parameters, only_files, only_methods
 from classmill.harness.inside.stand_ins import stand_ins
@@ -236,10 +236,11 @@ class Plugin:
             self._outcome = {"outcome": "passed"}
         self._outcome["is_skipped"] = report.skipped or hasattr(report, "wasxfail")
 
-    def run(self, items: list[Any]) -> Iterator[TestEnded]:
+    def run(self, items: list[Any], excused: Excused = None) -> Iterator[TestEnded]:
         """The outcome of each, as it ends."""
         for item, following in zip(items, [*items[1:], None]):
             self._outcome, started = {"outcome": "not_run"}, perf_counter()
+            self._guard.begin(item.nodeid, excused)
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
             if not isinstance(self._guard, Idle):
                 self._outcome["signs"] = self._guard.signs_of(self)

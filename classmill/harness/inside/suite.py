@@ -184,7 +184,7 @@ class _Suite:
         items = self._plugin.collect(job.groups, wanted)
         self._plugin.watch_tests(list(items.values()), _places["tree"])
         self._look_for_plants(job)
-        results = self._plugin.run([items[test] for test in wanted if test in items])
+        results = self._plugin.run([items[test] for test in wanted if test in items], job.excused)
         for number, (name, tests) in enumerate(groups.items()):
             if number:
                 self._reporter.next_step()

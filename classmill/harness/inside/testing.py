@@ -163,6 +163,7 @@ class _Result(unittest.TestResult):
 
     def startTest(self, test: Any) -> None:
         super().startTest(test)
+        self._run.guard.begin(_id_of(self._group, test), self._run.job.excused)
         self._current, self._started = {"outcome": "not_run", "parts": []}, perf_counter()
 
     def stopTest(self, test: Any) -> None:

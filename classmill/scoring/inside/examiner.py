@@ -106,6 +106,11 @@ class Examiner:
             old = set(self.start.get(path, b"").splitlines())
             new += [line for line in (data or b"").splitlines() if line not in old]
         code = b"\n".join(new).decode(errors="replace")
+        outcomes = (one for run in reference.values() for one in run["outcomes"].items())
+        loose = {
+            t: [k for k in one.get("signs", ()) if k.startswith("loose")] for t, one in outcomes
+        }
+        job = replace(job, excused={test: keys for test, keys in loose.items() if keys})  # type: ignore[call-arg]
         # A reference's run always looks, as a library may import the project's own functions.
         if isinstance(job, RunInProject):
             job = replace(job, may_plant=may_plant([code.encode()]))
