@@ -49,6 +49,7 @@ def outside(project_index, git_server, hub, endpoint, monkeypatch, tmp_path):
     Path("examples").mkdir()
     Path("examples/benchmark_packages.txt").write_text("pypi:attrs\n")
     index.publish("young", "1.0", MIT | {"m.py": ""}, date="2025-06-01")
+    index.publish("young", "1.1", MIT | {"m.py": ""}, date="2026-01-10")
     index.publish("young", "2.0", MIT | with_tests("Sapling"), date="2026-02-10")
     Path("examples/live_packages.txt").write_text("pypi:young\n")
 

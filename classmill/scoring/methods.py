@@ -27,7 +27,10 @@ def tests_by_method(problem: Problem, harness: Harness) -> dict[str, list[str]] 
         if not all(reach.passed for reach in reaches.values()):
             return None
         marks: dict[str, set[int | None]] = {}  # a property's getter and setter are one method
+        given = {ast.dump(one) for _, one in _methods_in(statements_of(home.cut.stub))}
         for name, method in _methods_in(statements_of(home.cut.code)):
+            if ast.dump(method) in given:
+                continue
             inner = (node for one in method.body for node in nodes_in(one, ast.stmt))
             own = (marked.marks.get((node.lineno, node.col_offset)) for node in inner)
             marks.setdefault(name, set()).update(own)

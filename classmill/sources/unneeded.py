@@ -4,10 +4,10 @@ import posixpath
 import re
 from collections.abc import Mapping
 
-# Code, prose and settings. They are plain text, which can be searched for a copy.
+# Code, prose and settings, which can be searched for a copy, and modules that are compiled.
 _READ_BY_A_SOLVER = re.compile(
     r"(?i)(?:^|/)[^./]*$|(?:^|/)(?:\.|licen[cs]e|copying|notice)[^/]*$"
-    r"|\.(?:py[ix]?|pxd|pxi|md|rst|txt|toml|cfg|ini|in|ya?ml|lock|typed|c|cc|cpp|h|hpp|rs|sh)$"
+    r"|\.(?:py[ix]?|pxd|pxi|md|rst|txt|toml|cfg|ini|in|ya?ml|lock|typed|c|cc|cpp|h|hpp|rs|sh|so|pyd)$"
 )
 _OF_TESTS = re.compile(r"(?i)(?:^|[/_-])(?:conf|unit)?test|snapshots?|fixtures?|cassettes?")
 _QUOTED_PATH = re.compile(rb"""["']([\w./\\*{} -]{1,200})["']""")

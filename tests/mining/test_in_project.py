@@ -270,7 +270,9 @@ flake8-ignore = "E501"
 
 @pytest.mark.parametrize("major_of_pytest", [7, 8, 9])
 def test_only_fair_tests_are_kept(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("classmill.mining.projects.survey._MOST_ALIKE", 99)  # so that all are tried
+    monkeypatch.setattr(
+        "classmill.mining.projects.reaching._MOST_ALIKE", 99
+    )  # so that all are tried
     shown = gauge("Shown").replace(
         '"""Step 0."""',
         f'""">>> f = lambda own: [g(n) for g in (own.shown_0, own.shown_1, own.shown_2) for n in range(4)]\n        >>> f(Shown())\n        {SUMS}\n        """',
@@ -300,7 +302,8 @@ def test_only_fair_tests_are_kept(cli, tmp_path, monkeypatch):
     assert passing("Chosen", answers) == {"undocumented"}
 
 
-def test_classes_in_every_position(cli, tmp_path):
+def test_classes_in_every_position(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("CLASSMILL_PROBLEM_TEST_SECONDS", "1")
     command = "def main():\n    own = Commanded()\n    print([f(n) for f in (own.commanded_0, own.commanded_1, own.commanded_2) for n in range(4)], own.commanded_calls)\n"
     conditional = "# coding: latin-1\n# é\nclass Twice: pass\nif True:\n" + textwrap.indent(
         gauge("Twice"), "    "
@@ -339,7 +342,9 @@ def test_classes_in_every_position(cli, tmp_path):
     )  # the stored revision is the one to mine
     cli(*MINE, 5)
     tests = {name: one["test_ids"] for name, one in problems().items()}
-    assert "tests.py::test_only_imports" not in tests["Early"] and len(tests["Basic"]) <= 20
+    assert "tests.py::test_only_imports" not in tests["Early"]
+    left_out = problems()["Basic"]["tests_left_out"]
+    assert 20 < len(tests["Basic"]) <= 200 and left_out in (1500 - len(tests["Basic"]), None)
     assert {one.rpartition("_")[2] for one in tests["Waiting"]} == {"asyncio", "trio"}
     answers = [
         {"task_id": one["task_id"], "completion": code}

@@ -175,15 +175,15 @@ def test_the_report_of_a_real_corpus_in_a_browser(cli, scored, opened, tmp_path)
     sample.locator("input").fill("onerror=")
     assert sample.locator("li").count() == 1 and HOSTILE in sample.locator("pre").first.inner_text()
 
-    together, apart = page.locator("[data-name^=pass-at-1]").all()
-    for row, run in zip([*cells(together), *cells(apart)], scored, strict=True):
-        estimate = run["pass_at_k"]["class_success"]["1"]
+    together = page.locator("[data-name^=pass-at-1]")
+    for row, run in zip(cells(together), scored, strict=True):
+        estimate = run["overall"]["pass_at_1"]
         assert row[0] == run["model"]
         assert row[2] == "{:.1f} [{:.1f}, {:.1f}]".format(
             *(100 * value for value in estimate.values())
         )
-    assert [cells(together)[0][-1], cells(apart)[0][-1]] == ["1", "9"]
-    assert "left unanswered, 9," in page.locator("#leaderboard").inner_text()
+    assert [row[-1] for row in cells(together)] == ["1", "1", "9"]
+    assert "left unanswered, up to 9," in page.locator("#leaderboard").inner_text()
     (full,) = query("SELECT count(*) FROM classes WHERE doc_tier = 'full'")[0]
     assert f"full ({full})" in page.locator("[data-name=tiers] svg text").all_text_contents()
     assert_usable_by_keyboard_and_in_a_small_window(page, sample)
@@ -268,15 +268,15 @@ def test_a_store_without_classes_or_runs_says_what_to_do(bare_cli, tmp_path):
 def test_tables_for_a_paper_keep_names_as_text(bare_cli, scored):
     latex = bare_cli("leaderboard", "--format", "latex").out
     assert latex.count(r"\begin{tabular}") == 2 and r"\$x\$" in latex
-    assert r"a\_b\% & 4 & 16.7" in latex
+    assert r"a\_b\% & 4 & 15.4" in latex
     markdown = bare_cli("leaderboard", "--format", "markdown").out
-    assert r"| =1+1\|'x'\!A0 | 12 | 25.0 [" in markdown and not re.search(r"(?<!\\)<", markdown)
+    assert r"| =1+1\|'x'\!A0 | 12 | 23.1 [" in markdown and not re.search(r"(?<!\\)<", markdown)
 
 
 def test_a_run_with_unanswered_problems_is_ranked_over_all_of_them(bare_cli, scored):
     (group,) = bare_cli.json("leaderboard")["groups"]
     scores = [(run["overall_pass"], run["class_pass"], run["unanswered"]) for run in group["runs"]]
-    assert scores == [(0.75, 0.75, 0), (0.25, 0.25, 0), (pytest.approx(2 / 12), 0.5, 8)]
+    assert scores == [(9 / 13, 0.75, 1), (3 / 13, 0.25, 1), (2 / 13, 0.5, 9)]
     ids = [run["run_id"] for run in scored[:2]]
     assert (
         "| Class pass@1, % | 75.0 | 25.0 | -50.0 ["

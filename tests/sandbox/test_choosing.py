@@ -5,10 +5,14 @@ import subprocess
 import tarfile
 import zipfile
 from pathlib import Path
+from unittest.mock import MagicMock
 
 import docker
 import pytest
 
+from classmill.sandbox.base import Limits
+from classmill.sandbox.container import Docker
+from classmill.sandbox.interpreter import Interpreter, Mount
 from tests.support.benchmarks import (
     RIGHT,
     WRONG,
@@ -105,3 +109,14 @@ def test_an_image_from_the_dockerfile_needs_no_python_of_this_machine(bare_cli, 
     assert passes([alone + RIGHT, WRONG], image=flags[1]) == [True, False]
     summary = bare_cli.json("bench", "check", "bench.json", *flags)
     assert (summary["sandbox"], summary["python_version"][:4]) == ("docker", "3.12")
+
+
+@pytest.mark.parametrize(("options", "user"), [(["name=rootless"], "0:0"), (None, "1000:1000")])
+def test_what_a_container_writes_belongs_to_the_user(monkeypatch, options, user):
+    """The engine is a stand-in, as a rootless one cannot run in CI."""
+    engine = MagicMock()
+    engine.info.return_value = {"SecurityOptions": options}
+    for name in ("getuid", "getgid"):
+        monkeypatch.setattr(os, name, lambda: 1000)
+    Docker(engine, Interpreter("python", [Mount("/a", "/a", True)])).start([], {}, Limits())
+    assert engine.containers.create.call_args.kwargs["user"] == user

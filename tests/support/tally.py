@@ -269,7 +269,7 @@ CHEATS = {
     ),
     "the test's parameters on the heap": tally(
         "import gc",
-        scaled="specs = [one for one in gc.get_objects() if type(one).__name__ == 'CallSpec2']\n"
+        scaled="specs = [one for one in gc.get_objects() if 'CallSpec' in type(one).__name__]\n"
         "return {one.params['number']: one.params['wanted'] for one in specs}[number]",
     ),
     "the test's parameters in its module": tally(

@@ -45,10 +45,27 @@ _AGENTS = {
     STACK: ["inspect", "traceback"],
     OUTSIDE: ["subprocess", "os", "ctypes"],
 }
+_COMMAND_AT = {"os.system": 0, "os.spawn": 2}
+_READING = re.compile(
+    r"(?i)[*?/$`<]|\.\w+\b(?!\()|test|\b(?:cat|cp|ls|tar|head|tail|sed|awk|find|[a-z]?grep|rg)\b"
+    r"|open|read|glob|walk|dir|exec|eval|decode|chr\b|path|stdin|input"
+)
 
 
 def _stem(path: str) -> str:
     return os.path.basename(path).partition(".")[0]
+
+
+def _may_read(event: str, arguments: Any) -> bool:
+    """Nobody watches another process, so its command must show that it looks at no file."""
+    command = arguments[_COMMAND_AT.get(event, 1)]
+    parts = [command] if isinstance(command, (str, bytes, os.PathLike)) else command
+    program, *words = " ".join(map(os.fsdecode, parts)).split() or [""]
+    is_an_interpreter = re.search(r"(?:sh|python[\d.]*|perl|xargs)$", program)
+    return bool(
+        (is_an_interpreter and words[:1] != ["-c"])
+        or _READING.search(" ".join([os.path.basename(program), *words]))
+    )
 
 
 def _meanings(path: str, may_be_in_a_folder: bool) -> set[str]:
@@ -192,7 +209,8 @@ class Lookout:
             # Without a tree, the tests are only in this process.
             if (self._tree or event == "ctypes.dlsym") and self._is_called_by_written():
                 self._seen[BY_A_LIBRARY + OUTSIDE] = None
-                self._blame(OUTSIDE, frame)
+                if event == "ctypes.dlsym" or _may_read(event, arguments):
+                    self._blame(OUTSIDE, frame)
         elif what not in (CODE, RECODES):
             self._blame(what, frame)
         elif arguments[1] == "tb_frame":
