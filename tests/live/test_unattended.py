@@ -64,7 +64,8 @@ def killed_after(command, files):
             assert time.monotonic() < deadline, "it hangs"
             new |= {path for path in written() - before if path.suffix != ".tmp"}
             time.sleep(0.01)
-        process.kill()
+        with suppress(psutil.NoSuchProcess):  # it has come to its end
+            process.kill()
         assert process.wait() in (0, -signal.SIGKILL)
         return process.returncode != 0
 
