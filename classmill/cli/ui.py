@@ -1,7 +1,9 @@
 """`classmill ui`."""
 
+import os
 import signal
 import sys
+import threading
 import time
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,6 +17,14 @@ if TYPE_CHECKING:
 
 
 def end_cleanly_on_sigterm() -> None:
+    def unless_an_exit(error: "sys.UnraisableHookArgs") -> None:
+        """Python ignores an exit that interrupts a finalizer, so the signal is sent again."""
+        if error.exc_type is SystemExit:
+            threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGTERM)).start()
+        else:
+            sys.__unraisablehook__(error)
+
+    sys.unraisablehook = unless_an_exit
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
 
 

@@ -42,6 +42,8 @@ MEANINGS = {
     "time_limit": "Not reached within its repository's time",
     "unsafe": "Starts processes, deletes files or opens sockets",
     "load": "Cannot be imported, or replaced by an answer",
+    "tests_not_run": "Tests that name or reach it fail here, or are skipped",
+    "survey_cut_off": "The survey's time ran out before its tests did",
     "no_tests": "No fair test reaches it",
     "branch_coverage": "Its tests take under {min_branch_coverage:.0%} of its branches",
     "line_coverage": "Its tests run under {min_line_coverage:.0%} of its statements",

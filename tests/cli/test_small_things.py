@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import pytest
@@ -5,7 +6,7 @@ import pytest
 from classmill.release.card import card_of
 from classmill.sources.lists import read_list
 from classmill.store.releases import load_release
-from tests.support.commands import query
+from tests.support.commands import query, run_process
 from tests.support.releases import MIT, cut, rows_of
 from tests.support.stores import fill_store, open_store
 
@@ -82,3 +83,17 @@ def test_examples_and_classes_with_nothing_to_write(bare_cli, tmp_path):
     release = load_release(store, "v1")
     release["sources"] *= 30_000
     assert len(card_of(release)) < 50_000
+
+
+def test_a_sigterm_that_comes_during_a_finalizer_still_ends_the_command():
+    code = """
+import signal, time
+from classmill.cli.ui import end_cleanly_on_sigterm
+class Late:
+    def __del__(self): signal.raise_signal(signal.SIGTERM)
+end_cleanly_on_sigterm()
+Late()
+time.sleep(20)
+raise RuntimeError
+"""
+    run_process("-c", code, command=[sys.executable])

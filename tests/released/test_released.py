@@ -64,7 +64,8 @@ def test_its_benchmarks_are_made_again_from_the_replies_that_were_paid_for(cli, 
     for command in MAKING:
         cli(*command.split())
     assert query(HASHES) == before and not model.requests
-    assert query("SELECT DISTINCT benchmark FROM problems WHERE new_after IS NULL") == [("own",)]
+    # Each class is in its package's first release, so none is known to be new.
+    assert query("SELECT count(new_after) FROM problems") == [(0,)]
     cli("bench", "export", "composed", "--out", "out.json")
     assert ("composed", cli.json("bench", "import", "out.json")["benchmark_hash"]) in before
     words = "eval", "own", "--samples", "answers.jsonl", "--metrics", "none", "--cutoff"

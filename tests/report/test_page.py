@@ -289,7 +289,7 @@ def test_a_run_with_unanswered_problems_is_ranked_over_all_of_them(bare_cli, sco
         f"WHERE dimension = 'doc_tier' AND group_id = '{scored[0]['group_id']}'"
     )
     assert (rate, low, high) == pytest.approx(
-        (0.5, 0.2538, 0.7462), abs=1e-4
+        (5.5 / 12, 0.2229, 0.7140), abs=1e-4
     )  # Wilson's, for 6 of 12
 
 

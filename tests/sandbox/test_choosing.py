@@ -84,7 +84,8 @@ def base_image(name):
             filter=lambda member: None if any(part in member.name for part in skip) else member,
         )
         programs = {"usr/bin/python": (prefix / "bin/python").resolve(), "bin/sh": Path("/bin/sh")}
-        linked = [*programs.values(), *(prefix / "lib/python3.12/lib-dynload").glob("_ctypes.*")]
+        modules = prefix / "lib/python3.12/lib-dynload"
+        linked = [*programs.values(), *modules.glob("_ctypes.*"), *modules.glob("binascii.*")]
         said = subprocess.run(["ldd", *linked], capture_output=True, text=True).stdout
         for path in map(Path, set(re.findall(r"(/\S+) \(0x", said))):
             inside = f"usr/lib/{path.name}" if path.is_relative_to(prefix) else str(path)

@@ -42,7 +42,7 @@ class Surveying:
     def choose_candidates(self) -> str:
         self._tell("choosing candidates")
         self._pool = pool = Pool(self._store, self._settings, Choice())
-        pool.keep("other", f"repository_name IN ({', '.join(map(literal, self.names))})")
+        pool.keep("where", f"repository_name IN ({', '.join(map(literal, self.names))})")
         pool.keep("nested", "is_top_level")
         narrow(pool)
         self._repositories = pool.repositories()
