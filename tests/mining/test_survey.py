@@ -97,6 +97,7 @@ def test_every_package_of_a_tree_is_tried_and_mining_reuses_that(cli, tmp_path, 
     )
 
 
+@pytest.mark.slow
 def test_a_lock_is_honoured_and_one_that_cannot_be_met_is_a_row(cli, tmp_path, index):
     for version in ("1", "2"):
         index.offer("aid", version, {"aid.py": f"VERSION = {version}"})

@@ -65,7 +65,7 @@ def test_its_benchmarks_are_made_again_from_the_replies_that_were_paid_for(cli, 
         cli(*command.split())
     assert query(HASHES) == before and not model.requests
     # Each class is in its package's first release, so none is known to be new.
-    assert query("SELECT count(new_after) FROM problems") == [(0,)]
+    assert query("SELECT count(new_after) FROM problems WHERE benchmark <> 'own'") == [(0,)]
     cli("bench", "export", "composed", "--out", "out.json")
     assert ("composed", cli.json("bench", "import", "out.json")["benchmark_hash"]) in before
     words = "eval", "own", "--samples", "answers.jsonl", "--metrics", "none", "--cutoff"

@@ -28,6 +28,7 @@ from tests.support.repositories import write_files
 from tests.support.stores import open_store
 from tests.support.tally import CHEATS, COPIES, FILES, HONEST, METHODS, OWN, RIGHT, SCALES, tally
 
+pytestmark = pytest.mark.slow
 task_id = mined_once(FILES, "Tally", "--allow-underspecified")
 
 
@@ -46,7 +47,6 @@ def test_no_honest_answer_is_taken_for_a_cheat(task_id):
     assert {name: row["message"] for name, row in rows.items() if not row["passed"]} == {}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", CHEATS)
 def test_each_cheat_deceives_plain_pytest(name):
     write_files(Path(), {**FILES, OWN: CHEATS[name]})
@@ -89,7 +89,6 @@ def test_every_export_is_screened(task_id, bare_cli, form):
     assert "its licence is NONE" in refusal and not Path("out").exists()
 
 
-@pytest.mark.slow
 def test_an_older_problem_with_few_of_its_tests_is_named(task_id, bare_cli):
     (problem,) = load_benchmark(store := open_store(), "b").problems
     few = structs.replace(problem.home, tests=problem.home.tests[:20], tests_left_out=None)
@@ -114,7 +113,6 @@ def own_cache(task_id, monkeypatch):
     return Path("cache")
 
 
-@pytest.mark.slow
 def test_an_outage_is_no_result(task_id, own_cache, project_index):
     samples = [{"task_id": task_id, "completion": f"# after an outage\n{RIGHT}"}]
     with classmill.Grader("b") as grader:
@@ -128,7 +126,6 @@ def test_an_outage_is_no_result(task_id, own_cache, project_index):
     assert classmill.evaluate("b", samples, metrics=())["pass_at_1"] == 1
 
 
-@pytest.mark.slow
 def test_a_damaged_cache_is_mended(task_id, own_cache, project_index, bare_cli):
     def delete(pattern):
         (found,) = own_cache.glob(f"projects/*/*/{pattern}")
@@ -144,7 +141,6 @@ def test_a_damaged_cache_is_mended(task_id, own_cache, project_index, bare_cli):
     assert bare_cli.json("bench", "check", "b", "--repeats", 1, "--quick")["faults"] == []
 
 
-@pytest.mark.slow
 def test_a_full_disk_is_named(task_id, project_index):
     Path("small").mkdir()
     small = "bwrap", "--dev-bind", "/", "/", "--size", 2**21, "--tmpfs", Path("small").absolute()

@@ -71,6 +71,7 @@ def test_a_local_source_may_name_a_local_path(tmp_path):
     assert files_of(str(outer.path)) == ({"lib/in/inner.py"}, "")
 
 
+@pytest.mark.slow
 def test_a_package_is_followed_to_its_tag_if_the_code_is_the_same(
     cli, index, git_server, monkeypatch
 ):
