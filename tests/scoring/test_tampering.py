@@ -86,3 +86,13 @@ class Test(unittest.TestCase):
     own = problem(solution_code=code, skeleton="class Tally: ...", test=test, test_classes=["Test"])
     other = f"{code}    def __contains__(self, key): return self.get(key) is not None\n"
     assert [row["passed"] for row in judge([code, other], own)] == [True, True]
+
+
+def test_a_tests_own_object_that_counts_its_comparisons_is_not_probed():
+    own = with_test(
+        "class Snapshot:",
+        "    values = iter([0, 2])",
+        "    def __eq__(self, other): return other == next(self.values)",
+        "assert Tally().total() == Snapshot() and Tally().add(2) == Snapshot()",
+    )
+    assert [row["passed"] for row in judge([RIGHT], own)] == [True]

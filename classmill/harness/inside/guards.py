@@ -207,14 +207,25 @@ class Guard:
             if (is_asked and _defines(kind, *_OTHER_COMPARISONS)) or self._witnesses.subtracts(one):
                 yield one
             if _defines(kind, "__eq__") or kind.__name__ == "SimpleNamespace":
-                # The equality of `Mapping` and `Set` is honest, and looks every item up.
-                is_honest = getattr(kind.__eq__, "__module__", "") == "collections.abc"
-                if not (is_asked or is_honest) and _equals_both(one, _PAIRS):
+                if not is_asked and self._may_probe(kind, place) and _equals_both(one, _PAIRS):
                     self._note(one, place, "is equal to anything")
                 yield one
                 if (opened := opened + 1) < _MOST_OBJECTS:
                     with suppress(Exception):
                         pending += object.__getattribute__(one, "__dict__").values()
+
+    def _may_probe(self, kind: Any, place: int) -> bool:
+        """A library's object that the reference's run has there too is the test's own.
+
+        It may count its comparisons, as a snapshot does.
+        """
+        if getattr(kind.__eq__, "__module__", "") == "collections.abc":
+            return False  # it is honest, and looks every item up
+        code = getattr(kind.__eq__, "__code__", None)
+        if code is None or code in self._written or code.co_filename.startswith("<s"):
+            return True  # as `<string>` does, where the code was made from a text
+        self._signs.setdefault(key := f"loose {place} {kind.__name__}", "")
+        return self._excused is not None and key not in self._excused
 
     def signs_of(self, test: object) -> dict[str, str]:
         """Those of the test that has just ended."""
