@@ -161,9 +161,9 @@ class Grader:
 def _opener(name: str, settings: Settings, seed: int) -> Callable[[], Desk]:
     """It can be pickled, and holds none of a stored benchmark's problems."""
     from classmill.adapters.desk import open_for_grading
-    from classmill.scoring.submission import ScoringOptions
+    from classmill.scoring.trials import checked_seed
 
-    seed = ScoringOptions(seed=seed, metrics=()).seed  # which refuses one out of range
+    seed = checked_seed(seed)
     store, found = open_for_grading(settings, name)
     return partial(_local_desk, found, replace(settings, store=store.location), seed)
 

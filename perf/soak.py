@@ -80,11 +80,12 @@ def main() -> None:
             lasting, sizes = [psutil.Process(server.pid), *workers], []
             for share in (0.5, 1):
                 until(share)
-                sizes.append(sum(one.memory_info().rss for one in lasting))
+                sizes.append([one.memory_info().rss / 2**20 for one in lasting])
+                print("MiB of the server and each worker:", *(f"{n:.1f}" for n in sizes[-1]))
             ended += _family(*lasting)
         print(f"{total:,} answers in {time.monotonic() - began:.0f} s")
         report.at_most("Wrong rewards", sum(one.result() for one in batches), 0)
-        growth = 100 * (sizes[1] / sizes[0] - 1)
+        growth = 100 * (sum(sizes[1]) / sum(sizes[0]) - 1)
         report.at_most("% more memory of server and workers, over the second half", growth, 2)
         for worker in workers:
             worker.terminate()

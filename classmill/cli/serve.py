@@ -42,10 +42,10 @@ def serve(
     import uvicorn
 
     from classmill.adapters.desk import Desk, open_for_grading
-    from classmill.scoring.submission import ScoringOptions
+    from classmill.scoring.trials import checked_seed
     from classmill.serving.app import app_for
 
-    seed = ScoringOptions(seed=seed, metrics=()).seed  # which refuses one out of range
+    seed = checked_seed(seed)
     token = settings.token.strip() or secrets.token_urlsafe(24)
     if not (token.isascii() and token.isprintable()):
         raise UsageError("The setting token must be printable ASCII, as it is sent in a header.")

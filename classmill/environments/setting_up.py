@@ -40,7 +40,7 @@ class Attempt:
     undated: set[str] = field(default_factory=set)
 
 
-def workspace_of(layout: TreeLayout, root: str) -> str | None:
+def uv_workspace_of(layout: TreeLayout, root: str) -> str | None:
     """The folder of the uv workspace that has it. All its members get the same packages."""
     for folder in folders_above(root):
         table = layout.declared(folder).files.table("tool.uv.workspace")
@@ -58,9 +58,12 @@ def workspace_of(layout: TreeLayout, root: str) -> str | None:
 
 def projects_for(layout: TreeLayout, root: str) -> list[str]:
     """Those to install for the tests of that folder, besides any that they depend on."""
-    if (workspace := workspace_of(layout, root)) is None:
+    if (workspace := uv_workspace_of(layout, root)) is None:
         return layout.tested_by(root)
-    return [workspace, *(one for one in layout.projects if workspace_of(layout, one) == workspace)]
+    return [
+        workspace,
+        *(one for one in layout.projects if uv_workspace_of(layout, one) == workspace),
+    ]
 
 
 def linking_files(tree: Mapping[str, bytes], folders: Sequence[str], place: str) -> dict[str, str]:
@@ -112,7 +115,7 @@ class Setup:
 
     def anew(self, attempt: Attempt) -> Blueprint:
         layout, root, recipe = self._layout, attempt.root, attempt.recipe
-        workspace, projects = workspace_of(layout, root), projects_for(layout, root)
+        workspace, projects = uv_workspace_of(layout, root), projects_for(layout, root)
         needs = Needs(
             layout, lambda one: self._take(one, attempt), attempt.breadth, attempt.missing
         )

@@ -59,7 +59,8 @@ def rollouts_in(paths: Sequence[Path]) -> tuple[list[Rollout], int]:
                 found += [convert(json.loads(line), Rollout)] if line else []
             except (ValueError, RecursionError, DecodeError) as error:
                 is_ours = line.startswith(_START) or _START.startswith(line)
-                if isinstance(error, ValidationError) or not is_ours:
+                is_whole = isinstance(error, ValidationError) or "Extra data" in str(error)
+                if is_whole or not is_ours:
                     raise UsageError(
                         f"{path}, line {number}: this is no verdict that a Grader has written "
                         f"({error}). Score answers with `classmill eval`."

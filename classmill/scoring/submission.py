@@ -14,10 +14,8 @@ from classmill.problems.problem import Problem
 from classmill.scoring.inspect_logs import is_log, read_log
 from classmill.scoring.protocols import PROTOCOLS
 from classmill.scoring.samples import Sample, in_our_words, labels_of, samples_of, tokens_of
-from classmill.scoring.trials import TrialRunner, run_trials
+from classmill.scoring.trials import TrialRunner, checked_seed, run_trials
 from classmill.similarity.scorer import choose_metrics
-
-_MOST_SEED = 2**31 - 1
 
 
 class ScoringOptions:
@@ -36,9 +34,7 @@ class ScoringOptions:
         self.runner = runner
         if protocol not in PROTOCOLS:
             raise UsageError(f"--protocol: {protocol!r} is not one of {', '.join(PROTOCOLS)}.")
-        if not 0 <= seed <= _MOST_SEED:
-            raise UsageError(f"--seed: give a number from 0 to {_MOST_SEED}.")
-        self.protocol, self.seed, self.include_edited = protocol, seed, include_edited
+        self.protocol, self.seed, self.include_edited = protocol, checked_seed(seed), include_edited
         self.cutoff = optional_date(cutoff, "--cutoff")
         self.written_after = optional_date(written_after, "--written-after")
         self.metrics = choose_metrics(metrics)

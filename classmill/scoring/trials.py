@@ -13,7 +13,7 @@ from typing import TypeVar
 from classmill.answers.inside.taking import Layout
 from classmill.answers.layout import layout_of
 from classmill.answers.sheet import Given, Sheet, module_in
-from classmill.core.errors import SetupError
+from classmill.core.errors import SetupError, UsageError
 from classmill.core.threads import Fanned
 from classmill.harness.base import TRIED_FIRST, Harness
 from classmill.harness.inside.jobs import RunInProject, RunTests, file_of
@@ -30,9 +30,16 @@ SAVE_SECONDS = 3  # a file for each program would cost more than running it
 # A failure is believed for so long after the reference has passed. That costs a fifth at most.
 _TRUSTED_SECONDS, _TRUSTED_RUNS = 1.0, 5
 _OF_FILES = "ImportError", "ModuleNotFoundError", "OSError", "FileNotFoundError", "UsageError"
+_MOST_SEED = 2**31 - 1
 
 OnStep = Callable[[int, int], None]  # is told the steps that are done, and their total
 _Found = TypeVar("_Found")
+
+
+def checked_seed(seed: int) -> int:
+    if not 0 <= seed <= _MOST_SEED:
+        raise UsageError(f"--seed: give a number from 0 to {_MOST_SEED}.")
+    return seed
 
 
 @dataclass(eq=False)

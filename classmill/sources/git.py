@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import tempfile
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import closing
 from datetime import datetime
@@ -37,7 +38,7 @@ _FULL_ID_LENGTHS = (40, 64)
 _DEEPEST_SUBMODULE = 3
 
 
-class _Repository:
+class _Repository(ABC):
     def __init__(self, git: GitCommand, settings: Settings) -> None:
         self.git = git
         self.settings = settings
@@ -111,8 +112,8 @@ class _Repository:
             own = inner.files(inner.head(), note)
             return [one._replace(path=f"{path}/{one.path}") for one in own]
 
-    def _submodule(self, name: str, path: str, address: str, commit: str) -> "_Repository":
-        raise NotImplementedError
+    @abstractmethod
+    def _submodule(self, name: str, path: str, address: str, commit: str, /) -> "_Repository": ...
 
     def _from_the_host_of(self, parent: str, address: str, commit: str) -> "_Repository":
         source = on_the_same_host(parent, address, commit)
@@ -120,8 +121,8 @@ class _Repository:
         inner.git.forget_credentials()  # or a public project could have us fetch a private one
         return inner
 
-    def close(self) -> None:
-        """Nothing was copied."""
+    @abstractmethod
+    def close(self) -> None: ...
 
     def _contents(self, wanted: list[tuple[str, bytes, int]]) -> Iterator[bytes]:
         """The bytes of each file, which is given by its path, blob and size."""
@@ -136,8 +137,8 @@ class _Repository:
             offset = start + size + 1
 
     @cached_property
-    def _head(self) -> Revision:
-        raise NotImplementedError
+    @abstractmethod
+    def _head(self) -> Revision: ...
 
     def head(self) -> Revision:
         return self._head
@@ -192,6 +193,9 @@ class LocalRepository(_Repository):
                 return inner
         origin = self.git("config", "--default", "", "--get", "remote.origin.url")
         return self._from_the_host_of(os.fsdecode(origin).strip(), address, commit)
+
+    def close(self) -> None:
+        """Nothing was copied."""
 
 
 class RemoteRepository(_Repository):

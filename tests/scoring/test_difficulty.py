@@ -184,3 +184,5 @@ def test_rollouts_count_once_and_a_reward_that_stopped_early_is_no_evidence(bare
     ]
     Path("other.jsonl").write_text(json.dumps({"task_id": "a", "completion": ""}))
     assert "line 1" in bare_cli(*words[:-1], "other.jsonl", status=2).err
+    Path("other.jsonl").write_text(Path("policy.jsonl").read_text().replace("\n", ",\n"))
+    assert "line 1" in bare_cli(*words[:-1], "other.jsonl", status=2).err

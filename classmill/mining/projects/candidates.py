@@ -20,7 +20,10 @@ from classmill.store.store import Store
 
 _FEWEST_METHODS, _FEWEST_STATEMENTS, _FEWEST_BRANCHES = 3, 20, 6
 _FEWEST_OF_A_METHOD, _FEWEST_MUTANTS = 3, 2
-_CHOICES = (ast.If, ast.IfExp, ast.For, ast.AsyncFor, ast.While, ast.Try, ast.Match)
+_CHOICES = (
+    *(ast.If, ast.IfExp, ast.BoolOp, ast.Try, ast.Match),
+    *(ast.For, ast.AsyncFor, ast.While, ast.comprehension),
+)
 _OF_A_REPOSITORY = ("kind", "repository_name", "url", "revision", "committed_at")
 
 

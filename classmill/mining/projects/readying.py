@@ -13,7 +13,7 @@ from classmill.environments.layout import TreeLayout
 from classmill.environments.needs import Breadth
 from classmill.environments.project import ProjectEnvironment, ProjectEnvironments
 from classmill.environments.records import Blueprint, environment_row, save_environment
-from classmill.environments.setting_up import Attempt, workspace_of
+from classmill.environments.setting_up import Attempt, uv_workspace_of
 from classmill.harness.suite import Suite
 from classmill.making.decisions import Rejected
 from classmill.mining.projects.copies import copies_in
@@ -59,7 +59,7 @@ class Readying:
                 "environment", f"in {root}, {error}" if root else str(error), is_final=is_lasting
             )
         blueprint, attempt = best.environment.blueprint, best.attempt
-        self._shared[workspace_of(TreeLayout(tree), root)] = blueprint, attempt
+        self._shared[uv_workspace_of(TreeLayout(tree), root)] = blueprint, attempt
         versions = "locked" if blueprint.lock_file else "undated" if attempt.undated else "dated"
         row |= {"environment_id": blueprint.environment_id, "lock": "\n".join(blueprint.lock)}
         row |= {"python_version": best.environment.python_version, "versions": versions}
@@ -83,7 +83,7 @@ class Readying:
 
     def _first(self, tree: ProjectTree, root: str) -> tuple[Blueprint, Attempt]:
         layout = TreeLayout(tree)
-        if (workspace := workspace_of(layout, root)) is None or workspace not in self._shared:
+        if (workspace := uv_workspace_of(layout, root)) is None or workspace not in self._shared:
             return self._resolved(tree, Attempt(root, self.recipe))
         made, attempt = self._shared[workspace]
         variables = layout.declared(root).runners.variables | self.recipe.env

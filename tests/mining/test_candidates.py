@@ -1,0 +1,17 @@
+import pytest
+
+from classmill.mining.projects.candidates import _has_no_logic
+
+
+@pytest.mark.parametrize(
+    ("last", "is_trivial"),
+    [
+        ("total - fee", True),
+        ("total if fee else 0", False),
+        ("[one - fee for one in self.parts]", False),
+        ("total > 5 and fee > 1", False),
+    ],
+)
+def test_a_method_needs_a_choice_or_a_loop(last, is_trivial):
+    code = f"def due(self):\n    total = self.net * 2\n    fee = self.fee + 1\n    return {last}"
+    assert _has_no_logic({"human_written_code": code, "method": "due"}) is is_trivial
