@@ -14,6 +14,7 @@ from functools import partial
 from itertools import groupby
 from pathlib import Path
 from statistics import median
+from subprocess import CalledProcessError
 from typing import NamedTuple
 
 from msgspec import structs
@@ -132,15 +133,19 @@ def main() -> None:
             own = [line["completion"] for line in lines if line["task_id"] == problem.task_id]
             cheats += called_cheats(prover, trial := _begun(prover), own)
             elsewhere += failed_elsewhere(prover, trial, own)
-            costs.append(costs_of(prover, trial, folder))
-            print(problem.task_id, len(problem.home.tests), costs[-1], flush=True)
+            try:
+                costs.append(costs_of(prover, trial, folder))
+                print(problem.task_id, len(problem.home.tests), costs[-1], flush=True)
+            except CalledProcessError:
+                print(problem.task_id, "is not timed, as its plain checkout cannot be installed")
     report.at_most(f"Right answers that are called cheats {cheats or ''}", len(cheats), 0)
     print(
         "Tests that were dropped as unfair, and that a passing answer fails:", *elsewhere, sep="\n"
     )
     wrong = [ratio for one in costs for ratio in one.wrong]
     report.at_most(f"A wrong answer / {_FEW_TESTS} tests, median of {len(wrong)}", median(wrong), 1)
-    report.at_most("A right answer / a fresh pytest, median", median(one.right for one in costs), 1)
+    right = [one.right for one in costs]
+    report.at_most(f"A right answer / a fresh pytest, median of {len(right)}", median(right), 1)
     report.finish()
 
 
