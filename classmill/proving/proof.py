@@ -10,6 +10,7 @@ from classmill.core.sizes import COMPONENT
 from classmill.environments.environment import Environments
 from classmill.harness.base import Edit, Reach
 from classmill.harness.inside.outcomes import Execution, described, failed_fixtures
+from classmill.harness.inside.racing import RACE, racing_groups
 from classmill.harness.kinds import harness_for
 from classmill.problems.code import Function
 from classmill.problems.giving import Roles
@@ -193,7 +194,8 @@ def _failures_of(trials: Iterable[Trial]) -> dict[str, str]:
     for trial in trials:
         if trial.our_fault:
             return {"setup": trial.our_fault}
-        for name, cause in failures_in(trial.reference):
+        races = dict.fromkeys(racing_groups(trial.reference), RACE)
+        for name, cause in (*races.items(), *failures_in(trial.reference)):
             found.setdefault(name, cause)
     return found
 
@@ -225,6 +227,8 @@ def faults_in(trials: Sequence[Trial]) -> Iterator[tuple[str, str]]:
     elif failed:
         seeds = f"{len(failed)} of {len(trials)} seeds, first {failed[0].seed}"
         yield "flaky", f"fails with {seeds}: {failed[0].reference_fault or failed[0].setup_fault}"
+    elif racing := [name for one in trials for name in racing_groups(one.reference)]:
+        yield "flaky", f"{racing[0]}: {RACE}"
     # `strict` passes over these two, but under the published protocols no answer can pass.
     for spelled, name in first.harness.groups.items():
         run = first.reference[name]

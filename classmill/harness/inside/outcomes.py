@@ -25,6 +25,7 @@ class Outcome(TypedDict, total=False):
     seconds: float  # only if it started
     parts: list[str]  # an outcome for each subtest that failed, and for each step that did
     is_skipped: bool  # a project's test that skips itself has failed, but a survey passes over it
+    races: bool  # it has forked while other threads ran
     seen: list[str]  # what the lookout has seen since the last test
     signs: dict[str, str]  # of deceit, from the guard
 

@@ -16,6 +16,7 @@ from classmill.harness.inside.guarding import GUARD_NAME, Guarding
 from classmill.harness.inside.guards import Guard, Idle
 from classmill.harness.inside.jobs import Excused, TestEnded
 from classmill.harness.inside.outcomes import Outcome
+from classmill.harness.inside.racing import ForkWatch
 from classmill.harness.inside.sparing import drop_other_parameters, only_files, only_methods
 from classmill.harness.inside.stand_ins import stand_ins
 
@@ -106,6 +107,7 @@ class Plugin:
     ) -> None:
         self._written, self._work = written, work
         self._guard = Guard(written) if is_guarded else Idle(written)
+        self._forks = ForkWatch()
         self._wanted: list[str] = []
         self._names: set[str] = set()
         self._outcome: Outcome = {}
@@ -241,7 +243,10 @@ class Plugin:
         for item, following in zip(items, [*items[1:], None]):
             self._outcome, started = {"outcome": "not_run"}, perf_counter()
             self._guard.begin(item.nodeid, excused)
+            self._forks.has_seen_a_race = False
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+            if self._forks.has_seen_a_race:
+                self._outcome["races"] = True
             if not isinstance(self._guard, Idle):
                 self._outcome["signs"] = self._guard.signs_of(self)
             yield TestEnded(item.nodeid, {**self._outcome, "seconds": perf_counter() - started})

@@ -11,9 +11,10 @@ from typing import Callable, Mapping
 from classmill.answers.inside.answer import MOST_BYTES, Answer, Flaw
 from classmill.answers.inside.taking import LINK, Layout, refusal
 from classmill.core.inside.tagging import Message
-from classmill.harness.inside.jobs import Files, RunInProject, RunTests
+from classmill.harness.inside.jobs import Files, RunInProject, RunTests, file_of
 from classmill.harness.inside.outcomes import Execution, GroupRun, Outcome, described, group_run
 from classmill.harness.inside.plants import may_plant
+from classmill.harness.inside.racing import racing_groups
 from classmill.problems.inside.places import Place, replaced
 from classmill.scoring.inside.judge import (
     Rule,
@@ -23,6 +24,8 @@ from classmill.scoring.inside.judge import (
     verdict_on,
 )
 from classmill.scoring.inside.outside import Outside
+
+_MOST_RUNS_OF_A_RACE = 8  # one has been seen to hang in four runs of ten
 
 
 class Exam(Message):
@@ -115,7 +118,13 @@ class Examiner:
         # A reference's run always looks, as a library may import the project's own functions.
         if isinstance(job, RunInProject):
             job = replace(job, may_plant=may_plant([code.encode()]))
-        return failing_deceit(self.run(job, limits), reference, code)
+        racing = racing_groups(reference)  # mining drops them, but a stored problem may have some
+        for _ in range(_MOST_RUNS_OF_A_RACE):
+            execution = self.run(job, limits)
+            first_failure = next(iter(not_passed(execution, reference)), "") if racing else ""
+            if file_of(first_failure) not in racing:
+                break
+        return failing_deceit(execution, reference, code)
 
     def _holes_in(self, path: str, data: bytes) -> tuple[ast.Module, dict[ast.stmt, Place]]:
         module = self.parse(data) or ast.Module([], [])
