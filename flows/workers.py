@@ -24,11 +24,14 @@ def unreachable(address: str, error: Exception) -> ClassmillError:
 def connect(address: str) -> Any:
     """A plain client, for work that Prefect does not record."""
     try:
+        import dask
         from distributed import Client
     except ImportError:
         raise missing_extra() from None
     try:
-        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+        # For debugging, a client would keep its last thousand messages, of up to a megabyte each.
+        with dask.config.set({"distributed.admin.low-level-log-length": 0}):
+            return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
         raise unreachable(address, error) from None
 

@@ -3,6 +3,7 @@
 `python -m perf.soak [ANSWERS]`. The answers are to the project in `examples/pantry`.
 """
 
+import os
 import subprocess
 import sys
 import time
@@ -39,7 +40,9 @@ def _cluster(stack: ExitStack) -> tuple[str, list[psutil.Popen]]:
     stack.enter_context(running([dask, "scheduler", "--port", port, *common], **quiet))
     wait_for(lambda: is_listening(port))
     worker = [dask, "worker", address, "--nthreads", 1, "--no-nanny", *common]
-    return address, [stack.enter_context(running(worker, **quiet)) for _ in range(3)]
+    # As docs/serving.md advises. Dask's own profiler would fill its history for 1,000 s.
+    variables = os.environ | {"DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False"}
+    return address, [stack.enter_context(running(worker, env=variables, **quiet)) for _ in range(3)]
 
 
 def main() -> None:

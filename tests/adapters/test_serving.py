@@ -1,5 +1,6 @@
 """`classmill serve`, and a `Grader` that calls it."""
 
+import gc
 import json
 import pickle
 import runpy
@@ -17,6 +18,7 @@ import pytest
 import classmill
 from classmill.core.turns import Turns
 from classmill.flows.grading import worker_for
+from classmill.flows.workers import connect
 from tests.support.agents import diff
 from tests.support.benchmarks import RIGHT, SKELETON, WRONG, fenced, problem, write_benchmark
 from tests.support.machine import ROOT, free_port, wait_for
@@ -169,6 +171,18 @@ def test_rewards_stay_right_while_the_server_and_a_dask_worker_are_killed(cluste
     assert done == [[0, 1] * 4] * 12
     wait_for(lambda: not any(map(_lives, sandboxes)), 20)
     assert sandboxes
+
+
+@pytest.mark.slow
+def test_what_was_sent_to_a_cluster_is_not_kept(cluster):
+    def messages_held():
+        gc.collect()
+        return sum(type(one).__name__ == "Serialized" for one in gc.get_objects())
+
+    with connect(cluster[0]) as client:
+        before = messages_held()
+        assert [client.submit(len, "x" * n).result() for n in range(20)] == list(range(20))
+        assert messages_held() - before <= 1
 
 
 def _lives(process):
