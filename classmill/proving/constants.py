@@ -1,6 +1,7 @@
-"""The texts, numbers and field names of a reference that its prompt does not show."""
+"""The texts, numbers, field names and exceptions of a reference that its prompt does not show."""
 
 import ast
+import builtins
 import codecs
 import copy
 import re
@@ -27,6 +28,7 @@ _OF_PYTHON = re.compile(
 )
 _ROUND = frozenset([3, 4, 7, 8, 10, 12, 16, 24, 32, 60, 64, 100, 128, 180, 255, 256, 360, 0.5])
 _ROUND |= {1000, 1024, 3600, 86400, 10**6, 10**9}
+_EXCEPTIONS = frozenset(name for name in dir(builtins) if name.endswith("Error"))
 _LONGEST_LABEL = 200
 
 
@@ -101,6 +103,13 @@ def _with_value(site: ast.expr, value: Any) -> str:
     return f"({unparse(site)})"
 
 
+def _class_raised_by(statement: ast.stmt) -> ast.Name | None:
+    """Only one of Python's own, as the prompt's imports show the others."""
+    raised = statement.exc if isinstance(statement, ast.Raise) else None
+    named = raised.func if isinstance(raised, ast.Call) else raised
+    return named if isinstance(named, ast.Name) and named.id in _EXCEPTIONS else None
+
+
 def constants_of(marked: MarkedCode, methods: Collection[Function], shown: str) -> list[Constant]:
     """The constants in these methods of the marked code that the prompt, `shown`, lacks."""
     editor, tree = Editor(marked.code), ast.Module(list(methods), [])
@@ -108,6 +117,7 @@ def constants_of(marked: MarkedCode, methods: Collection[Function], shown: str) 
     fields = {name for name in unshown_fields(tree, shown) if not name.startswith("_")}
     edits: dict[str, set[Edit]] = defaultdict(set)
     marks: dict[str, set[int]] = defaultdict(set)
+    exceptions: set[str] = set()
     for statement in statements_in_methods(tree):
         mark = marked.marks[statement.lineno, statement.col_offset]
         for site in _sites(statement, messages):
@@ -116,9 +126,16 @@ def constants_of(marked: MarkedCode, methods: Collection[Function], shown: str) 
                     values[label := repr(value)] = value
                     edits[label].add(editor.replace(site, _with_value(site, value)))
                     marks[label].add(mark)
+        if raised := _class_raised_by(statement):
+            exceptions.add(raised.id)
+            edits[raised.id].add(editor.replace(raised, "Exception"))
+            marks[raised.id].add(mark)
         for name in fields.intersection(one.attr for one in nodes_in(statement, ast.Attribute)):
             marks[name].add(mark)
     found = [_constant(v, editor.together(edits[k]), marks[k]) for k, v in values.items()]
+    for name in sorted(exceptions):
+        edit = editor.together(edits[name])
+        found.append(Constant(name, (name,), edit, frozenset(marks[name]), is_guessable=True))
     for name in sorted(fields):
         renamed = re.sub(rf"""(?<=[.'"]){name}\b""", f"{name}_renamed", marked.code)
         edit = Edit(0, len(marked.code), renamed)

@@ -46,13 +46,9 @@ def test_what_a_prompt_lacks_is_dropped_shown_described_or_named(
     cli(*MINE, 1, "--allow-underspecified", "--replace")
     row = problems()["Depot"]
     names = {name: {t.partition("::")[2] for t in row[name]} for name in ("test_ids", "examples")}
-    assert names["examples"] == {"test_prices", "test_status"} and row["hidden_requirements"] == [
-        "'tiny'"
-    ]
-    assert (
-        "test_refuses" in names["test_ids"]
-        and not {"test_message", "test_private"} & names["test_ids"]
-    )
+    assert names["examples"] == {"test_prices", "test_refuses", "test_status"}
+    assert row["hidden_requirements"] == ["'tiny'"]
+    assert not {"test_message", "test_private"} & names["test_ids"]
     show = "bench", "show", "b", row["task_id"]
     prompt, bare = cli(*show).out, cli(*show, "--docs", "full").out
     always = "return len(self.sent)", "== [30, 93]", "def depot():"

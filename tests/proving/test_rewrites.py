@@ -88,6 +88,15 @@ return f'{a:02X}-{b}', a[-1], b * 1024"""
     assert (found["'Key'"].words, found["'02X'"].words) == (("Key",), ())
 
 
+def test_a_built_in_exception_that_the_prompt_lacks_is_worth_an_example():
+    code = in_method("if a: raise KeyError\nif b: raise ValueError(b)\nraise KeyError(a) from None")
+    asked = Roles(code, in_method("pass")).asked
+    (found,) = constants_of(MarkedCode(code), asked, "A bad b is a ValueError.")
+    start, end, text = found.edit
+    assert (found.words, found.is_guessable) == (("KeyError",), True)
+    assert code[:start] + text + code[end:] == code.replace("KeyError", "Exception")
+
+
 @pytest.mark.parametrize(
     ("text", "label", "is_revealed"),
     [
