@@ -217,11 +217,11 @@ def test_expected_to_fail():
 def test_failing():
     assert Chosen().chosen_0(1) == 2
 
-def test_vacuous():
-    state.append(Chosen().chosen_0(1))
+def test_raises_nothing():
+    state.append(Chosen().chosen_0(77))
 
 def test_needs_an_earlier_one():
-    assert state == [Chosen().chosen_0(1)]
+    assert state == [Chosen().chosen_0(77)]
 
 def test_reads_source():
     assert Chosen().chosen_0(1) and "else" in inspect.getsource(Chosen)
@@ -290,12 +290,13 @@ def test_only_fair_tests_are_kept(cli, tmp_path, monkeypatch):
     assert kept == {
         *("test_good", "test_computed[chosen_2]", "Unit::test_subtests", "test_serves_on_loopback"),
         *("test_ids[a b]", "test_ids[c::d]", "test_ids[[e]]", r"test_ids[\u0451]"),
-        *("test_project_settings_hold", "test_writes_into_the_tree"),
+        *("test_project_settings_hold", "test_writes_into_the_tree", "test_raises_nothing"),
     }
     right = gauge("Chosen")
     answers = {
         "undocumented": right.replace('"""Step 0."""', ""),
         "fails one subtest": right.replace("pass", "if chosen == 4: return 0"),
+        "raises too much": right.replace("pass", "if chosen == 77: raise ValueError"),
         "changes the list of tests": right.replace("def chosen_2", "def last")
         + "    def __getattr__(self, _):\n        return self.last\n",
     }

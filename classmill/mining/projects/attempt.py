@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Set
 from dataclasses import dataclass, replace
 
 from msgspec import structs
@@ -82,11 +82,14 @@ class _Attempt:
             self._weak_methods(fair)
             if early == more_tests:
                 require_cases(fair, rules.min_cases)
-        if not (watchful := _watchful(self._draft, fair)):
+        watchful = _watchful(self._draft, fair)
+        if not watchful:
             raise RejectedError("no_tests", "none fails when its methods are emptied")
-        self._weak_methods(watchful)
-        self._few = {test: one for test, one in watchful.items() if test not in early} or watchful
-        self._more = _without(watchful, self._few) if early == more_tests else None
+        self._weak_methods(kept := _deciding(self._draft, fair, watchful))
+        if draft.size == METHOD and early == more_tests:
+            require_cases(kept, rules.min_cases)
+        self._few = {test: one for test, one in kept.items() if test not in early} or kept
+        self._more = _without(kept, self._few) if early == more_tests else None
         self._killers: dict[Mutant, str | None] = {}
         self._unstable: dict[str, str] = {}
         self.hidden: list[str] = []  # what the tests that it has needed and dropped demand
@@ -133,7 +136,8 @@ class _Attempt:
             if _without(chosen.reaches, dropped) != chosen.reaches:
                 given, chosen = self._choose(dropped)
             if self._more is None:
-                self._more = _watchful(self._draft, _fair(self._draft, self._more_tests))
+                fair = _fair(self._draft, self._more_tests)
+                self._more = _deciding(self._draft, fair, _watchful(self._draft, fair))
             every = _keenest_first(chosen, _without(self._few | self._more, dropped))
             quotes = self._quotes(every)
             every = _without(every, _prying(self._draft, quotes) - chosen.reaches.keys())
@@ -214,14 +218,26 @@ def _fair(prover: Prover, tests: list[str]) -> dict[str, Reach]:
     }
 
 
-def _watchful(prover: Prover, reaches: Mapping[str, Reach]) -> dict[str, Reach]:
+def _deciding(prover: Prover, fair: Mapping[str, Reach], watchful: Set[str]) -> dict[str, Reach]:
+    """A test that an emptied cut passes may still demand None, no error or no effect.
+
+    So it decides too. But a table would pass it without an entry, so its calls are no cases.
+    """
+    return {
+        test: reach if test in watchful else reach._replace(cases=frozenset())
+        for test, reach in fair.items()
+        if test in watchful or reach.marks - prover.marked.outside_methods
+    }
+
+
+def _watchful(prover: Prover, reaches: Mapping[str, Reach]) -> set[str]:
     """Those that fail on an emptied cut."""
     if not (tests := list(reaches)):
-        return {}
+        return set()
     parts = parts_of(prover.problem, emptied_in_tests(prover.marked.code))
     is_each_alone = len(tests) <= _MOST_EMPTIED_ALONE
     # Many hang there, and each waits out this limit.
     seconds = min(_SLOWER_WHEN_EMPTIED * max(one.seconds for one in reaches.values()) + 0.1, 1)
     emptied = prover.harness.trace(parts, tests, seconds, False, is_each_alone)
     # One that never ran has taken no time, and is no evidence.
-    return {t: reaches[t] for t, one in emptied.items() if one.seconds and not one.passed}
+    return {test for test, one in emptied.items() if one.seconds and not one.passed}
