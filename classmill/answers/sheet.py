@@ -10,7 +10,7 @@ from classmill.answers.diffs import apply_diff
 from classmill.answers.inside.answer import Answer, Flaw
 from classmill.answers.placing import definition_for, owner_of, placed
 from classmill.answers.replies.code import find_code
-from classmill.answers.replies.files import programs_by_owner
+from classmill.answers.replies.files import other_modules, programs_by_owner
 from classmill.answers.replies.methods import method_program
 from classmill.core.errors import UnreadableFileError
 from classmill.core.sizes import CLASS, COMPONENT
@@ -32,6 +32,7 @@ class Programs:
     """What was taken from a reply: a program for each of `owners_of` its problem."""
 
     codes: tuple[str, ...]
+    modules: tuple[tuple[str, str], ...] = ()  # other files that those import, by path
 
 
 @dataclass(frozen=True)
@@ -57,22 +58,24 @@ def owners_of(problem: Problem) -> list[tuple[str, str]]:
     return list(dict.fromkeys((hole.path, hole.name.partition(".")[0]) for hole in shown))
 
 
-def programs_in(reply: str, problem: Problem) -> tuple[str, ...]:
-    """For each of `owners_of` a problem in a project. It is empty for one that the reply lacks."""
+def programs_in(reply: str, problem: Problem) -> Programs:
+    """For a problem in a project. The program of an owner that the reply lacks is empty."""
     if problem.size == COMPONENT:
         wanted: dict[str, dict[str, list[str]]] = {}
         for hole in (one for one in problem.holes if one.is_shown):
             owner, *_ = names = hole.name.split(".")
             wanted.setdefault(hole.path, {}).setdefault(owner, []).extend(names)
         found = programs_by_owner(reply, wanted)
-        return tuple(found.get(owner, "") for owner in owners_of(problem))
+        codes = tuple(found.get(owner, "") for owner in owners_of(problem))
+        return Programs(codes, tuple(other_modules(reply, wanted).items()))
     (hole,), owner = problem.holes, problem.class_name
     node = find_class(problem.skeleton, owner)
     if problem.method and node:
         members = {name for one in node.body for name in supplied(one, owner)}
         if program := method_program(reply, owner, hole.stub, members):
-            return (program,)
-    return (find_code(reply, owner, [problem.method] if problem.method else methods_of(node), ()),)
+            return Programs((program,))
+    methods = [problem.method] if problem.method else methods_of(node)
+    return Programs((find_code(reply, owner, methods, ()),))
 
 
 def text_of(data: bytes) -> str:
@@ -121,7 +124,10 @@ class Sheet:
 
     def answer(self, given: Given) -> Answer:
         if isinstance(given, Programs):
-            return self._from_programs(given.codes)
+            answer = self._from_programs(given.codes)
+            # One that the project has is only quoted, and often abridged.
+            new = {path: as_file(code) for path, code in given.modules if path not in self._tree}
+            return replace(answer, files=answer.files | new)
         if isinstance(given, Patch):
             answer = self._from_patch(given.diff)
         else:

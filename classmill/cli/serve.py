@@ -35,7 +35,7 @@ def serve(
     allow_messages: Annotated[
         bool, Option("--allow-messages", help="Tell why answers fail. That can reveal tests.")
     ] = False,
-    seed: options.SeedOption = 0,
+    seed: Annotated[int, Option(metavar="N", help="For random and for string hashes.")] = 0,
     as_json: options.JsonOption = False,
 ) -> None:
     """Grade replies and patches over HTTP, for a Grader on another machine."""
@@ -100,7 +100,8 @@ def _announce(listener: socket.socket, names: list[str], token: str | None, as_j
     if as_json:
         output.print_json({"url": url, "token": token, "benchmarks": names})
     else:
-        print(f"Serving {', '.join(names)} at {url}. The API is described at {url}/docs")
+        print(f"Serving {', '.join(names)} at {url}")
+        print(f"The API is described at {url}/docs")
         print(f"Token: {token or 'as in the setting token'}", flush=True)
     if not ip_address(host).is_loopback:
         output.note("HTTP is not encrypted. Outside a private network, put a TLS proxy in front.")

@@ -142,7 +142,7 @@ def _answers_in(files: Mapping[str, bytes], path: str, problem: Problem) -> list
     if isinstance(problem.home, InProject) and problem.size == COMPONENT:
         own = (one for one in dict.fromkeys([path, *problem.home.paths]) if one in files)
         reply = "\n".join(f"{one}\n{fenced(text_if_readable(files[one]))}" for one in own)
-        return [Programs(programs_in(reply, problem))]
+        return [programs_in(reply, problem)]
     if problem.method and not _old_methods(files[path], problem):
         return []
     if not (row := class_row(text_if_readable(files[path]), problem.class_name)):

@@ -51,10 +51,9 @@ class Strict:
         """A text is a reply."""
         if not isinstance(answer, str):
             return answer
-        is_in_project = isinstance(self.problem.home, InProject)
-        return Programs(
-            programs_in(answer, self.problem) if is_in_project else (self.code_of(answer),)
-        )
+        if isinstance(self.problem.home, InProject):
+            return programs_in(answer, self.problem)
+        return Programs((self.code_of(answer),))
 
     def reference_limits(self, groups: Collection[str]) -> dict[str, float]:
         return dict.fromkeys(groups, max(self.timeout, REFERENCE_SECONDS))

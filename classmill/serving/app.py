@@ -131,6 +131,8 @@ def app_for(
 
     @app.exception_handler(RequestValidationError)
     async def on_bad_request(_: Request, error: RequestValidationError) -> Json:
+        if isinstance(error.body, bytes):  # it has not been parsed
+            return refusal(400, "Send the body as JSON, with Content-Type: application/json.")
         if (first := error.errors()[0])["type"] == "json_invalid":
             return refusal(400, f"The body is not valid JSON: {first['ctx']['error']}.")
         causes = (f"{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in error.errors()[:4])

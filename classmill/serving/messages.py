@@ -15,14 +15,19 @@ class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
+class Part(BaseModel):
+    type: str
+    text: str | None = None
+
+
 class Turn(BaseModel):
     role: str
-    content: str | None
+    content: str | list[Part] | None
 
 
 class Reply(_Strict):
     task_id: str
-    completion: str | list[Turn] = Field(description="A model's reply, or chat messages.")
+    completion: str | list[Turn] | None = Field(description="A model's reply, or chat messages.")
 
 
 class Patch(_Strict):

@@ -128,6 +128,10 @@ def test_bad_requests_are_refused_by_their_cause_and_an_overload_is_waited_out()
         for content, status, cause in bad:
             reply = http.post(GRADE, content=content, headers={"Content-Type": "application/json"})
             assert (reply.status_code, cause in reply.json()["error"]) == (status, True), reply.text
+        assert "Content-Type" in http.post(GRADE, data={"answers": 1}).json()["error"]
+        parts = [{"type": "thinking", "text": TELLING}, {"type": "text", "text": RIGHT}]
+        reply = http.post(GRADE, json=body(None, [{"role": "assistant", "content": parts}]))
+        assert [one["passed"] for one in reply.json()["judgements"]] == [False, True]
         assert http.post("/benchmarks/other/grade", json=body()).status_code == 404
         with socket.create_connection(("127.0.0.1", http.base_url.port)) as raw:
             head = (

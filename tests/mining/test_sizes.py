@@ -170,7 +170,9 @@ def test_a_component_is_graded_from_a_reply_a_patch_and_a_workspace(cli, compone
     assert [row["passed"] for row in rows] == [True, True, False, False]
     assert rows[3]["partial_credit"] == 0 and 0.5 < rows[2]["partial_credit"] < 1
     with classmill.Grader("parts") as grader:
-        assert grader.reward([RIGHT, fenced(RATES)], [component.task_id] * 2) == [1, 0]
+        apart = f"depot/_own.py\n{fenced('ONE = 1')}\n"
+        apart += RIGHT.replace("def rebate", "from depot._own import ONE\ndef rebate")
+        assert grader.reward([RIGHT, fenced(RATES), apart], [component.task_id] * 3) == [1, 0, 1]
 
 
 def test_a_component_is_asked_for_file_by_file_and_described_in_parts(

@@ -3,10 +3,11 @@
 import ast
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from posixpath import basename, dirname, join, normpath
 from typing import NamedTuple
 
 from classmill.answers.replies.marks import without_thinking
-from classmill.answers.replies.parts import parts_of
+from classmill.answers.replies.parts import begin_in_strings, parts_of
 from classmill.core.textfiles import encodable
 from classmill.extract.text import SourceText
 from classmill.problems.code import (
@@ -21,6 +22,8 @@ from classmill.problems.inside.places import DEFINITIONS
 
 _PATH = r"[\w./\\-]*\w\.py\b"
 _HEADING = re.compile(rf"(?mi)^(?=#[^\w\n]*(?:(?:file|path)\W+)?{_PATH}[^\w\n]*$)")
+_BARE_PATH = re.compile(rf"(?m)^(?=[*`]*{_PATH}[*`:]* *$)")
+_IMPORT = re.compile(r"(?m)^[ \t]*(?:from|import) .*")
 _LONGEST_LEAD = 400  # characters above a block, in which its path is looked for
 _SETS_UP = (*DEFINITIONS, ast.Import, ast.ImportFrom, ast.Assign, ast.AnnAssign, ast.Try, ast.If)
 
@@ -32,6 +35,7 @@ class _Block(NamedTuple):
     code: str
     path: str | None  # that the reply gives for it
     names: set[str]  # that it defines
+    label: str  # the last path above it, as it is written
 
 
 class _Statement(NamedTuple):
@@ -41,7 +45,8 @@ class _Statement(NamedTuple):
 
 def programs_by_owner(reply: str, wanted: Wanted) -> dict[tuple[str, str], str]:
     """For each definition that the reply has: its code, with the imports and helpers beside it."""
-    blocks, found = _by_file(list(_blocks_in(reply, wanted)), wanted), {}
+    apart = _imported_modules(every := list(_blocks_in(reply, wanted)), wanted)
+    blocks, found = _by_file([one for one in every if one not in apart], wanted), {}
     for path, owners in wanted.items():
         own = _shared_out(_statements_of(blocks[path]), owners)
         for owner, names in owners.items():
@@ -51,15 +56,54 @@ def programs_by_owner(reply: str, wanted: Wanted) -> dict[tuple[str, str], str]:
     return found
 
 
+def other_modules(reply: str, wanted: Wanted) -> dict[str, str]:
+    """By their paths, the files outside the cut that the reply gives and imports."""
+    return {
+        _whole_path(one.label, wanted): one.code
+        for one in _imported_modules(list(_blocks_in(reply, wanted)), wanted)
+    }
+
+
+def _imported_modules(blocks: list[_Block], wanted: Wanted) -> list[_Block]:
+    holes = {name for owners in wanted.values() for own in owners.values() for name in own}
+    lines = (line for one in blocks for line in _IMPORT.findall(one.code))
+    imported = set(re.findall(r"\w+", " ".join(lines)))
+    return [
+        one
+        for one in blocks
+        if basename(one.label).removesuffix(".py") in imported
+        and not (_path_in(one.label, wanted) or one.names & holes)
+    ]
+
+
+def _whole_path(label: str, wanted: Wanted) -> str:
+    """A reply may leave out folders at the start, such as `src`."""
+    folders = (dirname(path) for path in wanted)
+    end = f"/{dirname(label)}" if "/" in label else ""
+    beside = next((one for one in folders if f"/{one}".endswith(end)), dirname(label))
+    return join(beside, basename(label))
+
+
 def _blocks_in(reply: str, wanted: Wanted) -> Iterator[_Block]:
     said = encodable(without_thinking(reply))
     parts = ["", said] if tree_of(said) else parts_of(said)
-    for lead, block in zip(parts[::2], parts[1::2], strict=False) if parts[1:] else [("", said)]:
+    if parts[1:] in ([], [said]):  # without fences, a path may stand on a line of its own
+        parts = ["", _with_paths_as_comments(said)]
+    for lead, block in zip(parts[::2], parts[1::2], strict=False):
         for number, code in enumerate(filter(str.strip, _HEADING.split(block))):
             heading = code.partition("\n")[0] if _HEADING.match(code) else ""
-            path = _path_in(heading or ("" if number else lead[-_LONGEST_LEAD:]), wanted)
+            above = heading or ("" if number else lead[-_LONGEST_LEAD:])
             names = set(re.findall(r"(?m)^(?:class|def|async def) +(\w+)", code))
-            yield _Block(code, path, names)
+            label = normpath(["", *re.findall(_PATH, above)][-1].replace("\\", "/"))
+            yield _Block(code, _path_in(above, wanted), names, label)
+
+
+def _with_paths_as_comments(text: str) -> str:
+    lines = text.split("\n")
+    return "\n".join(
+        line if is_text else _BARE_PATH.sub("# ", line)
+        for line, is_text in zip(lines, begin_in_strings(lines), strict=True)
+    )
 
 
 def _path_in(text: str, wanted: Wanted) -> str | None:
@@ -125,8 +169,10 @@ def _statements_of(blocks: list[_Block]) -> list[_Statement]:
     """Without demonstrations. Of two blocks' versions, the later stays, unless it has less."""
     found: list[_Statement] = []
     for block in blocks:
-        tree, source, earlier = tree_of(block.code), SourceText(block.code), list(found)
-        for node in tree.body if tree else ():
+        if (tree := tree_of(block.code)) is None:
+            continue
+        source, earlier = SourceText(block.code), list(found)
+        for node in tree.body:
             is_main = isinstance(node, ast.If) and "__main__" in ast.dump(node.test)
             if is_main or not isinstance(node, _SETS_UP):
                 continue

@@ -7,6 +7,8 @@ from typing import Any
 
 from classmill.answers.replies.marks import without_thinking, without_tokens
 from classmill.core.textfiles import with_plain_lines
+from classmill.extract.syntax.literals import UnterminatedError
+from classmill.extract.text import SourceText
 from classmill.problems.code import tree_of
 
 # Each try parses the text again, so these bound the time that one reply can take.
@@ -49,11 +51,32 @@ def json_objects(reply: str) -> Iterator[dict[str, Any]]:
             yield found
 
 
-def _dedented(lines: list[str]) -> str:
-    """Takes off the first line's indent. A line with less is inside a string, and stays."""
-    first = next((line for line in lines if line.strip()), "")
-    indent = first[: len(first) - len(first.lstrip())]
-    return "\n".join(line.removeprefix(indent) for line in lines).rstrip() + "\n"
+def begin_in_strings(lines: list[str]) -> list[bool]:
+    """For each line. Where a string never ends, the lines are no code, and none does."""
+    try:
+        return list(map(bool, SourceText("\n".join(lines)).in_string[1:]))
+    except UnterminatedError:
+        return [False] * len(lines)
+
+
+def _indent_of(line: str) -> str:
+    return line[: len(line) - len(line.lstrip())]
+
+
+def _dedented(lines: list[str], fence: str) -> str:
+    """Takes off the first line's indent. A line with less is inside a string, and stays.
+
+    An indented class has been moved with its strings. Methods stand as they do in their class, so
+    their strings lose only the indent of the `fence`.
+    """
+    indent = _indent_of(next((line for line in lines if line.strip()), ""))
+    margin, cuts = indent[: len(_indent_of(fence))], [indent] * len(lines)
+    if margin != indent:
+        in_string = begin_in_strings(lines)
+        code = (line for line, is_text in zip(lines, in_string, strict=True) if not is_text)
+        if not any(line.startswith(f"{indent}class ") for line in code):
+            cuts = [margin if is_text else indent for is_text in in_string]
+    return "\n".join(map(str.removeprefix, lines, cuts)).rstrip() + "\n"
 
 
 def _split(lines: list[str]) -> list[str]:
@@ -80,7 +103,7 @@ def _block_from(lines: list[str], start: int, may_extend: bool) -> tuple[str, in
     """A fence inside a docstring looks like the end, so a later end that parses is preferred."""
     first = None
     for tries, (end, last) in enumerate(_ends(lines, start)):
-        block = _dedented([*lines[start:end], last])
+        block = _dedented([*lines[start:end], last], lines[start - 1])
         first = first or (block, end + 1)
         if not may_extend or tries == _MOST_TRIES or not (tries or _has_open_string(block)):
             break

@@ -67,6 +67,7 @@ def workspace(
         ProjectTree(pack_tree(files.values(), 2 * settings.max_tree_mib)).unpack(folder)
     file = problem.home.paths[0]
     summary = {"benchmark": found.name, "task_id": task_id, "path": str(out), "file": file}
-    paths = {"Task": TASK_FILE, "Class": file, "Tests": TEST_SCRIPT}
-    rows = [(label, str(out / path)) for label, path in paths.items()]
+    cut = ((problem.size.title(), path) for path in problem.home.paths)
+    paths = ("Task", TASK_FILE), *cut, ("Tests", TEST_SCRIPT)
+    rows = [(label, str(out / path)) for label, path in paths]
     output.print_result(summary, as_json, lambda _: output.print_rows(*rows))
