@@ -113,7 +113,7 @@ class _RepositoryMiner:
             return Rejected("per_repository", f"it has {made} problems already")
         if time.monotonic() > self._deadline:
             return Rejected("time_limit", "its repository took over repository_seconds")
-        self._tell(f"trying {site_of(row).name}")
+        self._tell(f"{made:,} more so far, trying {site_of(row).name}")
         tree, sizing = self._projects.get(prospect.environment_id).tree, self._work.sizing
         seconds = self._work.subject.settings.problem_test_seconds
         drafter = self._drafter = self._drafter or Drafter(tree, self._name, seconds)
