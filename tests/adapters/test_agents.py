@@ -87,7 +87,7 @@ def test_a_workspace_hides_the_class_and_the_tests_that_reach_it(workspace):
 def test_a_workspace_runs_its_visible_tests(bare_cli, task_id, workspace):
     words = "bench", "workspace", "b", task_id, "--out", "w"
     assert "not an empty folder" in bare_cli(*words, status=2).err
-    assert "2 failed, 1 passed" in bare_cli(*words, "--test", status=1).out
+    assert "3 failed, 1 passed" in bare_cli(*words, "--test", status=1).out
     Path("w/depot.py").write_text(SOLVED)
     assert "1 passed" in subprocess.check_output(
         ["w/run_tests.sh", "-q", "test_other.py", "-v"], text=True
@@ -127,7 +127,7 @@ def test_inspects_agent_solves_it_and_its_log_is_scored(bare_cli, workspace):
     ]
     log = inspect_run("agent", calls, name="b")
     said = [one.text for one in log.samples[0].messages if one.role == "tool"]
-    assert said[:2] == [workspace["depot.py"], "[(1, 'lo')]\n"] and "3 passed" in said[5]
+    assert said[:2] == [workspace["depot.py"], "[(1, 'lo')]\n"] and "4 passed" in said[5]
     assert log.samples[0].scores["graded"].value == "C"
     run = bare_cli.json("eval", "b", "--samples", log.location, "--metrics", "none")
     assert (run["pass_at_1"], run["strategy"], run["prompt_tokens"]) == (1, "inspect agent", 70)

@@ -104,7 +104,8 @@ def test_a_constant_whose_change_could_not_be_tried_counts_as_demanded(task_id, 
         prover = Prover(problem, Environments(store, load_settings()), Sandboxes(pool), 5)
         reaches = {"a test": Reach(True, frozenset(range(prover.marked.end)), 0.1)}
         monkeypatch.setattr(prover.sandboxes, "run", lambda *_: Ended("crash", [], [0.0]))
-        assert {one.label for one in demanded(prover, reaches, prover.asked, "")} == {"'#'", "'|'"}
+        labels = {one.label for one in demanded(prover, reaches, prover.asked, "")}
+        assert labels == {"'#'", "'|'", "ValueError"}
 
 
 @pytest.fixture

@@ -223,10 +223,12 @@ def _deciding(prover: Prover, fair: Mapping[str, Reach], watchful: Set[str]) -> 
 
     So it decides too. But a table would pass it without an entry, so its calls are no cases.
     """
+    to_write = {mark for method in prover.unwritten for mark in prover.marked.inside(method)}
+    to_write -= prover.marked.outside_methods
     return {
         test: reach if test in watchful else reach._replace(cases=frozenset())
         for test, reach in fair.items()
-        if test in watchful or reach.marks - prover.marked.outside_methods
+        if test in watchful or reach.marks & to_write
     }
 
 
