@@ -19,6 +19,11 @@ _LONGEST_HELPER, _LONGEST_TITLE = 600, 800
 _PHRASE = re.compile(r"[a-z0-9]+(?:[-_ ][a-z0-9]+){2,}")
 
 
+_CLOCK = re.compile(r"\b(?:time|monotonic|perf_counter)(?:_ns)?\(\)")
+_SINCE = rf"{_CLOCK.pattern} *- *\w+|end\w* *- *start\w*"
+_ELAPSED = re.compile(rf"(\w+) = .*\b(?:{_SINCE})")
+
+
 class Quote(NamedTuple):
     helpers: tuple[str, ...]
     header: str  # of its class, with the helpers that stand there
@@ -29,6 +34,17 @@ class Quote(NamedTuple):
     @property
     def text(self) -> str:
         return joined([self])
+
+    @property
+    def demands_speed(self) -> bool:
+        """Whether it bounds the time that has passed, which fails on a busy machine."""
+        if not _CLOCK.search(self.test):
+            return False
+        names = [*_ELAPSED.findall(self.test), _SINCE]
+        bounds = rf"(?:{'|'.join(names)})"
+        return bool(
+            re.search(rf"assert\b.*\b{bounds}\b[^,\n]*<|assertLess\w*\(.*\b{bounds}", self.test)
+        )
 
 
 def joined(quotes: Iterable[Quote]) -> str:

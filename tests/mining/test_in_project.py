@@ -232,6 +232,10 @@ def test_reads_lines():
 def test_reads_docstrings():
     assert Chosen().chosen_0(1) and Chosen.chosen_0.__doc__
 
+def test_demands_speed():
+    began = time.monotonic()
+    assert Chosen().chosen_0(1) == 1 and time.monotonic() - began < 60
+
 def test_hangs():
     while Chosen().chosen_0(1):
         pass

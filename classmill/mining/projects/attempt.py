@@ -75,7 +75,7 @@ class _Attempt:
         self._draft = self._prover(draft, draft.home.tests)
         # To start pytest again for a handful would cost more than to try them in vain.
         early = more_tests if len(more_tests) <= _HANDFUL else []
-        if not (fair := _fair(self._draft, [*draft.home.tests, *early])):
+        if not (fair := self._fair([*draft.home.tests, *early])):
             lacking = "text, docstrings, messages and private names"
             raise RejectedError("no_tests", f"none passes alone, without its {lacking}")
         if draft.size == METHOD:  # most fail these two, which is cheap to see now
@@ -127,6 +127,10 @@ class _Attempt:
     def _quotes(self, tests: Iterable[str]) -> dict[str, Quote]:
         return quotes_in_tree(self._harness.tree, self._harness.environment.blueprint.root, tests)
 
+    def _fair(self, tests: list[str]) -> dict[str, Reach]:
+        timed = {test for test, quote in self._quotes(tests).items() if quote.demands_speed}
+        return _passing_in_disguise(self._draft, [test for test in tests if test not in timed])
+
     def settled(self, drops_needed: bool) -> Problem:
         """Unless it `drops_needed` tests, their demands stay as hidden requirements."""
         unfair: set[str] = set()
@@ -136,7 +140,7 @@ class _Attempt:
             if _without(chosen.reaches, dropped) != chosen.reaches:
                 given, chosen = self._choose(dropped)
             if self._more is None:
-                fair = _fair(self._draft, self._more_tests)
+                fair = self._fair(self._more_tests)
                 self._more = _deciding(self._draft, fair, _watchful(self._draft, fair))
             every = _keenest_first(chosen, _without(self._few | self._more, dropped))
             quotes = self._quotes(every)
@@ -208,7 +212,7 @@ def _strength_with(every: Mapping[str, Reach], chosen: Chosen, prover: Prover) -
     return Strength(*coverage, total, (total - missed) / total if total else 0)
 
 
-def _fair(prover: Prover, tests: list[str]) -> dict[str, Reach]:
+def _passing_in_disguise(prover: Prover, tests: list[str]) -> dict[str, Reach]:
     """Those that pass alone on a disguised cut."""
     found = prover.disguised_reaches(tests, TEST_SECONDS, hides_source=True) if tests else {}
     return {
