@@ -70,7 +70,7 @@ def test_the_guides_and_the_readme(cli, endpoint):
         if program == "make":
             assert re.search(rf"^{words[0]}:", (ROOT / "Makefile").read_text(), re.M)
         elif program != "classmill":
-            assert program in (".", "export")
+            assert program in (".", "export", "curl")
         elif words[0] == "schedule":
             with running([*CLASSMILL, *words, "--json"], stdout=subprocess.PIPE) as process:
                 assert json.loads(process.stdout.readline())["ui"]
