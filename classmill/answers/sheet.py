@@ -10,7 +10,7 @@ from classmill.answers.diffs import apply_diff
 from classmill.answers.inside.answer import Answer, Flaw
 from classmill.answers.placing import definition_for, owner_of, placed
 from classmill.answers.replies.code import find_code
-from classmill.answers.replies.files import other_modules, programs_by_owner
+from classmill.answers.replies.files import files_in
 from classmill.answers.replies.methods import method_program
 from classmill.core.errors import UnreadableFileError
 from classmill.core.sizes import CLASS, COMPONENT
@@ -65,9 +65,9 @@ def programs_in(reply: str, problem: Problem) -> Programs:
         for hole in (one for one in problem.holes if one.is_shown):
             owner, *_ = names = hole.name.split(".")
             wanted.setdefault(hole.path, {}).setdefault(owner, []).extend(names)
-        found = programs_by_owner(reply, wanted)
-        codes = tuple(found.get(owner, "") for owner in owners_of(problem))
-        return Programs(codes, tuple(other_modules(reply, wanted).items()))
+        found = files_in(reply, wanted)
+        codes = tuple(found.programs.get(owner, "") for owner in owners_of(problem))
+        return Programs(codes, tuple(found.modules.items()))
     (hole,), owner = problem.holes, problem.class_name
     node = find_class(problem.skeleton, owner)
     if problem.method and node:

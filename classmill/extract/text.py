@@ -53,7 +53,7 @@ class SourceText:
         return byte_offset if text.isascii() else len(text.encode()[:byte_offset].decode())
 
     def indent(self, line: int) -> str:
-        return _indent_of(self.lines[line])
+        return indent_of(self.lines[line])
 
     def starts_its_line(self, node: ast.stmt) -> bool:
         """Whether nothing but indentation comes before the statement on its logical line."""
@@ -115,14 +115,14 @@ class SourceText:
 def move(lines: Iterable[Line], indent: str = "") -> str:
     """Join the lines, with the first one's indentation replaced by `indent` in all of them."""
     lines = list(lines)
-    old = _indent_of(lines[0][0])
+    old = indent_of(lines[0][0])
     is_plain = "\f" not in old and "\t" not in old + indent
     moved = []
     for text, in_string in lines:
         if in_string:
             moved.append(text)
             continue
-        own = _indent_of(text)
+        own = indent_of(text)
         if is_plain and "\t" not in own and "\f" not in own:
             moved.append(indent + text[min(len(own), len(old)) :] if text else text)
         else:
@@ -134,7 +134,7 @@ def _move_mixed(lines: list[Line], indent: str) -> str:
     """The same where tabs or form feeds indent. Tabs stay unless that would break the blocks."""
     split = []
     for text, in_string in lines:
-        own = "" if in_string else _indent_of(text)
+        own = "" if in_string else indent_of(text)
         # Python counts indentation from the last form feed.
         split.append((own.rpartition("\f")[2], text[len(own) :], in_string))
     old = split[0][0]
@@ -155,5 +155,5 @@ def _count_filled(lines: list[str]) -> int:
     return len(lines) - lines.count("") - sum(map(str.isspace, lines))
 
 
-def _indent_of(text: str) -> str:
+def indent_of(text: str) -> str:
     return text[: len(text) - len(text.lstrip(_INDENT))]

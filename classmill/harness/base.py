@@ -72,7 +72,7 @@ class Harness(Protocol):
     def setup_fault(self, seed: int, /) -> str | None:
         """Why no code at all can pass here."""
 
-    def job(self, files: Files, shuffles: bool = False) -> RunTests:
+    def job(self, files: Files, reorders: bool = False) -> RunTests:
         """The job that runs the problem's tests on those files."""
 
     def run(self, job: RunTests, limits: Mapping[str, float], seed: int) -> Execution:

@@ -61,9 +61,9 @@ class ProjectHarness:
     def setup_fault(self, _seed: int) -> str | None:
         return self.suite.prepare()
 
-    def job(self, files: Files, shuffles: bool = False) -> RunInProject:
+    def job(self, files: Files, reorders: bool = False) -> RunInProject:
         tests = {name: [t for t in self._home.tests if file_of(t) == name] for name in self.groups}
-        return RunInProject(files, self._home.paths, list(tests), shuffles, False, False, tests)
+        return RunInProject(files, self._home.paths, list(tests), reorders, False, False, tests)
 
     def run(self, job: RunTests, limits: Mapping[str, float], seed: int) -> Execution:
         def source_of(file: str) -> Source | None:

@@ -75,7 +75,7 @@ class ModuleHarness:
             files={},
             cut_paths=[MODULE_FILE],
             groups=[],
-            is_shuffled=False,
+            is_reordered=False,
             stops_early=False,
             stops_at_a_timeout=False,
             test=self._test,
@@ -86,14 +86,14 @@ class ModuleHarness:
             shares_globals=_shares_globals(reference, self._test),
         )
 
-    def job(self, files: Files, shuffles: bool = False) -> RunInModule:
+    def job(self, files: Files, reorders: bool = False) -> RunInModule:
         if self._protocol == "strict":
-            return replace(self._guarded, files=files, is_shuffled=shuffles)
+            return replace(self._guarded, files=files, is_reordered=reorders)
         supplied = self._home.import_statement if self._protocol == "classeval" else []
         code = "\n".join([*supplied, (files[MODULE_FILE] or b"").decode(errors="replace")])
         files = {**files, MODULE_FILE: as_file(f"{code}\n{self._home.test}")}
         lines = code.count("\n") + 1
-        job = RunInModule(files, [MODULE_FILE], [], shuffles, False, False, answer_lines=lines)
+        job = RunInModule(files, [MODULE_FILE], [], reorders, False, False, answer_lines=lines)
         return replace(job, loads_for_each_class=self._protocol == "classeval-pro")
 
     def run(self, job: RunTests, limits: Mapping[str, float], seed: int) -> Execution:

@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Iterable, Mapping
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from classmill.extract.syntax.unparse import unparse
@@ -60,6 +60,11 @@ def joined(quotes: Iterable[Quote]) -> str:
 class _File:
     def __init__(self, text: str) -> None:
         self._source, self._tree = SourceText(text), tree_of(text) or ast.Module([], [])
+        self._definitions: dict[str, list[tuple[ast.AST, ast.stmt]]] = {}
+        for holder in (self._tree, *nodes_in(self._tree, ast.ClassDef)):
+            for node in holder.body:
+                self._definitions.setdefault(getattr(node, "name", ""), []).append((holder, node))
+        self.quote = cache(self._quote)
 
     def has_text(self, text: str) -> bool:
         return text in self._texts
@@ -68,11 +73,10 @@ class _File:
     def _texts(self) -> set[object]:
         return {one.value for one in nodes_in(self._tree, ast.Constant)}
 
-    def quote(self, names: list[str]) -> Quote | None:
+    def _quote(self, *names: str) -> Quote | None:
         """A test that its class inherits is found if only one class of the file defines it."""
-        holders: list[ast.Module | ast.ClassDef] = [self._tree, *nodes_in(self._tree, ast.ClassDef)]
-        found = [(h, n) for h in holders for n in h.body if getattr(n, "name", "") == names[-1]]
-        own = [one for one in found if [getattr(one[0], "name", "")] == (names[-2:-1] or [""])]
+        owner, found = ("", *names)[-2], self._definitions.get(names[-1], [])
+        own = [one for one in found if getattr(one[0], "name", "") == owner]
         if not (own or len(found) == 1):
             return None
         holder, test = (own or found)[-1]
@@ -99,6 +103,10 @@ class _File:
         return [n for n in named if n not in users and len(unparse(n)) <= _LONGEST_HELPER]
 
 
+# The cuts of one repository share their files of tests, and some of those are very long.
+_file_of = lru_cache(maxsize=64)(_File)
+
+
 def _title(holder: ast.AST, test: Function) -> str:
     group = re.sub(r"^Test|Tests?(?:Case)?$", "", getattr(holder, "name", "")).strip("_")
     name = re.sub(r"^test_*", "", test.name)
@@ -111,20 +119,19 @@ def _title(holder: ast.AST, test: Function) -> str:
 
 def quotes_in_module(test: str, test_ids: Iterable[str]) -> dict[str, Quote]:
     file = _File(test)
-    return {one: quote for one in test_ids if (quote := file.quote(one.split(".")))}
+    return {one: quote for one in test_ids if (quote := file.quote(*one.split(".")))}
 
 
 def quotes_in_tree(
     tree: Mapping[str, bytes], root: str, test_ids: Iterable[str]
 ) -> dict[str, Quote]:
-    @cache
     def quote(test_id: str) -> Quote | None:
         path, *names = test_id.split("::")
-        return file_at(path).quote(names) if names else None
+        return file_at(path).quote(*names) if names else None
 
     @cache
     def file_at(path: str) -> _File:
-        return _File(text_if_readable(tree.get(root + path, b"")))
+        return _file_of(text_if_readable(tree.get(root + path, b"")))
 
     def with_case(found: Quote, test_id: str) -> Quote:
         """pytest also makes ids of the parameters' values, and those may hold what is expected."""

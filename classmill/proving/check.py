@@ -40,7 +40,7 @@ def check_benchmark(
     provers = [Prover(problem, environments, Sandboxes(pool), timeout) for problem in problems]
     environment = overall(prover.harness.environment for prover in provers)
     # An imported problem's tests may count on their order, which `eval` keeps.
-    trials = [one.new_trial(seed, shuffles=False) for seed in range(repeats) for one in provers]
+    trials = [one.new_trial(seed, reorders=False) for seed in range(repeats) for one in provers]
     name = digest([JUDGE_VERSION, benchmark.hash, environment, timeout])
     journal = Journal(store, name, save_seconds=SAVE_SECONDS)
     with closing(pool):

@@ -56,18 +56,22 @@ class Prover:
         """A prover like this one, for another problem."""
         return replace(self, problem=problem, timeout=self.protocol.timeout)
 
-    def new_trial(self, seed: int, shuffles: bool) -> Trial:
+    def new_trial(self, seed: int, reorders: bool) -> Trial:
         """A trial that has yet to run. With seed 0, it also runs the empty skeleton."""
         answers = [] if seed else [SKELETON]
         # In a project the skeleton may hang in every file of tests, and one failure is enough.
         is_hasty = isinstance(self.problem.home, InProject)
-        return Trial(self.harness, self.protocol, seed, answers, shuffles, stops_early=is_hasty)
+        return Trial(self.harness, self.protocol, seed, answers, reorders, stops_early=is_hasty)
 
     def trial(self, seed: int = 0) -> Trial:
-        """A trial that has run. Every seed but 0 also gives the tests another order."""
+        """A trial that has run."""
         if seed not in self._trials:
-            self._trials[seed] = self.new_trial(seed, shuffles=seed > 0).complete()
+            self._trials[seed] = self.new_trial(seed, self._reorders(seed)).complete()
         return self._trials[seed]
+
+    def _reorders(self, seed: int) -> bool:
+        """A project's tests run twice in the order of grading, as one pass may be luck."""
+        return seed == 1 if self.harness.suite else seed > 0
 
     def failures(self, seeds: Iterable[int] = (0,)) -> dict[str, str]:
         """Why each test does not pass on the reference with every seed."""
@@ -75,8 +79,10 @@ class Prover:
 
     def failures_before_choosing(self, seeds: Iterable[int]) -> dict[str, str]:
         """As `failures`, but without the skeleton, on which each file of tests may hang."""
-        trials = (Trial(self.harness, self.protocol, seed, shuffles=seed > 0) for seed in seeds)
-        return _failures_of(map(Trial.complete, trials))
+        return _failures_of(
+            Trial(self.harness, self.protocol, seed, reorders=self._reorders(seed)).complete()
+            for seed in seeds
+        )
 
     def failures_of_reply(self, reply: str) -> dict[str, str]:
         """Why each test does not pass on a model's reply. Empty only if the reply passes."""

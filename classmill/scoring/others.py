@@ -76,7 +76,7 @@ def other_tests(
             job = job_for_others(reference, problem.home.paths, path, tests)
             limits = {path: _SECONDS_FOR_A_FILE}
             runs = [
-                harness.run(replace(job, is_shuffled=True), limits, seed + 1)[path],
+                harness.run(replace(job, is_reordered=True), limits, seed + 1)[path],
                 harness.run(job, limits, seed)[path],
             ]
             passing = [

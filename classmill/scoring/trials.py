@@ -50,7 +50,7 @@ class Trial:
     protocol: Strict
     seed: int = 0
     answers: Sequence[Given] = ()
-    shuffles: bool = False
+    reorders: bool = False
     scores_methods: bool = False
     stops_early: bool = False  # for its `answers`, where only their verdicts are wanted
     stops_at_a_timeout: bool = False  # or each group of tests has a time limit of its own
@@ -70,7 +70,7 @@ class Trial:
     @property
     def identity(self) -> object:
         """What tells it from another of the same benchmark, environment and protocol."""
-        return self.protocol.problem.task_id, self.seed, self.shuffles
+        return self.protocol.problem.task_id, self.seed, self.reorders
 
     @property
     def is_left_out(self) -> bool:
@@ -92,9 +92,11 @@ class Trial:
 
     def run_reference(self) -> Execution:
         groups = list(self.harness.groups.values())
-        if self.shuffles:
+        if self.reorders and self.harness.suite:  # it gets one other order, so turn every pair
+            groups.reverse()
+        elif self.reorders:
             random.Random(self.seed).shuffle(groups)
-        job, began = self.harness.job(self.sheet.reference(), self.shuffles), monotonic()
+        job, began = self.harness.job(self.sheet.reference(), self.reorders), monotonic()
         execution = self.harness.run(job, self.protocol.reference_limits(groups), self.seed)
         self._passed_at = -inf if self.protocol.reference_fault(execution) else began
         return execution
@@ -124,7 +126,7 @@ class Trial:
             Exam(sheet.paths, sheet.places, self.reference, limits, foreign),
             sheet.start,
             self.protocol.rule,
-            job=partial(harness.job, shuffles=self.shuffles),
+            job=partial(harness.job, reorders=self.reorders),
             run=self._run_answer,
             parse=module_in,
             layout=self.layout,

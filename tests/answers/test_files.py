@@ -6,7 +6,7 @@ import textwrap
 
 import pytest
 
-from classmill.answers.replies.files import other_modules, programs_by_owner
+from classmill.answers.replies.files import files_in
 from classmill.answers.replies.methods import method_program
 from tests.support.benchmarks import fenced
 
@@ -35,7 +35,7 @@ ECHO = "class Box:\n    def put(self):\n        pass\n"
     ],
 )
 def test_each_definition_goes_to_its_file(reply):
-    assert programs_by_owner(reply, WANTED) == {
+    assert files_in(reply, WANTED).programs == {
         ("p/a.py", "Box"): f"import os\n{BOX}",
         ("p/a.py", "pack"): f"import os\n{HELPER}{PACK}",
         ("p/aio/a.py", "Box"): ASYNC_BOX,
@@ -44,8 +44,8 @@ def test_each_definition_goes_to_its_file(reply):
 
 @pytest.mark.parametrize("broken", ["def pack(:\n", 'def pack():\n    """Cut off\n'])
 def test_a_block_that_does_not_parse_is_kept_for_its_verdict(broken):
-    assert programs_by_owner(fenced(broken), WANTED) == {("p/a.py", "pack"): broken}
-    assert programs_by_owner("No.", WANTED) == {}
+    assert files_in(fenced(broken), WANTED).programs == {("p/a.py", "pack"): broken}
+    assert files_in("No.", WANTED).programs == {}
 
 
 def test_a_method_keeps_its_decorator_and_brings_only_new_helpers():
@@ -60,7 +60,7 @@ def test_a_method_keeps_its_decorator_and_brings_only_new_helpers():
 
 def test_a_block_without_a_file_goes_only_where_it_is_used():
     quoted = "class Other(Base):\n    pass\n"
-    found = programs_by_owner("".join(map(fenced, [quoted, PACK, HELPER])), WANTED)
+    found = files_in("".join(map(fenced, [quoted, PACK, HELPER])), WANTED).programs
     assert found == {("p/a.py", "pack"): PACK + HELPER}
 
 
@@ -69,12 +69,12 @@ def test_another_file_is_taken_if_the_reply_imports_it(label):
     others = f"{label}\n{fenced(HELPER)}\ndemo.py\n{fenced('print(1)')}"
     importing = fenced(f"from ._util import _help\n{PACK}")
     wanted = {"src/p/a.py": WANTED["p/a.py"]}
-    assert other_modules(f"{others}\na.py\n{importing}", wanted) == {"src/p/_util.py": HELPER}
+    assert files_in(f"{others}\na.py\n{importing}", wanted).modules == {"src/p/_util.py": HELPER}
     assert (
         HELPER
-        not in programs_by_owner(f"{others}\na.py\n{importing}", wanted)["src/p/a.py", "pack"]
+        not in files_in(f"{others}\na.py\n{importing}", wanted).programs["src/p/a.py", "pack"]
     )
-    assert other_modules(f"{others}\na.py\n{fenced(PACK)}", wanted) == {}
+    assert files_in(f"{others}\na.py\n{fenced(PACK)}", wanted).modules == {}
 
 
 @pytest.mark.parametrize("margin", ["", "   "])
@@ -93,7 +93,7 @@ def test_no_text_makes_them_fail():
     parts += ["(" * 300, "\f", "\r", "@a\n", "p/a.py\n", "# ../os.py\n", "    ", "\\\n"]
     for _ in range(1500):
         reply = "".join(chance.choices(parts, k=chance.randrange(25)))
-        assert {path for path, _ in programs_by_owner(reply, WANTED)} <= WANTED.keys()
-        assert not other_modules(reply, WANTED).keys() & WANTED.keys()
+        assert {path for path, _ in files_in(reply, WANTED).programs} <= WANTED.keys()
+        assert not files_in(reply, WANTED).modules.keys() & WANTED.keys()
         program = method_program(reply, "Box", "def put(self):\n    pass\n", ())
         assert program is None or "def put" in program

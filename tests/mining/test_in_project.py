@@ -223,6 +223,9 @@ def test_raises_nothing():
 def test_needs_an_earlier_one():
     assert state == [Chosen().chosen_0(77)]
 
+def test_needs_to_be_first():
+    assert Chosen().chosen_0(1) == 1 and not state
+
 def test_reads_source():
     assert Chosen().chosen_0(1) and "else" in inspect.getsource(Chosen)
 

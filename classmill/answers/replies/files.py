@@ -43,8 +43,13 @@ class _Statement(NamedTuple):
     text: str
 
 
-def programs_by_owner(reply: str, wanted: Wanted) -> dict[tuple[str, str], str]:
-    """For each definition that the reply has: its code, with the imports and helpers beside it."""
+class ReplyFiles(NamedTuple):
+    # For each definition that the reply has: its code, with the imports and helpers beside it.
+    programs: dict[tuple[str, str], str]
+    modules: dict[str, str]  # by path, the files outside the cut that it gives and imports
+
+
+def files_in(reply: str, wanted: Wanted) -> ReplyFiles:
     apart = _imported_modules(every := list(_blocks_in(reply, wanted)), wanted)
     blocks, found = _by_file([one for one in every if one not in apart], wanted), {}
     for path, owners in wanted.items():
@@ -53,15 +58,7 @@ def programs_by_owner(reply: str, wanted: Wanted) -> dict[tuple[str, str], str]:
             broken = (one for one in blocks[path] if one.names & {*names} and not tree_of(one.code))
             if code := own.get(owner) or next((one.code for one in broken), None):
                 found[path, owner] = code
-    return found
-
-
-def other_modules(reply: str, wanted: Wanted) -> dict[str, str]:
-    """By their paths, the files outside the cut that the reply gives and imports."""
-    return {
-        _whole_path(one.label, wanted): one.code
-        for one in _imported_modules(list(_blocks_in(reply, wanted)), wanted)
-    }
+    return ReplyFiles(found, {_whole_path(one.label, wanted): one.code for one in apart})
 
 
 def _imported_modules(blocks: list[_Block], wanted: Wanted) -> list[_Block]:

@@ -8,7 +8,7 @@ from typing import Any
 from classmill.answers.replies.marks import without_thinking, without_tokens
 from classmill.core.textfiles import with_plain_lines
 from classmill.extract.syntax.literals import UnterminatedError
-from classmill.extract.text import SourceText
+from classmill.extract.text import SourceText, indent_of
 from classmill.problems.code import tree_of
 
 # Each try parses the text again, so these bound the time that one reply can take.
@@ -59,18 +59,14 @@ def begin_in_strings(lines: list[str]) -> list[bool]:
         return [False] * len(lines)
 
 
-def _indent_of(line: str) -> str:
-    return line[: len(line) - len(line.lstrip())]
-
-
 def _dedented(lines: list[str], fence: str) -> str:
     """Takes off the first line's indent. A line with less is inside a string, and stays.
 
     An indented class has been moved with its strings. Methods stand as they do in their class, so
     their strings lose only the indent of the `fence`.
     """
-    indent = _indent_of(next((line for line in lines if line.strip()), ""))
-    margin, cuts = indent[: len(_indent_of(fence))], [indent] * len(lines)
+    indent = indent_of(next((line for line in lines if line.strip()), ""))
+    margin, cuts = indent[: len(indent_of(fence))], [indent] * len(lines)
     if margin != indent:
         in_string = begin_in_strings(lines)
         code = (line for line, is_text in zip(lines, in_string, strict=True) if not is_text)

@@ -21,7 +21,7 @@ class RunTests(Message):
     files: Files
     cut_paths: list[str]
     groups: list[str]
-    is_shuffled: bool
+    is_reordered: bool
     stops_early: bool  # at the first test that does not pass
     stops_at_a_timeout: bool
 

@@ -183,9 +183,7 @@ class _Suite:
         return marks
 
     def _run(self, job: RunInProject) -> None:
-        groups = {name: job.tests[name] for name in job.groups}
-        for tests in groups.values() if job.is_shuffled else ():
-            random.Random(self._seed).shuffle(tests)
+        groups = {name: job.tests[name][:: -1 if job.is_reordered else 1] for name in job.groups}
         wanted = [test for tests in groups.values() for test in tests]
         items = self._plugin.collect(job.groups, wanted)
         self._plugin.watch_tests(list(items.values()), _places["tree"])

@@ -128,7 +128,7 @@ class _Run:
             self.reporter.event(GroupBegan([], "missing"))
             return
         suite = unittest.TestLoader().loadTestsFromTestCase(test_class)
-        if self.job.is_shuffled:
+        if self.job.is_reordered:
             tests = list(suite)
             random.Random(self.seed).shuffle(tests)
             suite = unittest.TestSuite(tests)

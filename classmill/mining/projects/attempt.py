@@ -78,18 +78,15 @@ class _Attempt:
         if not (fair := self._fair([*draft.home.tests, *early])):
             lacking = "text, docstrings, messages and private names"
             raise RejectedError("no_tests", f"none passes alone, without its {lacking}")
-        if draft.size == METHOD:  # most fail these two, which is cheap to see now
-            self._weak_methods(fair)
-            if early == more_tests:
-                require_cases(fair, rules.min_cases)
-        watchful = _watchful(self._draft, fair)
-        if not watchful:
+        has_all = early == more_tests
+        if draft.size == METHOD:  # most fail here, before the emptied cut has cost anything
+            self._require_enough(fair, has_all)
+        if not (watchful := _watchful(self._draft, fair)):
             raise RejectedError("no_tests", "none fails when its methods are emptied")
-        self._weak_methods(kept := _deciding(self._draft, fair, watchful))
-        if draft.size == METHOD and early == more_tests:
-            require_cases(kept, rules.min_cases)
+        kept = _deciding(self._draft, fair, watchful)
+        self._require_enough(kept, has_all)
         self._few = {test: one for test, one in kept.items() if test not in early} or kept
-        self._more = _without(kept, self._few) if early == more_tests else None
+        self._more = _without(kept, self._few) if has_all else None
         self._killers: dict[Mutant, str | None] = {}
         self._unstable: dict[str, str] = {}
         self.hidden: list[str] = []  # what the tests that it has needed and dropped demand
@@ -108,6 +105,12 @@ class _Attempt:
         draft, reached = self._draft, reached_by(reaches.values())
         gates = self._rules.gates
         return weak_methods(draft.marked, draft.unwritten, reached, gates, ", by fair tests")
+
+    def _require_enough(self, reaches: Mapping[str, Reach], has_all: bool) -> None:
+        """The gates that cost no run. Cases can be counted only with all the tests."""
+        self._weak_methods(reaches)
+        if has_all:
+            require_cases(reaches, self._rules.min_cases)
 
     def _choose(self, dropped: Collection[str]) -> tuple[Problem, Chosen]:
         """The draft with its weakly tested methods given, and the tests that the rest needs."""

@@ -19,7 +19,7 @@ from classmill.store.results import Row
 from classmill.store.store import Store
 
 _FEWEST_METHODS, _FEWEST_STATEMENTS, _FEWEST_BRANCHES = 3, 20, 6
-_FEWEST_OF_A_METHOD, _FEWEST_MUTANTS = 3, 2
+_FEWEST_MUTANTS = 2
 _CHOICES = (
     *(ast.If, ast.IfExp, ast.BoolOp, ast.Try, ast.Match),
     *(ast.For, ast.AsyncFor, ast.While, ast.comprehension),
@@ -52,12 +52,11 @@ def _narrow_to_methods(pool: Pool) -> None:
 
 
 def _has_no_logic(row: Row) -> bool:
-    """Logic is a few statements with a choice among them, and ways to get them wrong."""
+    """Logic is a choice or a loop, and ways to get that wrong."""
     if (tree := tree_of(code := row["human_written_code"])) is None:
         return True
-    statements = list(statements_in_methods(tree))
-    chooses = any(isinstance(node, _CHOICES) for one in statements for node in ast.walk(one))
-    if len(statements) < _FEWEST_OF_A_METHOD or not chooses:
+    statements = statements_in_methods(tree)
+    if not any(isinstance(node, _CHOICES) for one in statements for node in ast.walk(one)):
         return True
     return bool(row.get("method")) and len(mutants_of(MarkedCode(code))) < _FEWEST_MUTANTS
 

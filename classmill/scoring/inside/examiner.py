@@ -50,7 +50,7 @@ def job_for_others(files: Files, cut_paths: list[str], path: str, tests: list[st
         files,
         cut_paths,
         [path],
-        is_shuffled=False,
+        is_reordered=False,
         stops_early=False,
         stops_at_a_timeout=False,
         tests={path: tests},
