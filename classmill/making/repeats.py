@@ -22,7 +22,10 @@ class Repeat:
         self._inputs = digest([__version__, settings, asked, held])
 
     def _state(self) -> str:
-        return digest([self._inputs, self._store.manifest().get("benchmarks", {}).get(self._name)])
+        """With what the command itself stores. A longer survey may give it more to do."""
+        manifest = self._store.manifest()
+        own = manifest.get("benchmarks", {}).get(self._name)
+        return digest([self._inputs, own, manifest.get("surveys")])
 
     def summary(self) -> dict[str, Any] | None:
         with suppress(ValueError, LookupError):

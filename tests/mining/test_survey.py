@@ -208,7 +208,7 @@ def test_a_recipe_as_people_type_it_reaches_a_scheduled_run(monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_survey_with_more_time_goes_on_from_the_first(cli, tmp_path):
+def test_a_survey_with_more_time_goes_on_from_the_first(cli, tmp_path, monkeypatch):
     busy = "import pytest, time\n@pytest.mark.parametrize('n', range(8))\ndef test_busy(n):\n"
     busy += "    end = time.process_time() + 0.5\n    while time.process_time() < end: pass\n"
     weak = {
@@ -220,6 +220,9 @@ def test_a_survey_with_more_time_goes_on_from_the_first(cli, tmp_path):
     assert rows["slow"]["cause"].startswith("our failure: its tests did not all run")
     assert rows["weak"]["cause"].startswith("weak tests: ")
     assert query("SELECT sum(unseen), count(*) FILTER (is_cut_off) FROM surveys") == [(1, 1)]
+    monkeypatch.setenv("CLASSMILL_SUITE_SECONDS", "2")
+    assert cli.json(*MINE, 1, status=3)["problems"] == 0
     # With the time that is added, it could not start again from the first test.
     row = surveyed(cli, "local:code/slow", "--suite-seconds", 5.9)["slow"]
     assert (row["tests_passed"], row["tests_run"], row["promising"]) == (9, 9, 1)
+    assert cli.json(*MINE, 1)["problems"] == 1
