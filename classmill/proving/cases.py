@@ -43,5 +43,14 @@ def cases_apart(reach: Reach) -> Reach:
 
 def count_cases(reaches: Mapping[str, Reach], shown: Collection[str] = ()) -> int:
     """How many cases there are that none of the `shown` tests makes."""
-    known = set().union(*(reaches[test].cases for test in shown))
-    return len(set().union(*(reach.cases for reach in reaches.values())) - known)
+    return _distinct_calls(reaches.values()) - _distinct_calls([reaches[test] for test in shown])
+
+
+def _distinct_calls(reaches: Collection[Reach]) -> int:
+    """Calls that look alike but take different ways differ in a mock, a file or the like.
+
+    Only of a test with one call is it known which way that call took.
+    """
+    calls = set().union(*(one.cases for one in reaches))
+    ways = {(one.cases, one.marks) for one in reaches if len(one.cases) == 1}
+    return len(calls) + len(ways) - len({cases for cases, _ in ways})
