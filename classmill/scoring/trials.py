@@ -29,6 +29,7 @@ from classmill.store.journal import Journal
 SAVE_SECONDS = 3  # a file for each program would cost more than running it
 # A failure is believed for so long after the reference has passed. That costs a fifth at most.
 _TRUSTED_SECONDS, _TRUSTED_RUNS = 1.0, 5
+_QUICK_SECONDS = 0.5  # in a shorter run, it is the start that costs, and not the tests
 _OF_FILES = "ImportError", "ModuleNotFoundError", "OSError", "FileNotFoundError", "UsageError"
 _MOST_SEED = 2**31 - 1
 
@@ -199,6 +200,8 @@ class Trial:
 
     def _is_sound(self, graded: Graded, moment: float) -> bool:
         """Whether the reference has passed, since then, the one test that has ended a reward."""
+        if self.reference_seconds < _QUICK_SECONDS:  # one whole run then vouches for every test
+            return False
         job = self.harness.job(self.sheet.reference())
         if not isinstance(job, RunInProject) or graded.broken or not graded.execution:
             return False
