@@ -57,6 +57,8 @@ def reveals(text: str, label: str) -> bool:
         return any(f"{quote}{_text_of(value)}{quote}" in text for quote in "'\"`")
     spellings = "|".join(map(re.escape, {own, repr(own)[1:-1]}))
     before = r"(?<![^\W_])" if own[0].isalnum() else ""
+    if re.fullmatch(r"\w+[:=.(]", own):  # in `token: str` or `f(key=1)` that is only syntax
+        before = r"(?<![\w\s(.*])"
     after = r"(?![^\W_])" if own[-1].isalnum() else ""
     pattern = f"{before}(?:{spellings}){after}"
     return bool(re.search(pattern, text, re.I if own.isalpha() and len(own) > 2 else 0))
