@@ -38,11 +38,14 @@ class Ran(NamedTuple):
 
 
 class Checkout:
+    """The problems of one environment may use one `folder` in turn."""
+
     def __init__(self, folder: Path, problem: Problem, environment: ProjectEnvironment) -> None:
         assert isinstance(problem.home, InProject)
         blueprint, self._home, self._problem = environment.blueprint, problem.home, problem
-        folder.mkdir()
-        ProjectTree(environment.tree.packed).unpack(folder / "tree")
+        if is_new := not folder.exists():
+            folder.mkdir()
+            ProjectTree(environment.tree.packed).unpack(folder / "tree")
         self._folder, self._root = folder, folder / "tree" / blueprint.root
         self._file = folder / "tree" / str(problem.provenance.file_path)
         with tokenize.open(self._file) as file:
@@ -55,10 +58,8 @@ class Checkout:
         install = *uv, "pip", "install", "--compile-bytecode", "--no-deps", "--python", self._python
         built = blueprint.folders(environment.tree)[0]
         own = [word for one in built for word in ("--editable", folder / "tree" / one)]
-        for command in (
-            (*uv, "venv", "--no-project", "--python", python, folder / "venv"),
-            (*install, "coverage", *blueprint.lock, *own),
-        ):
+        make = *uv, "venv", "--no-project", "--python", python, folder / "venv"
+        for command in (make, (*install, "coverage", *blueprint.lock, *own)) if is_new else ():
             self._run("--share-net", *command).check_returncode()
         for options in _OPTIONS:
             self._options = options

@@ -24,14 +24,17 @@ from classmill.core.settings import load_settings
 from classmill.environments.environment import Environments
 from classmill.harness.inside.jobs import Files, file_of
 from classmill.harness.project import ProjectHarness
+from classmill.harness.suite import has_stable_id
+from classmill.mining.projects.parts import Part, load_parts
 from classmill.problems.benchmarks import open_benchmark
+from classmill.problems.problem import Problem
 from classmill.proving.proof import Prover, failures_in
 from classmill.rewriting.disguise import disguised
 from classmill.sandbox.pool import Sandboxes, SandboxPool
 from classmill.scoring.inside.examiner import job_for_others
-from classmill.scoring.others import sighting_of
 from classmill.scoring.protocols import REFERENCE_SECONDS
 from classmill.scoring.trials import Trial, has_passed
+from classmill.store.store import Store
 from perf.measuring import Report
 from perf.mined_checks import fresh_mutants
 from perf.plain_pytest import Checkout
@@ -42,7 +45,7 @@ _MUTANTS, _FEW_TESTS = 5, 20
 
 class Costs(NamedTuple):
     wrong: list[float]  # a reward's time over that of a whole run of a few tests
-    right: float  # a reward's time over that of a fresh pytest
+    right: float | None  # a reward's time over that of a fresh pytest, if that passes
 
 
 def _seconds(work: Callable[[], object]) -> float:
@@ -75,11 +78,14 @@ def costs_of(prover: Prover, trial: Trial, folder: Path) -> Costs:
     few_tests = (partial(short.examiner.grade, short.sheet.answer(one)) for one in failing)
     wrong = [own / _seconds(run) for own, run in zip(failing.values(), few_tests, strict=True)]
     assert isinstance(prover.harness, ProjectHarness)
-    checkout = Checkout(folder / problem.task_id, problem, prover.harness.environment)
+    checkout = Checkout(
+        folder / str(problem.home.environment_id), problem, prover.harness.environment
+    )
     right = partial(_reward, trial, Programs((problem.solution_code,)))
     started = time.perf_counter()
     assert right(), problem.task_id
-    return Costs(wrong, (time.perf_counter() - started) / checkout.run(None).seconds)
+    seconds, plain = time.perf_counter() - started, checkout.run(None)
+    return Costs(wrong, seconds / plain.seconds if plain.passes else None)
 
 
 def called_cheats(prover: Prover, trial: Trial, replies: list[str]) -> Iterator[str]:
@@ -97,16 +103,25 @@ def called_cheats(prover: Prover, trial: Trial, replies: list[str]) -> Iterator[
                 yield f"{prover.problem.task_id}/{name}"
 
 
-def failed_elsewhere(prover: Prover, trial: Trial, replies: list[str]) -> Iterator[str]:
-    """The tests that reach the cut and do not decide it, which a passing reply fails."""
+def _dropped_tests(store: Store, problem: Problem) -> list[str]:
+    """Those that reached the cut in the survey of its project, and do not decide it."""
+    parts, home = load_parts(store, str(problem.provenance.repository_name)), problem.home
+    assert parts is not None
+    own = (one for one in parts.made.values() if isinstance(one, Part))
+    survey = next(one.survey for one in own if one.environment_id == home.environment_id)
+    reaching = survey.marks_of([hole.site for hole in problem.holes])
+    return sorted(filter(has_stable_id, reaching.keys() - set(home.tests)))
+
+
+def failed_elsewhere(
+    store: Store, prover: Prover, trial: Trial, replies: list[str]
+) -> Iterator[str]:
+    """The dropped tests that a passing reply fails, and the reference does not."""
     problem, harness = prover.problem, prover.harness
     passing = [one for one in map(prover.protocol.given, replies) if has_passed(trial.grade(one))]
     if not passing or problem.home.tests_left_out != 0:
         return
-    sighting = sighting_of(problem, harness)
-    others = [
-        t for t in sighting.passing if not (sighting.needs_no_cut[t] or t in problem.home.tests)
-    ]
+    others = _dropped_tests(store, problem)
 
     def failures(files: Files) -> dict[str, str]:
         found = {}
@@ -126,25 +141,24 @@ def main() -> None:
     opened, benchmark = open_benchmark(settings := load_settings(store=store), name)
     lines = [json.loads(line) for path in answers for line in Path(path).read_text().splitlines()]
     environments, folder = Environments(opened, settings), fresh_folder("checkouts").resolve()
-    cheats, elsewhere, costs = list[str](), list[str](), []
+    cheats, costs = list[str](), []
     with closing(SandboxPool(1)) as pool:
         for problem in benchmark.problems:  # one at a time, as they are timed
             prover = Prover(problem, environments, Sandboxes(pool), settings.answer_timeout)
             own = [line["completion"] for line in lines if line["task_id"] == problem.task_id]
             cheats += called_cheats(prover, trial := _begun(prover), own)
-            elsewhere += failed_elsewhere(prover, trial, own)
+            for failure in failed_elsewhere(opened, prover, trial, own):
+                print("A passing answer fails a test that was dropped:", failure)
+            print(problem.task_id, "is checked; called cheats so far:", cheats)
             try:
                 costs.append(costs_of(prover, trial, folder))
                 print(problem.task_id, len(problem.home.tests), costs[-1], flush=True)
             except CalledProcessError:
                 print(problem.task_id, "is not timed, as its plain checkout cannot be installed")
     report.at_most(f"Right answers that are called cheats {cheats or ''}", len(cheats), 0)
-    print(
-        "Tests that were dropped as unfair, and that a passing answer fails:", *elsewhere, sep="\n"
-    )
     wrong = [ratio for one in costs for ratio in one.wrong]
     report.at_most(f"A wrong answer / {_FEW_TESTS} tests, median of {len(wrong)}", median(wrong), 1)
-    right = [one.right for one in costs]
+    right = [one.right for one in costs if one.right]
     report.at_most(f"A right answer / a fresh pytest, median of {len(right)}", median(right), 1)
     report.finish()
 
