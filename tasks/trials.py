@@ -40,7 +40,7 @@ class Order(NamedTuple):
     protocol: Strict
     seed: int
     answers: list[Given]
-    shuffles: bool
+    reorders: bool
     scores_methods: bool
 
 
@@ -57,7 +57,7 @@ class ShippedTrials:
         self.settings, self.protocol = settings, protocol
         self.environment = environment_of(trials[0])
         self.orders = [
-            Order(t.protocol, t.seed, list(t.answers), t.shuffles, t.scores_methods) for t in trials
+            Order(t.protocol, t.seed, list(t.answers), t.reorders, t.scores_methods) for t in trials
         ]
         self.identity = [(trial.identity, trial.answers) for trial in trials]
 

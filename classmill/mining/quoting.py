@@ -61,7 +61,8 @@ class _File:
     def __init__(self, text: str) -> None:
         self._source, self._tree = SourceText(text), tree_of(text) or ast.Module([], [])
         self._definitions: dict[str, list[tuple[ast.AST, ast.stmt]]] = {}
-        for holder in (self._tree, *nodes_in(self._tree, ast.ClassDef)):
+        holders: list[ast.Module | ast.ClassDef] = [self._tree, *nodes_in(self._tree, ast.ClassDef)]
+        for holder in holders:
             for node in holder.body:
                 self._definitions.setdefault(getattr(node, "name", ""), []).append((holder, node))
         self.quote = cache(self._quote)
